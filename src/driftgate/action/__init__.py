@@ -1,0 +1,1 @@
+"""The GitHub Action: inputs and the event become settings."""

@@ -1,0 +1,1 @@
+"""Use cases: find, execute, compare, store, publish."""

@@ -1,0 +1,1 @@
+"""The one implementation behind suite asserts and node assertions."""

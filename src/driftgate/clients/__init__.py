@@ -1,0 +1,1 @@
+"""HTTP, git, GitHub and S3."""

@@ -1,0 +1,1 @@
+"""Similarity, verdicts and the choice of baseline, as pure functions."""

@@ -1,0 +1,1 @@
+"""Runs inside the user's Python, on the standard library alone."""

@@ -1,0 +1,1 @@
+"""Results, baselines, diagnostics and redaction. No I/O."""

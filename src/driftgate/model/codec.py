@@ -1,0 +1,30 @@
+"""The model's dataclasses as JSON, for stores and bundles."""
+
+import json
+from functools import cache
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+_ENCODER = json.JSONEncoder(default=_fields, separators=(",", ":"))
+
+
+def encode(value: object) -> bytes:
+    return _ENCODER.encode(value).encode()
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def decode(kind: type[T], data: bytes) -> T:
+    """Raises ValueError when the data does not have the shape of `kind`."""
+    return cast(T, _adapter(cast(Any, kind)).validate_json(data))

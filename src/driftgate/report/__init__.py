@@ -1,0 +1,1 @@
+"""Renderers. None of them computes a verdict."""

@@ -1,0 +1,1 @@
+"""Execution: the workflow scheduler, agents, worker processes and their proxy."""

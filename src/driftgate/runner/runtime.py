@@ -1,0 +1,42 @@
+"""The contract between the engines and the use cases."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from driftgate.llm.gateway import Session
+from driftgate.model.diagnostics import Diagnostic, Location
+from driftgate.model.redaction import Redactor
+from driftgate.model.results import Attempt
+from driftgate.model.snapshot import CaseKey, Definition, Snapshot
+from driftgate.runner.workers.pool import WorkerPool
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The outside world, as one try of one case sees it."""
+
+    session: Session
+    workers: WorkerPool
+    redactor: Redactor
+    environment: Mapping[str, str] = field(repr=False)
+    run_id: str
+    timeout_s: float
+    baseline: Snapshot | None = None
+
+
+@dataclass(frozen=True)
+class PlannedCase:
+    key: CaseKey
+    definition: Definition
+    location: Location
+    execute: Callable[[Runtime], Attempt]
+    """Thread-safe, and returns within the time-out. A failure is in the attempt, not raised."""
+    has_user_code: bool = False
+
+
+@dataclass(frozen=True)
+class PlannedSuite:
+    name: str
+    path: str
+    cases: tuple[PlannedCase, ...]
+    warnings: tuple[Diagnostic, ...] = ()

@@ -1,0 +1,1 @@
+"""Turns an evaluate script into cases that can run."""

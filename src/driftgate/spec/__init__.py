@@ -1,0 +1,1 @@
+"""File formats, read with line numbers."""
