@@ -1,0 +1,40 @@
+"""What one check concludes."""
+
+import string
+from typing import NamedTuple
+
+from driftgate.model.results import AssertStatus
+from driftgate.model.values import Json, as_text
+
+QUOTED_CHARACTERS = 160
+_WORD_CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace('"', "")
+
+
+class Outcome(NamedTuple):
+    status: AssertStatus
+    reason: str
+
+
+class Uncheckable(Exception):
+    """A check that could not be made. It counts as an error, never as a pass."""
+
+
+def passed(reason: str) -> Outcome:
+    return Outcome("passed", reason)
+
+
+def failed(reason: str) -> Outcome:
+    return Outcome("failed", reason)
+
+
+def shorten(text: str, length: int = QUOTED_CHARACTERS) -> str:
+    """One line, cut between words: half of a secret would no longer be recognised as one."""
+    if len(text) > length:
+        text = text[:length].rstrip(_WORD_CHARACTERS) + "…"
+    return text.replace("\r", "\\r").replace("\n", "\\n")
+
+
+def quote(value: Json) -> str:
+    if isinstance(value, str):
+        return f'"{shorten(value)}"'
+    return shorten(as_text(value)) or "null"

@@ -1,0 +1,90 @@
+"""Validation against a user's JSON Schema."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from driftgate.checks.outcome import Uncheckable, quote, shorten
+from driftgate.model.patterns import regex_finds
+from driftgate.model.values import Json
+
+
+def schema_mismatch(schema: dict[str, Json], value: Json) -> str | None:
+    """Where and how the value departs from the schema, or None if it fits.
+
+    Raises Uncheckable for a bad schema and PatternError for a regex that runs out of time.
+    """
+    from jsonschema.exceptions import best_match
+    from referencing.exceptions import Unresolvable
+
+    try:
+        error = best_match(_validator(json.dumps(schema)).iter_errors(value))
+    except Unresolvable as unresolved:
+        raise Uncheckable(
+            f"the schema's $ref {quote(unresolved.ref)} is not in the schema, and nothing is "
+            "fetched; put it under $defs"
+        ) from unresolved
+    except RecursionError as endless:
+        raise Uncheckable("the schema's $ref leads back to itself") from endless
+    if error is None:
+        return None
+    # The library's messages start with the whole value, which can crowd out the cause.
+    message = error.message.replace(repr(error.instance), quote(error.instance), 1)
+    return f"at {error.json_path}, {shorten(message, 400)}"
+
+
+@lru_cache(maxsize=256)
+def _validator(schema_text: str) -> Any:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry
+
+    schema = json.loads(schema_text)
+    draft: Any = Draft202012Validator
+    if isinstance(schema.get("$schema"), str):
+        # Left in, it would bring back the stock keywords wherever a $ref leads to the root.
+        draft = validators.validator_for({"$schema": schema.pop("$schema")}, default=draft)
+    try:
+        draft.check_schema(schema, format_checker=None)
+    except SchemaError as error:
+        message = f"the schema is invalid at {error.json_path}: {shorten(error.message)}"
+        raise Uncheckable(message) from error
+    timed = {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional_properties,
+    }
+    extend: Any = validators.extend
+    # An empty registry, because the default one fetches any URL that a $ref names.
+    return extend(draft, timed)(schema, registry=Registry())
+
+
+# The keywords that run a regex, under the time limit that the library's own do not have.
+
+
+def _pattern(validator: Any, pattern: str, value: Json, schema: Json) -> Iterator[Any]:
+    from jsonschema import ValidationError
+
+    if isinstance(value, str) and not regex_finds(pattern, value):
+        yield ValidationError(f"{value!r} does not match /{pattern}/")
+
+
+def _pattern_properties(validator: Any, patterns: Json, value: Json, schema: Json) -> Iterator[Any]:
+    for key in value if isinstance(value, dict) else ():
+        for pattern, part in patterns.items():
+            if regex_finds(pattern, key):
+                yield from validator.descend(value[key], part, path=key, schema_path=pattern)
+
+
+def _additional_properties(validator: Any, part: Json, value: Json, schema: Json) -> Iterator[Any]:
+    from jsonschema import ValidationError
+
+    for key in value if isinstance(value, dict) else ():
+        if key in schema.get("properties", ()):
+            continue
+        if any(regex_finds(pattern, key) for pattern in schema.get("patternProperties", ())):
+            continue
+        if part is False:
+            yield ValidationError(f"the key {quote(key)} is not allowed")
+        else:
+            yield from validator.descend(value[key], part, path=key)

@@ -1,0 +1,138 @@
+"""A suite's asserts and a workflow's node assertions, as they are written."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from driftgate.model.values import Json
+from driftgate.spec.document import Strict
+
+
+def _no_boolean(value: Json) -> Json:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+NotBoolean = BeforeValidator(_no_boolean)
+Text = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=0), NotBoolean]
+Dollars = Annotated[float, Field(ge=0), NotBoolean]
+
+NODE_CHECKS = (
+    "contains",
+    "lacks",
+    "matches",
+    "equals",
+    "min_length",
+    "max_length",
+    "cost_max",
+    "latency_max_ms",
+    "judge",
+)
+
+
+class NodeAssertion(Strict):
+    """Checks on a node's first output, tried in the order of NODE_CHECKS until one fails."""
+
+    name: str | None = None
+    contains: Text | None = None
+    lacks: Text | None = None
+    matches: Text | None = None
+    equals: str | None = None
+    min_length: Count | None = None
+    max_length: Count | None = None
+    cost_max: Dollars | None = None
+    latency_max_ms: Count | None = None
+    judge: Text | None = None
+    judge_model: Text | None = None
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if self.judge_model and not self.judge:
+            raise ValueError("judge_model needs a judge")
+        if all(getattr(self, check) is None for check in NODE_CHECKS):
+            raise ValueError(f"it checks nothing; give it one of {', '.join(NODE_CHECKS)}")
+        return self
+
+
+class _Assert(Strict):
+    node: Text | None = Field(None, description="The node to check. Default: the last nodes.")
+
+
+class Contains(_Assert):
+    """The output has, or does not have, this text. Letter case counts."""
+
+    type: Literal["contains", "not_contains"]
+    value: Text
+
+
+class Regex(_Assert):
+    """This regular expression matches somewhere in the output."""
+
+    type: Literal["regex"]
+    pattern: Text
+
+
+class Equals(_Assert):
+    """The output is exactly this text or this JSON value."""
+
+    type: Literal["equals"]
+    value: Json
+
+
+class JsonPath(_Assert):
+    """The output is JSON in which this path exists, is absent, or has a value."""
+
+    type: Literal["json_path"]
+    path: Text
+    exists: bool = True
+    equals: Json = Field(default_factory=lambda: None, description="The value of every match.")
+
+    @property
+    def compares(self) -> bool:
+        """Whether `equals` was written, since null is a value too."""
+        return "equals" in self.model_fields_set
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.compares and not self.exists:
+            raise ValueError("a path cannot have both `equals` and `exists: false`")
+        return self
+
+
+class JsonSchema(_Assert):
+    """The output is JSON that fits this JSON Schema."""
+
+    type: Literal["json_schema"]
+    shape: dict[str, Json] = Field(alias="schema", min_length=1)
+
+
+class Judged(_Assert):
+    """A model finds that the output meets the prompt, or is no worse than the baseline's."""
+
+    type: Literal["llm_judge", "no_worse"]
+    prompt: Text
+    model: Text
+
+
+class ToolCalled(_Assert):
+    """The agent called this tool."""
+
+    type: Literal["tool_called"]
+    name: Text
+    args: dict[str, Json] = Field({}, description="Arguments that the call must include.")
+    times: Count | None = Field(None, description="How often exactly. Default: at least once.")
+
+
+class ToolOrder(_Assert):
+    """The agent called these tools in this order. Other calls may come between."""
+
+    type: Literal["tool_order"]
+    names: list[Text] = Field(min_length=1)
+
+
+Assert = Annotated[
+    Contains | Regex | Equals | JsonPath | JsonSchema | Judged | ToolCalled | ToolOrder,
+    Field(discriminator="type"),
+]

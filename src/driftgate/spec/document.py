@@ -1,0 +1,78 @@
+"""A YAML or JSON file whose errors can name their line."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Location, cannot_judge
+from driftgate.model.paths import display_path
+from driftgate.model.values import Json
+from driftgate.spec.explain import Steps, explain, suggest
+from driftgate.spec.files import read_text
+from driftgate.spec.tree import Lines, parse_json, parse_yaml
+
+__all__ = ["Document", "Strict", "load_document", "refuse_all", "suggest"]
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_ERRORS_SHOWN = 20
+
+
+class Strict(BaseModel):
+    """A part of a user's file. A key it does not know is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    data: Json
+    lines: Lines = field(default_factory=dict, repr=False)
+
+    def locate(self, *steps: str | int) -> Location:
+        """The line of the key or item that the steps lead to, or of the last one that exists."""
+        value, line = self.data, 1
+        for step in steps:
+            lines = self.lines.get(id(value), {})
+            if not isinstance(value, dict | list) or step not in lines:
+                break
+            value, line = value[step], lines[step]  # type: ignore[index]
+        return Location(self.path, line)
+
+    def validate(self, model: type[M], data: Json = ..., at: Steps = ()) -> M:
+        """Validate the part at `at`, or `data` standing in for it."""
+        if data is ...:
+            data = self.data
+            for step in at:
+                data = data[step]
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            problems = [
+                Diagnostic(message, self.locate(*steps), fix)
+                for steps, message, fix in explain(model, error, at)
+            ]
+            raise refuse_all(problems) from error
+
+    def refuse(self, message: str, *steps: str | int, fix: str | None = None) -> CannotJudge:
+        return cannot_judge(message, self.locate(*steps), fix=fix)
+
+
+def refuse_all(problems: list[Diagnostic]) -> CannotJudge:
+    """The first few of one file's problems, from the top down, and a count of the rest."""
+    distinct = sorted(
+        dict.fromkeys(problems), key=lambda one: (one.location and one.location.line) or 0
+    )
+    shown, rest = distinct[:MAX_ERRORS_SHOWN], distinct[MAX_ERRORS_SHOWN:]
+    if rest:
+        shown.append(Diagnostic(f"and {len(rest):,} more from here on", rest[0].location))
+    return CannotJudge(*shown)
+
+
+def load_document(path: Path) -> Document:
+    shown = display_path(path)
+    parse = parse_json if path.suffix.lower() == ".json" else parse_yaml
+    return Document(shown, *parse(read_text(path), shown))

@@ -1,0 +1,158 @@
+"""Turns pydantic's errors into the words of someone editing a file."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
+
+from pydantic import BaseModel, Tag, ValidationError
+
+from driftgate.model.values import Json, as_text
+
+Steps = tuple[str | int, ...]
+
+_REQUIREMENTS = {
+    "string_type": "must be text",
+    "int_type": "must be a whole number",
+    "int_parsing": "must be a whole number",
+    "int_from_float": "must be a whole number",
+    "float_type": "must be a number",
+    "float_parsing": "must be a number",
+    "finite_number": "must be a finite number",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "list_type": "must be a list",
+    "tuple_type": "must be a list",
+    "dict_type": "must be a mapping",
+    "model_type": "must be a mapping",
+    "model_attributes_type": "must be a mapping",
+    "greater_than": "must be more than {gt:g}",
+    "greater_than_equal": "must be at least {ge:g}",
+    "less_than_equal": "must be at most {le:g}",
+    "literal_error": "must be {expected}",
+}
+
+
+class Problem(NamedTuple):
+    steps: Steps
+    message: str
+    fix: str | None = None
+
+
+def suggest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one is most likely a slip for."""
+    return _closest(word.strip().lower(), tuple(known))
+
+
+@lru_cache(maxsize=256)
+def _closest(word: str, known: tuple[str, ...]) -> str | None:
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in known}
+    matches = get_close_matches(word, spellings, n=1, cutoff=0.7)
+    return spellings[matches[0]] if matches else None
+
+
+def choices_fix(word: str, known: Iterable[str]) -> str:
+    """A fix for a name that is not one of the known ones."""
+    names = list(known)
+    if match := suggest(word, names):
+        return f'did you mean "{match}"?'
+    return f"use one of: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"
+
+
+def explain(model: type[BaseModel], error: ValidationError, at: Steps = ()) -> Iterator[Problem]:
+    found = [(details, *_follow(model, details["loc"])) for details in error.errors()]
+    misspelt = {
+        (*steps[:-1], suggest(str(steps[-1]), keys))
+        for details, steps, keys in found
+        if details["type"] == "extra_forbidden"
+    }
+    explained: set[Steps] = set()
+    for details, steps, keys in found:
+        # One message a place: not one for each member of a union, nor two for one slip.
+        if steps not in explained and not (details["type"] == "missing" and steps in misspelt):
+            explained.add(steps)
+            yield _problem(details, (*at, *steps), keys)
+
+
+def _problem(details: Mapping[str, Any], steps: Steps, keys: list[str]) -> Problem:
+    kind, given, context = details["type"], details["input"], details.get("ctx", {})
+    subject = _subject(steps)
+    if kind == "extra_forbidden":
+        return Problem(steps, f"unknown key {subject}", choices_fix(str(steps[-1]), keys))
+    if kind == "missing":
+        return Problem(steps, f"missing key {subject}")
+    if kind == "union_tag_not_found":
+        return Problem(steps, f'{subject} has no "type"')
+    if kind == "union_tag_invalid":
+        fix = choices_fix(context["tag"], context["expected_tags"].replace("'", "").split(", "))
+        return Problem((*steps, "type"), f'unknown type "{context["tag"]}"', fix)
+    if kind in ("too_short", "string_too_short") and context["min_length"] == 1:
+        return Problem(steps, f"{subject} must not be empty")
+    if kind == "value_error":
+        return Problem(steps, f"{subject}: {context['error']}")
+    if kind not in _REQUIREMENTS:
+        return Problem(steps, f"{subject}: {details['msg']}")
+    message = f"{subject} {_REQUIREMENTS[kind].format(**context)}, not {_describe(given)}"
+    unquoted = kind == "string_type" and isinstance(given, int | float)
+    return Problem(steps, message, "put it in quotes" if unquoted else None)
+
+
+def _subject(steps: Steps) -> str:
+    if not steps:
+        return "the file"
+    if isinstance(steps[-1], int):
+        return f"item {steps[-1] + 1} of {_subject(steps[:-1])}"
+    return f'"{steps[-1]}"'
+
+
+def _describe(value: Json) -> str:
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    if isinstance(value, str):
+        # The text itself may be a secret that was filled in from the environment.
+        return f'"{value}"' if len(value) < 8 else "this text"
+    return as_text(value) or "empty"
+
+
+def _follow(kind: Any, location: Steps) -> tuple[Steps, list[str]]:
+    """An error's location without pydantic's labels for union members, and the keys of the last
+    model on the way."""
+    steps: list[str | int] = []
+    keys: list[str] = []
+    for step in location:
+        members = _members(kind)
+        if len(members) > 1:
+            kind = next((member for member in members if _is_labelled(member, str(step))), Any)
+            continue
+        steps.append(step)
+        kind = _bare(members[0])
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            fields = {field.alias or name: field for name, field in kind.model_fields.items()}
+            keys = list(fields)
+            kind = fields[step].annotation if isinstance(step, str) and step in fields else Any
+        else:
+            kind = [Any, *(item for item in get_args(kind) if item is not ...)][-1]
+    return tuple(steps), keys
+
+
+def _bare(kind: Any) -> Any:
+    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+
+
+def _members(kind: Any) -> list[Any]:
+    if get_origin(_bare(kind)) not in (Union, UnionType):
+        return [kind]
+    members = [member for member in get_args(_bare(kind)) if member is not NoneType]
+    return _members(members[0]) if len(members) == 1 else members
+
+
+def _is_labelled(member: Any, label: str) -> bool:
+    if any(isinstance(note, Tag) and note.tag == label for note in get_args(member)):
+        return True
+    kind = _bare(member)
+    type_field = getattr(kind, "model_fields", {}).get("type")
+    if type_field and label in get_args(type_field.annotation):
+        return True
+    return getattr(kind, "__name__", "") in label.rstrip("]").replace(" ", "[").split("[")

@@ -1,0 +1,23 @@
+"""Reads a user's file as text."""
+
+from pathlib import Path
+
+from driftgate.model.diagnostics import Location, cannot_judge
+from driftgate.model.limits import MAX_FILE_BYTES
+from driftgate.model.paths import display_path
+
+
+def read_text(path: Path) -> str:
+    """The text with no byte order mark and with `\\n` for every line ending."""
+    try:
+        if path.stat().st_size <= MAX_FILE_BYTES:
+            return path.read_text(encoding="utf-8-sig")
+        message = f"the file is over the limit of {MAX_FILE_BYTES // 1_000_000} MB"
+        line, fix = None, "split it into several files"
+    except UnicodeDecodeError as error:
+        message, fix = "the file is not UTF-8 text", "save it as UTF-8"
+        line = error.object.count(b"\n", 0, error.start) + 1
+    except (OSError, ValueError) as error:
+        message = f"cannot read the file: {getattr(error, 'strerror', error)}"
+        line, fix = None, None
+    raise cannot_judge(message, Location(display_path(path), line), fix=fix)
