@@ -1,0 +1,120 @@
+"""Checks on an output as JSON."""
+
+import json
+from collections.abc import Sequence
+
+from driftgate.checks import text
+from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed, quote
+from driftgate.checks.schemas import schema_mismatch
+from driftgate.model.limits import MAX_NESTING
+from driftgate.model.patterns import json_path_matches
+from driftgate.model.values import Json, nests_too_deep, same_value
+from driftgate.spec.assertions import JsonPath
+from driftgate.spec.rows import Cell
+
+
+class NotJson(Uncheckable):
+    """An output that is needed as JSON, and is not."""
+
+
+def as_json(output: Json) -> Json:
+    if not isinstance(output, str) and output is not None:
+        return output
+    if not output:
+        raise NotJson("expected JSON, but the output was empty")
+    try:
+        value = json.loads(output, parse_constant=_no_constant)
+        if not nests_too_deep(value):
+            return value
+    except ValueError as error:
+        kind = "inside a code fence" if output.lstrip().startswith("```") else "not JSON"
+        raise NotJson(f"expected JSON, but the output was {kind}: {quote(output)}") from error
+    except RecursionError:
+        pass
+    raise Uncheckable(f"the output is nested deeper than the limit of {MAX_NESTING} levels")
+
+
+def _no_constant(name: str) -> Json:
+    raise ValueError(f"{name} is not JSON")
+
+
+def is_expected(expected: Json, actual: Json) -> bool:
+    """JSON equality, where a dataset's text cell also matches the value that it spells."""
+    if isinstance(expected, Cell) and not isinstance(actual, str):
+        spelling = expected.lower() if isinstance(actual, bool) else expected
+        try:
+            return same_value(as_json(spelling), actual)
+        except Uncheckable:
+            return actual is None and not expected
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return expected.keys() == actual.keys() and has_fields(expected, actual)
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(expected) == len(actual) and all(map(is_expected, expected, actual))
+    return same_value(expected, actual)
+
+
+def has_fields(expected: dict[str, Json], actual: dict[str, Json]) -> bool:
+    return all(key in actual and is_expected(item, actual[key]) for key, item in expected.items())
+
+
+def equals(outputs: Sequence[Json], content: str, value: Json) -> Outcome:
+    """Text is compared as text, and any other value as JSON."""
+    is_structure = len(outputs) == 1 and isinstance(outputs[0], dict | list | int | float)
+    if isinstance(value, str) and not (is_structure and isinstance(value, Cell)):
+        return text.equals(content, value)
+    expected = f"expected the output to be {quote(value)}"
+    try:
+        actual = as_json(outputs[0] if len(outputs) == 1 else content)
+    except NotJson:
+        if value is None and not content:
+            return passed("equals null")
+        return failed(f"{expected}, but it was the text {quote(content)}")
+    if is_expected(value, actual):
+        return passed(f"equals {quote(value)}")
+    return failed(f"{expected}, but {_difference(value, actual)}")
+
+
+def _difference(expected: Json, actual: Json, path: str = "$") -> str:
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        for key, item in expected.items():
+            if key not in actual:
+                return f"{path}.{key} is missing"
+            if not is_expected(item, actual[key]):
+                return _difference(item, actual[key], f"{path}.{key}")
+        return f"it also has {path}.{next(key for key in actual if key not in expected)}"
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        for index, (item, other) in enumerate(zip(expected, actual, strict=True)):
+            if not is_expected(item, other):
+                return _difference(item, other, f"{path}[{index}]")
+    return f"{'it' if path == '$' else path} was {quote(actual)}"
+
+
+def json_path(outputs: Sequence[Json], check: JsonPath) -> Outcome:
+    path = check.path
+    documents = [as_json(output) for output in outputs or [None]]
+    found = [match.value for value in documents for match in json_path_matches(path, value)]
+    if not check.exists:
+        if found:
+            return failed(f"expected no {path} in the output, but it was {quote(found[0])}")
+        return passed(f"has no {path}")
+    expected = f"expected {path} to " + (f"be {quote(check.equals)}" if check.compares else "exist")
+    if not found:
+        return failed(f"{expected}, but it is not in the output: {quote(documents[0])}")
+    if not check.compares:
+        return passed(f"has {path}")
+    for value in found:
+        if not is_expected(check.equals, value):
+            subject = "it" if len(found) == 1 else f"one of its {len(found)} matches"
+            return failed(f"{expected}, but {subject} was {quote(value)}")
+    return passed(f"{path} is {quote(check.equals)}")
+
+
+def json_schema(outputs: Sequence[Json], schema: dict[str, Json]) -> Outcome:
+    for output in outputs or [None]:
+        try:
+            mismatch = schema_mismatch(schema, as_json(output))
+        except NotJson as error:
+            return failed(str(error))
+        if mismatch:
+            return failed(f"the output does not fit the schema: {mismatch}")
+    return passed("fits the schema")

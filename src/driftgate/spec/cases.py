@@ -1,0 +1,133 @@
+"""A suite's cases, with each dataset turned into one case per row."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from driftgate.model.diagnostics import Diagnostic, Location, cannot_judge
+from driftgate.model.limits import MAX_CASES
+from driftgate.model.values import as_text
+from driftgate.spec.assertions import Assert
+from driftgate.spec.dataset import Row, read_dataset
+from driftgate.spec.document import Document, refuse_all
+from driftgate.spec.explain import choices_fix
+from driftgate.spec.rows import fill_assert, fill_text, references
+from driftgate.spec.suite import CaseSpec, DatasetSpec, Settings, SuiteSpec
+
+
+class Case(NamedTuple):
+    id: str
+    location: Location
+    inputs: dict[str, str]
+    asserts: tuple[tuple[Assert, Location], ...]
+    settings: Settings
+    entry: int
+    """Its position under `cases`, which the rows of a dataset share."""
+
+
+def read_suite(document: Document) -> SuiteSpec:
+    entries = document.data.get("cases") if isinstance(document.data, dict) else None
+    if isinstance(entries, list) and len(entries) > MAX_CASES:
+        raise document.refuse(f"over the limit of {MAX_CASES:,} cases", "cases", MAX_CASES)
+    return document.validate(SuiteSpec)
+
+
+def expand_cases(suite: SuiteSpec, document: Document, node_ids: Collection[str]) -> list[Case]:
+    cases: dict[str, Case] = {}
+    problems: list[Diagnostic] = []
+    for index, entry in enumerate(suite.cases):
+        if entry.text_similarity == "embedding" and not suite.embedding_model:
+            problems.append(_needs_embedding_model(document.locate("cases", index)))
+        if isinstance(entry, DatasetSpec):
+            found = _dataset_cases(entry, index, document)
+        else:
+            found = iter([_written_case(entry, index, document)])
+        for case in found:
+            if (first := cases.setdefault(case.id, case)) is not case:
+                message = f'duplicate case id "{case.id}" (first at {first.location})'
+                problems.append(Diagnostic(message, case.location, "give each case its own id"))
+            if len(cases) > MAX_CASES:
+                raise cannot_judge(f"over the limit of {MAX_CASES:,} cases", case.location)
+            problems.extend(_unknown_nodes(case, document, node_ids))
+    if suite.text_similarity == "embedding" and not suite.embedding_model:
+        problems.append(_needs_embedding_model(document.locate("text_similarity")))
+    problems.extend(_unknown_ids(suite, document, cases))
+    if problems:
+        raise refuse_all(problems)
+    return list(cases.values())
+
+
+def _written_case(entry: CaseSpec, index: int, document: Document) -> Case:
+    written = document.data["cases"][index].get("asserts")
+    for steps, reference, column in references(written, ("cases", index, "asserts")):
+        if column is not None:
+            message = f"{reference} stands in a case that has no dataset"
+            raise document.refuse(message, *steps, fix="replace the case's `id` with `from: FILE`")
+    asserts = tuple(
+        (check, document.locate("cases", index, "asserts", position))
+        for position, check in enumerate(entry.asserts or ())
+    )
+    location = document.locate("cases", index)
+    return Case(entry.id, location, entry.inputs or {}, asserts, entry, index)
+
+
+def _dataset_cases(entry: DatasetSpec, index: int, document: Document) -> Iterator[Case]:
+    path = beside(document, entry.source, "cases", index, "from")
+    for number, (case_id, row) in enumerate(read_dataset(path, entry.id_column)):
+        if number == 0:
+            _check_references(index, document, row)
+        if entry.inputs is None:
+            inputs = {name: as_text(cell) for name, cell in row.cells.items()}
+        else:
+            inputs = {name: fill_text(text, row) for name, text in entry.inputs.items()}
+        asserts = tuple((fill_assert(check, row), row.location) for check in entry.asserts or ())
+        yield Case(case_id, row.location, inputs, asserts, entry, index)
+
+
+def beside(document: Document, name: str, *steps: str | int) -> Path:
+    """The file that the document names at these steps, relative to its own folder."""
+    path = Path(document.path).parent / name.replace("\\", "/")
+    try:
+        if path.is_file():
+            return path
+        fix = "the path is relative to the suite file"
+    except OSError as error:
+        fix = f"check the path: {error.strerror}"
+    raise document.refuse(f'there is no file "{name}"', *steps, fix=fix)
+
+
+def _check_references(index: int, document: Document, first: Row) -> None:
+    entry = document.data["cases"][index]
+    templates = {key: entry.get(key) for key in ("inputs", "asserts")}
+    for steps, reference, column in references(templates, ("cases", index)):
+        if column is None:
+            fix = "only ${row.COLUMN} is filled in here"
+            raise document.refuse(f"unknown reference {reference}", *steps, fix=fix)
+        if first.column(column) is None:
+            message = f'unknown column "{column}": {first.location} does not have it'
+            raise document.refuse(message, *steps, fix=choices_fix(column, first.cells))
+
+
+def _unknown_nodes(
+    case: Case, document: Document, node_ids: Collection[str]
+) -> Iterator[Diagnostic]:
+    for position, (check, _) in enumerate(case.asserts):
+        if check.node is not None and check.node not in node_ids:
+            location = document.locate("cases", case.entry, "asserts", position, "node")
+            fix = choices_fix(check.node, node_ids)
+            yield Diagnostic(f'unknown node "{check.node}"', location, fix)
+
+
+def _unknown_ids(
+    suite: SuiteSpec, document: Document, case_ids: Collection[str]
+) -> Iterator[Diagnostic]:
+    for position, case_id in enumerate(suite.known_failing or ()):
+        if case_id not in case_ids:
+            message = f'known_failing names "{case_id}", but no case has that id'
+            location = document.locate("known_failing", position)
+            yield Diagnostic(message, location, "correct the id, or take it off the list")
+
+
+def _needs_embedding_model(location: Location) -> Diagnostic:
+    fix = "add `embedding_model` at the top of the suite, such as text-embedding-3-small"
+    return Diagnostic("`text_similarity: embedding` needs a model", location, fix)

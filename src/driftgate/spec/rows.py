@@ -1,0 +1,80 @@
+"""Fills `${row.COLUMN}` in a dataset's inputs and asserts. What a cell holds is never expanded."""
+
+import re
+from collections.abc import Iterator
+
+from driftgate.model.diagnostics import cannot_judge
+from driftgate.model.values import Json, as_text
+from driftgate.spec.assertions import Assert, Equals
+from driftgate.spec.dataset import Row
+from driftgate.spec.explain import Steps, choices_fix
+
+_REFERENCE = re.compile(r"\$\{\s*([^\W\d][^{}]*)\}")
+_ROW_PREFIX = "row."
+_CELL = re.compile(r"\$\{\s*row\.([^{}]*)\}")
+
+
+class Cell(str):
+    """A whole cell of text. It has no type of its own, so `123` may stand for a number."""
+
+    __slots__ = ()
+
+
+def references(value: Json, steps: Steps = ()) -> Iterator[tuple[Steps, str, str | None]]:
+    """Each `${...}` in a value: where it is, as written, and the column if it names one."""
+    if isinstance(value, str):
+        for match in _REFERENCE.finditer(value):
+            is_cell = match[1].startswith(_ROW_PREFIX)
+            yield steps, match[0], match[1].removeprefix(_ROW_PREFIX) if is_cell else None
+    elif isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from references(child, (*steps, step))
+
+
+def fill_text(template: str, row: Row) -> str:
+    return _CELL.sub(lambda match: as_text(_cell(match[1], row)), template)
+
+
+def fill_assert(template: Assert, row: Row) -> Assert:
+    changes: dict[str, Json] = {}
+    for name in template.model_fields_set:
+        written = getattr(template, name)
+        if name in ("equals", "args", "shape") or (name == "value" and type(template) is Equals):
+            changes[name] = _fill_value(written, row)
+        elif isinstance(written, list):
+            changes[name] = [_fill_required(item, row, template.type) for item in written]
+        elif isinstance(written, str) and "${" in written:
+            changes[name] = _fill_required(written, row, template.type)
+    return template.model_copy(update=changes) if changes else template
+
+
+def _fill_required(template: str, row: Row, assert_type: str) -> str:
+    text = fill_text(template, row)
+    if text.strip() or text == template:
+        return text
+    raise cannot_judge(
+        f"{template} is empty in this row, which leaves its `{assert_type}` nothing to check",
+        row.location,
+        fix="fill in the cell, or move the row to a dataset without that assert",
+    )
+
+
+def _fill_value(template: Json, row: Row) -> Json:
+    if isinstance(template, dict):
+        return {key: _fill_value(item, row) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_fill_value(item, row) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _CELL.fullmatch(template):
+        cell = _cell(whole[1], row)
+        return Cell(cell) if isinstance(cell, str) else cell
+    return fill_text(template, row)
+
+
+def _cell(name: str, row: Row) -> Json:
+    column = row.column(name)
+    if column is None:
+        fix = choices_fix(name, row.cells)
+        raise cannot_judge(f'the row has no "{name}"', row.location, fix=fix)
+    return row.cells[column]

@@ -1,0 +1,134 @@
+"""A suite file, as it is written."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from driftgate.model.patterns import compile_json_path, compile_regex
+from driftgate.model.snapshot import TextSimilarity
+from driftgate.model.values import Json
+from driftgate.spec.assertions import Assert, Count, Dollars, NotBoolean, Text
+from driftgate.spec.document import Strict, suggest
+
+
+def _valid_regex(pattern: str) -> str:
+    compile_regex(pattern)
+    return pattern
+
+
+def _valid_json_path(path: str) -> str:
+    compile_json_path(path)
+    return path
+
+
+def _not_blank(name: str) -> str:
+    if name.isspace():
+        raise ValueError("must not be blank")
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_not_blank)]
+Share = Annotated[float, Field(ge=0, le=1), NotBoolean]
+
+
+class ThresholdsSpec(Strict):
+    """How far a case may move from its baseline. One that is not set is not checked."""
+
+    min_similarity: Share | None = Field(None, description="From 0 to 1, where 1 is unchanged.")
+    max_cost_delta: Dollars | None = Field(None, description="Growth in cost, in USD.")
+    max_latency_delta_ms: Count | None = Field(None, description="Growth in latency.")
+
+
+class IgnoreSpec(Strict):
+    """What is left out of similarity. Asserts still see it."""
+
+    paths: list[Annotated[Text, AfterValidator(_valid_json_path)]] | None = Field(
+        None, description="JSON paths of fields."
+    )
+    patterns: list[Annotated[Text, AfterValidator(_valid_regex)]] | None = Field(
+        None, description="Regular expressions for text."
+    )
+
+
+class Settings(Strict):
+    """What a suite sets for all its cases, and a case may replace."""
+
+    thresholds: ThresholdsSpec | None = None
+    ignore: IgnoreSpec | None = None
+    text_similarity: TextSimilarity | None = Field(
+        None, description="How text is compared with the baseline's. Default: difflib."
+    )
+    confirm: Count | None = Field(
+        None, description="How many more tries a failed case gets. Default: 0."
+    )
+
+
+class CaseSpec(Settings):
+    """One case."""
+
+    id: Name = Field(description="Unique in the suite. The case's baseline is kept under it.")
+    inputs: dict[str, str] | None = None
+    asserts: list[Assert] | None = None
+    baseline_run_id: str | None = Field(None, description="Ignored; use `driftgate bless`.")
+
+
+class DatasetSpec(Settings):
+    """One case for each row of a file. `${row.COLUMN}` stands for a cell."""
+
+    source: Text = Field(alias="from", description="A CSV or JSONL file, relative to the suite.")
+    id_column: Name = "id"
+    inputs: dict[str, str] | None = Field(None, description="Default: every column.")
+    asserts: list[Assert] | None = None
+
+
+def _kind_of_entry(entry: Json) -> str:
+    if not isinstance(entry, dict) or ("id" in entry and "from" not in entry):
+        return "case"
+    return "dataset" if any(suggest(key, ("from", "id_column")) for key in entry) else "case"
+
+
+Entry = Annotated[
+    Annotated[CaseSpec, Tag("case")] | Annotated[DatasetSpec, Tag("dataset")],
+    Discriminator(_kind_of_entry),
+]
+
+
+class SuiteSpec(Settings):
+    """A driftgate suite: an agent, its cases, and what must hold for each."""
+
+    name: Name = Field(description="Baselines are kept under this name and each case's id.")
+    description: str | None = None
+    workflow: Text | None = Field(None, description="A workflow file, relative to the suite.")
+    agent: Json = None
+    embedding_model: Text | None = Field(None, description="For `text_similarity: embedding`.")
+    known_failing: list[Text] | None = Field(
+        None, description="Ids of cases whose failed asserts do not block."
+    )
+    cases: list[Entry] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if self.workflow is None and self.agent is None:
+            raise ValueError("it names nothing to run; add `agent` or `workflow`")
+        if self.workflow is not None and self.agent is not None:
+            raise ValueError("it has both `agent` and `workflow`; keep one")
+        return self
+
+
+def is_meant_as_suite(data: Json) -> bool:
+    """True also when `cases` is misspelt or wrongly indented: skipping the file would turn its
+    gate off in silence."""
+    if not isinstance(data, dict):
+        return False
+    if "cases" in data:
+        return True
+    keys = {key.strip().lower(): value for key, value in data.items()}
+    agent, workflow = keys.get("agent"), keys.get("workflow")
+    if "nodes" in keys or (agent is None and workflow is None):
+        return False
+    if any(suggest(key, ["cases"]) for key in keys):
+        return True
+    uri = agent.get("agent") if isinstance(agent, dict) else agent
+    runs_agent = isinstance(uri, str) and "://" in uri
+    runs_workflow = isinstance(workflow, str) and workflow.endswith((".yaml", ".yml", ".json"))
+    return "name" in keys and (runs_agent or runs_workflow)

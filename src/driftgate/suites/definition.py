@@ -1,0 +1,41 @@
+"""How strict a case is, from its own settings over its suite's."""
+
+from typing import Any
+
+from driftgate.model.snapshot import Definition, Ignore, Thresholds
+from driftgate.spec.cases import Case
+from driftgate.spec.suite import SuiteSpec
+from driftgate.spec.workflow import Workflow
+
+
+def define(
+    case: Case, suite: SuiteSpec, path: str, workflow: Workflow, known_failing: bool
+) -> Definition:
+    own = case.settings
+    thresholds, ignore = (own.thresholds, suite.thresholds), (own.ignore, suite.ignore)
+    text_similarity = _first_set("text_similarity", own, suite) or "difflib"
+    written = (check.model_dump(by_alias=True, exclude_unset=True) for check, _ in case.asserts)
+    return Definition(
+        path=path,
+        inputs=case.inputs,
+        asserts=(*written, *workflow.assertions),
+        thresholds=Thresholds(
+            min_similarity=_first_set("min_similarity", *thresholds),
+            max_cost_delta=_first_set("max_cost_delta", *thresholds),
+            max_latency_delta_ms=_first_set("max_latency_delta_ms", *thresholds),
+        ),
+        text_similarity=text_similarity,
+        embedding_model=suite.embedding_model if text_similarity == "embedding" else None,
+        ignore=Ignore(
+            paths=tuple(_first_set("paths", *ignore) or ()),
+            patterns=tuple(_first_set("patterns", *ignore) or ()),
+        ),
+        confirm=_first_set("confirm", own, suite) or 0,
+        known_failing=known_failing,
+    )
+
+
+def _first_set(name: str, own: object, inherited: object) -> Any:
+    """Zero and an empty list are set; only null is not."""
+    value = getattr(own, name, None)
+    return getattr(inherited, name, None) if value is None else value

@@ -1,0 +1,68 @@
+"""Turns a suite file into cases that are ready to run."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from driftgate.model.diagnostics import Diagnostic
+from driftgate.model.redaction import Redactor
+from driftgate.model.snapshot import CaseKey
+from driftgate.runner.runtime import PlannedCase, PlannedSuite
+from driftgate.spec.cases import Case, beside, expand_cases, read_suite
+from driftgate.spec.document import Document, load_document, refuse_all
+from driftgate.spec.suite import CaseSpec, SuiteSpec, is_meant_as_suite
+from driftgate.spec.workflow import Workflow, agent_workflow, load_workflow
+from driftgate.suites.attempt import attempt_case
+from driftgate.suites.definition import define
+
+
+def plan_suite(path: Path, environment: Mapping[str, str], redactor: Redactor) -> PlannedSuite:
+    return _plan(load_document(path), environment, redactor)
+
+
+def plan_file(
+    path: Path, environment: Mapping[str, str], redactor: Redactor, *, named: bool
+) -> PlannedSuite | None:
+    """None for a file that is no suite. One that was named outright must then be a workflow."""
+    document = load_document(path)
+    is_workflow = isinstance(document.data, dict) and "nodes" in document.data
+    if is_meant_as_suite(document.data) or (named and not is_workflow):
+        return _plan(document, environment, redactor)
+    return None
+
+
+def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor) -> PlannedSuite:
+    suite = read_suite(document)
+    if suite.workflow is None:
+        workflow = agent_workflow(document, environment, redactor)
+    else:
+        path = beside(document, suite.workflow, "workflow")
+        workflow = load_workflow(path, environment, redactor)
+    cases = expand_cases(suite, document, workflow.node_ids)
+    if problems := [problem for case in cases for problem in _missing_inputs(case, workflow)]:
+        raise refuse_all(problems)
+    known_failing = frozenset(suite.known_failing or ())
+    planned = []
+    for case in cases:
+        definition = define(case, suite, document.path, workflow, case.id in known_failing)
+        execute = partial(attempt_case, workflow, definition, case.asserts)
+        key = CaseKey(suite.name, case.id)
+        planned.append(PlannedCase(key, definition, case.location, execute, workflow.has_user_code))
+    warnings = tuple(_warnings(suite, document))
+    return PlannedSuite(suite.name, document.path, tuple(planned), warnings)
+
+
+def _missing_inputs(case: Case, workflow: Workflow) -> Iterator[Diagnostic]:
+    for missing in workflow.missing_inputs(case.inputs):
+        message = f'case "{case.id}": {missing.message} (used at {missing.location})'
+        yield Diagnostic(message, case.location, "add it to the case's `inputs`")
+
+
+def _warnings(suite: SuiteSpec, document: Document) -> Iterator[Diagnostic]:
+    for index, entry in enumerate(suite.cases):
+        if isinstance(entry, CaseSpec) and entry.baseline_run_id is not None:
+            yield Diagnostic(
+                "baseline_run_id is ignored",
+                document.locate("cases", index, "baseline_run_id"),
+                "remove it, and set the baseline with `driftgate bless`",
+            )
