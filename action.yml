@@ -1,0 +1,93 @@
+name: driftgate
+description: Fail a pull request that makes an LLM agent worse than its baseline.
+branding:
+  icon: git-pull-request
+  color: green
+
+inputs:
+  command:
+    description: >-
+      `run` judges the suites, `bless` moves baselines or accepts a pull request's changes,
+      and `merge` judges the shards of this workflow run as one.
+    default: run
+  paths:
+    description: Suites, scripts and folders of them, separated by spaces, commas or lines.
+    default: evals
+  working-directory:
+    description: The folder that paths are relative to and that your code runs in.
+    default: .
+  store:
+    description: Where baselines live, which is `cache`, `s3://bucket/key` or a path.
+    default: cache
+  parallel:
+    description: How many cases run at once.
+    default: "4"
+  timeout:
+    description: Seconds that one case may take.
+    default: "600"
+  strict-baseline:
+    description: Fail a case that has no baseline.
+    default: "false"
+  regression-threshold:
+    description: How far a script's pass rates may fall below their baseline, from 0 to 1.
+  weakened:
+    description: >-
+      What a removed case or assert, or a looser threshold, does to the check:
+      `warn`, or `fail` until it is accepted.
+    default: warn
+  replay:
+    description: A fixture that answers every model call, so that no key is needed.
+  record:
+    description: Keep the model traffic in the bundle, so that a red check can be reproduced.
+    default: "true"
+  install:
+    description: >-
+      Your code's dependencies, as pip arguments. `auto` uses uv.lock, else requirements.txt,
+      else pyproject.toml, and only if the run has Python code of yours.
+    default: auto
+  comment:
+    description: Keep one comment with the result on the pull request.
+    default: "true"
+  cases:
+    description: Only these case ids, separated by spaces, commas or lines.
+  pr:
+    description: With `bless`, the number of the pull request whose changes to accept.
+  sha:
+    description: With `pr`, the head commit that was reviewed. A head that has moved is refused.
+  reason:
+    description: With `bless`, why the baselines move. It is kept in their history.
+  shard:
+    description: Run part `I/N` of the cases, and leave the verdict to a `merge` job.
+  name:
+    description: >-
+      Gives this gate its own baselines, artifacts and comment.
+      By default it comes from `working-directory`.
+  image:
+    description: The image that reports name in the command that reproduces a run.
+    default: ""
+  github-token:
+    description: The token for the comment, commit history and artifacts of other runs.
+    default: ${{ github.token }}
+
+outputs:
+  verdict:
+    description: One of `pass`, `fail` and `error` (the run could not be judged).
+  passed:
+    description: How many cases passed.
+  failed:
+    description: How many cases failed.
+  no-baseline:
+    description: How many cases had no baseline.
+  report:
+    description: The path of the HTML report.
+  results:
+    description: The path of results.json.
+  report-url:
+    description: The address of the uploaded HTML report.
+  baseline-version:
+    description: The id of the baseline version that was used or made.
+
+runs:
+  using: docker
+  image: Dockerfile
+  args: [action]
