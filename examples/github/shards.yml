@@ -1,0 +1,59 @@
+# Splits a large gate over four jobs. Make `driftgate`, the merge job, the required check.
+name: driftgate
+
+on:
+  pull_request:
+  merge_group:
+  push:
+    branches: [main, master] # every branch that pull requests go into
+  schedule:
+    - cron: "17 5 * * 1" # weekly: notices a model that changed under unchanged code
+  workflow_dispatch:
+
+permissions: {}
+
+# A new push cancels its pull request's older run. Any other run may save baselines, so it
+# gets a group of its own and is never cancelled.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: true
+
+jobs:
+  shard:
+    strategy:
+      fail-fast: false # the verdict needs every shard, the red ones too
+      matrix:
+        shard: [1, 2, 3, 4]
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read # the code and its history
+      actions: read # artifacts of earlier runs
+      pull-requests: read # which acceptances were merged
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: OWNER/driftgate@v1
+        with:
+          shard: ${{ matrix.shard }}/${{ strategy.job-total }}
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+
+  driftgate:
+    needs: shard
+    if: always() # GitHub counts a skipped job as a passed check
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read # the code and its history
+      actions: read # artifacts of earlier runs
+      pull-requests: write # the comment
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: OWNER/driftgate@v1
+        with:
+          command: merge

@@ -1,0 +1,74 @@
+import pytest
+
+from tests.support.process import ROOT
+
+WORKFLOWS = ["driftgate.yml", "driftgate-bless.yml"]
+
+
+def test_a_new_repository_goes_green_and_then_notices_a_change(project):
+    project.git("init", "--quiet")
+    assert "driftgate run" in project.run("init", expect=0).stdout
+
+    assert project.run("run", "--json", expect=0).json["no_baseline"] == 3
+    project.run("bless", expect=0)
+    assert project.run("run", "--json", "--strict-baseline", expect=0).json["passed"] == 3
+    assert ".driftgate" not in project.git("status", "--porcelain")
+
+    project.edit("evals/starter_agent.py", "30 days", "two weeks")
+    cases = project.run("run", "--json", expect=1).cases
+    assert [name for name, case in cases.items() if case["verdict"] == "fail"] == ["refund"]
+
+
+def test_it_writes_the_example_workflows(project):
+    project.run("init", expect=0)
+    for name in WORKFLOWS:
+        written = project.path / ".github/workflows" / name
+        assert written.read_bytes() == (ROOT / "examples/github" / name).read_bytes()
+
+
+def test_it_overwrites_nothing(project):
+    suite = project.write("evals/starter.yaml", "mine")
+    (project.path / "evals/starter_agent.py").symlink_to("elsewhere.py")
+
+    assert project.run("init", expect=0).stdout.splitlines()[:5] == [
+        "kept    evals/starter.yaml",
+        "kept    evals/starter_agent.py",
+        "created .github/workflows/driftgate.yml",
+        "created .github/workflows/driftgate-bless.yml",
+        "created .gitignore",
+    ]
+    assert suite.read_text() == "mine"
+    assert not (project.path / "evals/elsewhere.py").exists()
+    assert project.run("init", expect=0).stdout.count("kept    ") == 5
+
+
+@pytest.mark.parametrize(
+    ("before", "added"),
+    [
+        (b"", b".driftgate/\n"),
+        (b"dist", b"\n.driftgate/\n"),
+        (b"dist\r\ncaf\xe9\r\n", b".driftgate/\r\n"),
+        (b"# .driftgate/\n", b".driftgate/\n"),
+        (b"\xef\xbb\xbf.driftgate/\r\n", b""),
+        (b"dist\n/.driftgate\n", b""),
+    ],
+)
+def test_gitignore_keeps_its_rules_and_covers_the_store(project, before, added):
+    project.git("init", "--quiet")
+    file = project.write(".gitignore", before)
+    project.run("init", expect=0)
+    assert file.read_bytes() == before + added
+    assert project.git("check-ignore", ".driftgate/driftgate.db")
+
+
+def test_a_file_in_the_way_is_named(project):
+    project.write("evals", "not a folder")
+    error = project.run("init", expect=2).stderr
+    assert "evals: cannot write evals/starter.yaml: File exists" in error
+
+
+def test_it_warns_below_the_root_of_a_repository(project):
+    project.git("init", "--quiet", "..")
+    assert "only at the root of the repository" in project.run("init", expect=0).stderr
+    project.git("init", "--quiet")
+    assert project.run("init", expect=0).stderr == ""
