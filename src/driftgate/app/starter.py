@@ -37,7 +37,7 @@ def write_starter(folder: Path) -> Iterator[StarterFile]:
         raise cannot_judge(
             f"cannot write {name}: {error.strerror}",
             Location(display_path(error.filename or folder / name)),
-            fix="make the path writable or move what is in its way, then run `driftgate init` again",
+            fix="make the path writable or move what is in its way, and run this again",
         ) from error
 
 
