@@ -1,0 +1,123 @@
+"""Workflow commands that put each failure at its line of the pull request."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from driftgate.model.diagnostics import Diagnostic, Location, Severity
+from driftgate.model.results import CaseResult, RunResult
+from driftgate.report.escaping import log_text
+from driftgate.report.formats import clip, one_line, plural
+from driftgate.report.outline import NEW, Outline
+from driftgate.report.story import behaviour, labels, problems
+
+Level = Literal["error", "warning", "notice"]
+
+_LEVELS: dict[Severity, Level] = {"error": "error", "warning": "warning", "info": "notice"}
+# GitHub shows ten of each level in a step. One warning is left for a failure to publish.
+_MOST: dict[Level, int] = {"error": 10, "warning": 9, "notice": 10}
+# GitHub cuts the text at 4,096 UTF-16 units, and an emoji takes two.
+_MOST_CHARACTERS = 2000
+
+
+class _Annotation(NamedTuple):
+    level: Level
+    text: str
+    location: Location | None
+    title: str
+
+
+def command(
+    level: Level, text: str, location: Location | None = None, title: str | None = None
+) -> str:
+    properties = {
+        "file": location and location.path,
+        "line": location and location.line,
+        "title": title and one_line(title, 120),
+    }
+    written = ",".join(
+        f"{name}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in properties.items()
+        if value
+    )
+    return f"::{f'{level} {written}'.rstrip()}::{_data(text)}"
+
+
+def _data(text: str) -> str:
+    shown = clip(log_text(text[: _MOST_CHARACTERS + 1]), _MOST_CHARACTERS)
+    return shown.replace("%", "%25").replace("\n", "%0A")
+
+
+def annotations(run: RunResult) -> list[str]:
+    """The worst of each level, and then one that counts the rest."""
+    found = list(_all(Outline(run)))
+    commands = []
+    for level, most in _MOST.items():
+        of_level = [annotation for annotation in found if annotation.level == level]
+        shown = of_level if len(of_level) <= most else of_level[: most - 1]
+        commands += (
+            command(level, text, _in_repository(location, run), title)
+            for _, text, location, title in shown
+        )
+        if rest := len(of_level) - len(shown):
+            text = f"{plural(rest, f'more {level}')}: see the job summary and the report"
+            commands.append(command(level, text, title="driftgate"))
+    return commands
+
+
+def _all(outline: Outline) -> Iterator[_Annotation]:
+    for finding in outline.alerts:
+        diagnostic = finding.diagnostic
+        yield _Annotation(
+            _LEVELS[finding.severity], _text(diagnostic), diagnostic.location, "driftgate"
+        )
+    # Every failing case gets one annotation before any gets a second.
+    by_case = [list(_of_case(case, outline.name(case.key))) for case in outline.failures]
+    yield from (first for of_case in by_case for first in of_case[:1])
+    for title, findings in ("Gate weakened", outline.gate_changes), ("driftgate", outline.notices):
+        for finding in findings:
+            diagnostic = finding.diagnostic
+            yield _Annotation(
+                _LEVELS[finding.severity], _text(diagnostic), diagnostic.location, title
+            )
+    yield from (later for of_case in by_case for later in of_case[1:])
+    if new := outline.cases[NEW]:
+        text = f"{plural(len(new), 'case')} passed with no baseline to compare with"
+        yield _Annotation("notice", text, new[0].location, "New cases")
+
+
+def _of_case(case: CaseResult, name: str) -> Iterator[_Annotation]:
+    """One for each line that something broke at."""
+    by_place: dict[Location, list[str]] = {}
+    for problem in problems(case):
+        by_place.setdefault(problem.location or case.location, []).append(_text(problem))
+    title = f"{name} {'regressed' if case.regressed else 'could not be judged'}"
+    context = [*behaviour(case), *labels(case)]
+    for place, texts in by_place.items():
+        yield _Annotation("error", "\n".join([*texts, *context]), place, title)
+        context = []
+
+
+def _text(diagnostic: Diagnostic) -> str:
+    message = clip(diagnostic.message, 800)
+    return f"{message}\nfix: {diagnostic.fix}" if diagnostic.fix else message
+
+
+def _in_repository(location: Location | None, run: RunResult) -> Location | None:
+    if location is None:
+        return None
+    path = posixpath.normpath(posixpath.join(run.context.working_directory, location.path))
+    return Location(path, location.line)
+
+
+def binex_annotations(run: RunResult) -> list[str]:
+    """`--format github`: an error for each failing case, a warning for each missing baseline."""
+    commands = []
+    for case in run.cases:
+        place, title = Location(case.definition.path), case.key.case_id
+        if case.verdict == "fail":
+            reasons = "; ".join(problem.message for problem in problems(case))
+            commands.append(command("error", reasons, place, title))
+        elif case.verdict == "no_baseline":
+            commands.append(command("warning", "no baseline to compare with", place, title))
+    return commands

@@ -1,0 +1,67 @@
+"""Keeps arbitrary text as text, in each place it is sent to."""
+
+import json
+import re
+
+from driftgate.model.values import Json
+
+# Control codes, line separators, direction overrides, and what XML or UTF-8 cannot hold.
+_UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+_INVISIBLE = re.compile(f"[\x00-\x08\x0b-\x1f{_UNSAFE}]")
+_UNSAFE_IN_JSON = re.compile(rf"[{_UNSAFE}]|(?<=##)\[")
+_WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)::", re.MULTILINE)
+
+_MARKDOWN_SYNTAX = re.compile(r"[\\*\[\]<>&|~$#!]|(?<![^\W_])_|_(?![^\W_])")
+_STARTS_A_BLOCK = re.compile(r"^(?=[-+=])|^\d+(?=[.)])")
+# GitHub makes mentions, links and emoji of these even when they are backslash-escaped.
+_LIVE_ON_GITHUB = re.compile(r"[@`]|://|www\.|(#|gh-)\d|:[\w+-]+:", re.IGNORECASE)
+
+
+def visible(text: str) -> str:
+    """Control codes spelled out, as in `\\x1b`. Line feeds and tabs stay."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def log_text(text: str) -> str:
+    """Safe on a terminal and in an Actions log, where `::` and `##[` start commands."""
+    return _WORKFLOW_COMMAND.sub(r"\1\\::", visible(text)).replace("##[", "##\\[")
+
+
+def json_text(value: Json) -> str:
+    """Indented JSON that is safe in the same places and still parses to the same value."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def markdown_text(text: str) -> str:
+    """One line of prose that GitHub shows as it is written."""
+    words = (
+        markdown_code(word) if _LIVE_ON_GITHUB.search(word) else _escaped(word)
+        for word in visible(text).split()
+    )
+    return _STARTS_A_BLOCK.sub(r"\g<0>\\", " ".join(words), count=1)
+
+
+def markdown_cell(text: str) -> str:
+    """A code span for a table, which splits at pipes before it looks at anything else."""
+    return markdown_code(text).replace("|", "\\|")
+
+
+def markdown_code(text: str) -> str:
+    text = " ".join(visible(text).split()) or " "
+    ticks = "`" * (_longest_ticks(text) + 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def markdown_block(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{fence}{language}\n{visible(text)}\n{fence}"
+
+
+def _escaped(word: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", word)
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

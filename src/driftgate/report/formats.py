@@ -1,0 +1,85 @@
+"""Numbers, times and long texts, written the same way on every surface."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from driftgate.report.escaping import visible
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    if 0 < usd < 0.000001:
+        return "<$0.000001"
+    places = 2 if usd >= 1 or not usd else 4 if usd >= 0.001 else 6
+    return f"${usd:,.{places}f}"
+
+
+def money_change(usd: float) -> str:
+    usd = round(usd, 6)
+    return f"{'-' if usd < 0 else '+'}{money(abs(usd))}" if usd else "no change"
+
+
+def duration(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
+
+
+def duration_change(ms: float) -> str:
+    return f"{'-' if ms < 0 else '+'}{duration(abs(ms))}" if round(ms) else "no change"
+
+
+def percent(share: float) -> str:
+    """Only all is 100% and only none is 0%."""
+    shown = min(max(share, 0.001), 0.999) if 0 < share < 1 else share
+    return f"{shown * 100:.1f}".removesuffix(".0") + "%"
+
+
+def score(similarity: float) -> str:
+    """Only equal outputs score 1.00."""
+    return f"{similarity if similarity >= 1 else min(similarity, 0.99):.2f}"
+
+
+def metric_value(value: float | None, kind: str) -> str:
+    if value is None:
+        return "none"
+    return percent(value) if kind == "bool" else f"{value:,.6g}"
+
+
+def moment(timestamp: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(timestamp).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    except (ValueError, OverflowError):
+        return timestamp
+
+
+def short_commit(commit: str) -> str:
+    return commit[:7]
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str, limit: int) -> str:
+    return clip(" ".join(visible(text[: 4 * limit]).split()), limit)
+
+
+def first_lines(text: str, count: int, width: int = 200) -> list[str]:
+    lines = text.rstrip().split("\n")
+    shown = [clip(visible(line.rstrip("\r")[: width + 1]), width) for line in lines[:count]]
+    return [*shown, f"… {plural(len(lines) - count, 'more line')}"] if lines[count:] else shown
+
+
+def last_lines(text: str, count: int, width: int = 200) -> list[str]:
+    lines = text.rstrip().split("\n")
+    shown = first_lines("\n".join(lines[-count:]), count, width)
+    return [f"… {plural(len(lines) - count, 'earlier line')}", *shown] if lines[count:] else shown
+
+
+def some_of(names: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
+    shown = separator.join(one_line(name, 60) for name in names[:limit])
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown

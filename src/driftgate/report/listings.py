@@ -1,0 +1,61 @@
+"""Plain-text tables: a suite's baselines and the store's versions."""
+
+from collections.abc import Sequence
+from unicodedata import combining, east_asian_width
+
+from driftgate.model.baselines import Baseline, VersionInfo
+from driftgate.report.escaping import log_text
+from driftgate.report.facts import version_place
+from driftgate.report.formats import moment, one_line
+
+
+def baselines_text(
+    suite: str, rows: Sequence[tuple[str, Baseline | None]], removed: Sequence[str]
+) -> str:
+    cells = [
+        (case_id, baseline.version_id[:12], baseline.run_id or "")
+        if baseline
+        else (case_id, "no baseline", "")
+        for case_id, baseline in rows
+    ]
+    cells += (
+        (case_id, "removed", "has a baseline, but is no longer a case") for case_id in removed
+    )
+    blessed = sum(baseline is not None for _, baseline in rows)
+    title = f"Suite {one_line(suite, 200)}: {blessed:,} of {len(rows):,} with a baseline"
+    return log_text("\n".join([title, *table([("CASE", "VERSION", "RUN"), *cells])]))
+
+
+def history_text(versions: Sequence[VersionInfo]) -> str:
+    if not versions:
+        return "No baseline versions yet. `driftgate bless` makes the first."
+    cells = [
+        (
+            info.short_id,
+            moment(info.blessing.created_at),
+            info.blessing.kind,
+            info.blessing.author,
+            f"{info.cases:,}",
+            version_place(info),
+            info.blessing.reason,
+        )
+        for info in versions
+    ]
+    heading = ("VERSION", "WHEN", "KIND", "WHO", "CASES", "WHERE", "WHY")
+    return log_text("\n".join(table([heading, *cells])))
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """One line a row, in aligned columns."""
+    cells = [[one_line(cell, 200) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def _width(text: str) -> int:
+    return sum(1 + (east_asian_width(char) in "WF") for char in text if not combining(char))

@@ -1,0 +1,55 @@
+"""Renders the HTML templates. Each page is one file that asks for nothing else."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from driftgate.report import formats
+from driftgate.report.escaping import visible
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_FILTERS = (
+    formats.clip,
+    formats.duration,
+    formats.duration_change,
+    formats.metric_value,
+    formats.moment,
+    formats.money,
+    formats.money_change,
+    formats.one_line,
+    formats.percent,
+    formats.plural,
+    formats.score,
+    formats.short_commit,
+)
+
+
+def render(template: str, **values: object) -> str:
+    return visible(_templates().get_template(template).render(values))
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("driftgate.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update({function.__name__: function for function in _FILTERS})
+    script = _asset("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    templates.globals.update(style=_asset("page.css"), script=script, script_hash=digest)
+    return templates
+
+
+def _asset(name: str) -> str:
+    return (files("driftgate.report") / "templates" / name).read_text(encoding="utf-8")

@@ -1,0 +1,185 @@
+"""A run as text, for a terminal or a CI log."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TextIO
+
+from driftgate.model.diagnostics import Diagnostic, Finding
+from driftgate.model.results import CaseResult, Comparison, RunResult
+from driftgate.report import formats, story
+from driftgate.report.escaping import log_text
+from driftgate.report.excerpts import Line, excerpt
+from driftgate.report.facts import facts
+from driftgate.report.formats import first_lines, last_lines, one_line, some_of
+from driftgate.report.listings import table
+from driftgate.report.outline import FLAKY, KNOWN, REGRESSED, UNJUDGED, Outline, group_of
+
+_BOLD, _DIM, _INVERSE, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "7", "31", "32", "33", "36"
+_COLORS = {
+    **dict.fromkeys(("fail", "error", "regressed", "unjudged", "-"), _RED),
+    **dict.fromkeys(("pass", "passed", "+"), _GREEN),
+    **dict.fromkeys(("warning", "flaky", "known"), _YELLOW),
+    **dict.fromkeys(("info", "new"), _CYAN),
+}
+_MOST_ROWS = 25
+_MOST_DETAILS = 10
+_MOST_LINES = 20
+
+
+def wants_color(stream: TextIO, environment: Mapping[str, str]) -> bool:
+    if environment.get("NO_COLOR"):
+        return False
+    if environment.get("FORCE_COLOR", "0") not in ("", "0"):
+        return True
+    return stream.isatty() and environment.get("TERM") != "dumb"
+
+
+def print_run(run: RunResult, stream: TextIO, *, color: bool) -> None:
+    paragraphs = ("\n".join(lines) for lines in _Page(Outline(run), color).paragraphs())
+    print("\n\n".join(filter(None, paragraphs)), file=stream, flush=True)
+
+
+class _Page:
+    def __init__(self, outline: Outline, color: bool) -> None:
+        self._outline = outline
+        self._color = color
+
+    def paragraphs(self) -> Iterator[Sequence[str]]:
+        outline, run = self._outline, self._outline.run
+        verdict = self._paint(outline.headline, _BOLD, _COLORS[run.verdict])
+        counts = [", ".join(outline.counts)] if outline.counts else []
+        yield [verdict, *counts]
+        yield self._findings(outline.alerts)
+        yield self._table()
+        for group in REGRESSED, UNJUDGED:
+            cases = outline.cases[group]
+            yield from (list(self._failure(case)) for case in cases[:_MOST_DETAILS])
+            if rest := len(cases[_MOST_DETAILS:]):
+                yield [f"… {rest:,} more {group.counted_as}; `--out DIR` writes a full report"]
+        yield self._titled("Gate changes", self._findings(outline.gate_changes))
+        for group in FLAKY, KNOWN:
+            cases = outline.cases[group]
+            gists = [f"{self._name(case)}: {story.gist(case)}" for case in cases[:_MOST_DETAILS]]
+            yield self._titled(group.title, self._list(gists, len(cases)))
+        yield self._titled("Metric changes", self._metrics())
+        yield self._findings(outline.notices)
+        yield self._facts()
+        if outline.failures:  # the top has scrolled away by now
+            yield [verdict]
+        yield list(self._steps())
+
+    def _paint(self, text: str, *codes: str) -> str:
+        """All text passes through here, so none of it can pose as a command."""
+        text = log_text(text)
+        return f"\x1b[{';'.join(codes)}m{text}\x1b[0m" if self._color and codes else text
+
+    def _name(self, case: CaseResult) -> str:
+        return one_line(self._outline.name(case.key), 80)
+
+    def _titled(self, title: str, lines: Sequence[str]) -> list[str]:
+        return [self._paint(title, _BOLD), *(f"  {line}" for line in lines)] if lines else []
+
+    def _list(self, texts: Sequence[str], total: int) -> list[str]:
+        return [*(self._paint(one_line(text, 300)) for text in texts), *_rest(total - len(texts))]
+
+    def _table(self) -> list[str]:
+        outline = self._outline
+        cases = [case for group in outline.cases.values() for case in group]
+        if len(cases) > _MOST_ROWS:
+            cases = [case for case in cases if not case.first_try_passed][:_MOST_ROWS]
+        if not cases:
+            return []
+        rows = [(group_of(case).word, self._name(case), *_figures(case)) for case in cases]
+        heading, *lines = table([("RESULT", "CASE", "SIMILARITY", "COST", "LATENCY"), *rows])
+        painted = [
+            self._paint(group.word, _COLORS[group.id]) + self._paint(line[len(group.word) :])
+            for group, line in zip(map(group_of, cases), lines, strict=True)
+        ]
+        return [self._paint(heading, _DIM), *painted, *_rest(len(outline.run.cases) - len(cases))]
+
+    def _failure(self, case: CaseResult) -> Iterator[str]:
+        labels = "".join(f"  [{one_line(label, 100)}]" for label in story.labels(case))
+        yield (
+            self._paint(f"{group_of(case).word.upper()} {self._name(case)}", _BOLD, _RED)
+            + self._paint(f"  {one_line(str(case.location), 200)}", _DIM)
+            + self._paint(labels, _YELLOW)
+        )
+        problems = story.problems(case)
+        for problem in problems[:_MOST_DETAILS]:
+            yield from (f"  {line}" for line in self._diagnostic(problem))
+        yield from (f"  {line}" for line in _rest(len(problems[_MOST_DETAILS:])))
+        yield from (self._paint(f"  {one_line(text, 400)}") for text in story.behaviour(case))
+        yield from (f"    {self._diff_line(line)}" for line in excerpt(case))
+        for diff in story.replay_diffs(case.findings):
+            for line in first_lines(diff, _MOST_LINES):
+                yield self._paint(f"    {line}", _COLORS.get(line[:1], _DIM))
+        if case.attempt.errored and case.attempt.log.strip():
+            for line in last_lines(case.attempt.log, _MOST_LINES):
+                yield self._paint(f"    | {line}", _DIM)
+
+    def _diff_line(self, line: Line) -> str:
+        text = str(line)
+        if line.sign == " " or not self._color or log_text(text) != text:
+            return self._paint(text, _COLORS.get(line.sign, _DIM))
+        color = _COLORS[line.sign]
+        marked = not all(changed for _, changed in line.spans)
+        return self._paint(f"{line.sign} ", color) + "".join(
+            self._paint(span, color, *([_INVERSE] if changed and marked else []))
+            for span, changed in line.spans
+        )
+
+    def _diagnostic(self, diagnostic: Diagnostic, *codes: str) -> list[str]:
+        place = f"{diagnostic.location}: " if diagnostic.location else ""
+        first, *others = first_lines(place + diagnostic.message, 8, 600)
+        lines = [self._paint(first, *codes), *(self._paint(f"  {line}") for line in others)]
+        if diagnostic.fix:
+            lines.append(self._paint(f"  fix: {diagnostic.fix}", _CYAN))
+        return lines
+
+    def _findings(self, findings: Sequence[Finding]) -> list[str]:
+        lines = [
+            line
+            for finding in findings[:_MOST_LINES]
+            for line in self._diagnostic(finding.diagnostic, _COLORS[finding.severity])
+        ]
+        return lines + _rest(len(findings[_MOST_LINES:]))
+
+    def _metrics(self) -> list[str]:
+        changes = self._outline.metric_changes
+        texts = [
+            f"{self._name(case)}: {metric.name} {story.metric_change(metric)}"
+            + (" (regressed)" if metric.regressed else "")
+            for case, metric in changes[:_MOST_LINES]
+        ]
+        return self._list(texts, len(changes))
+
+    def _facts(self) -> list[str]:
+        run = self._outline.run
+        rows = facts(run)
+        if run.removed:
+            rows.insert(0, ("Removed", some_of([self._outline.name(key) for key in run.removed])))
+        return [
+            self._paint(f"{label:<11}", _DIM) + self._paint(one_line(text, 500))
+            for label, text in rows
+        ]
+
+    def _steps(self) -> Iterator[str]:
+        for step in self._outline.steps:
+            yield f"{step.title}:"
+            yield from (self._paint(f"  {line}", _BOLD) for line in step.command.split("\n"))
+        if self._outline.caveat:
+            yield self._outline.caveat
+
+
+def _figures(case: CaseResult) -> tuple[str, str, str]:
+    snapshot, comparison = case.attempt.snapshot, case.comparison or Comparison()
+    cost, latency = formats.money(snapshot.cost), formats.duration(snapshot.latency_ms)
+    if comparison.cost_delta and round(comparison.cost_delta, 6):
+        cost += f" ({formats.money_change(comparison.cost_delta)})"
+    if comparison.latency_delta_ms:
+        latency += f" ({formats.duration_change(comparison.latency_delta_ms)})"
+    similarity = "-" if comparison.similarity is None else formats.score(comparison.similarity)
+    return similarity, cost, latency
+
+
+def _rest(count: int) -> list[str]:
+    return [f"… and {count:,} more"] if count else []

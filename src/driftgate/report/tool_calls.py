@@ -1,0 +1,54 @@
+"""How an agent's use of its tools changed, in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from driftgate.model.snapshot import ToolCall
+from driftgate.model.values import as_text, same_value
+from driftgate.report.formats import one_line, some_of
+
+
+def tool_changes(old: Sequence[ToolCall], new: Sequence[ToolCall]) -> Iterator[str]:
+    was, now = Counter(call.name for call in old), Counter(call.name for call in new)
+    if dropped := [name for name in was if name not in now]:
+        yield f"no longer calls {some_of(dropped)}"
+    if added := [name for name in now if name not in was]:
+        yield f"now calls {some_of(added)}"
+    for name in was:
+        if now[name] and now[name] != was[name]:
+            yield f"calls {name} {_times(now[name])} instead of {_times(was[name])}"
+
+    steady = {name for name in was if was[name] == now[name]}
+    before = [call for call in old if call.name in steady]
+    after = [call for call in new if call.name in steady]
+    if [call.name for call in before] != [call.name for call in after]:
+        yield f"calls tools in another order: {_sequence(new)} instead of {_sequence(old)}"
+    for first, second in zip(sorted(before, key=_name), sorted(after, key=_name), strict=True):
+        if not same_value(first.args, second.args):
+            yield f"calls {first.name} with {_arguments(second, first)}" + (
+                f" instead of {_arguments(first, second)}"
+            )
+
+
+def _name(call: ToolCall) -> str:
+    return call.name
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
+def _sequence(calls: Sequence[ToolCall]) -> str:
+    return some_of([call.name for call in calls], 8, " → ")
+
+
+def _arguments(call: ToolCall, other: ToolCall) -> str:
+    """Those that the other call does not share."""
+    args = call.args
+    if isinstance(args, dict) and isinstance(other.args, dict):
+        args = {
+            name: value
+            for name, value in args.items()
+            if name not in other.args or not same_value(value, other.args[name])
+        }
+    return one_line(as_text(args), 100) or "no arguments"
