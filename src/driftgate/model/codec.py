@@ -28,3 +28,8 @@ def _adapter(kind: Any) -> Any:
 def decode(kind: type[T], data: bytes) -> T:
     """Raises ValueError when the data does not have the shape of `kind`."""
     return cast(T, _adapter(cast(Any, kind)).validate_json(data))
+
+
+def rebuild(kind: type[T], value: Any) -> T:
+    """Like `decode`, for JSON that is already parsed."""
+    return cast(T, _adapter(cast(Any, kind)).validate_python(value))

@@ -32,6 +32,8 @@ class PlannedCase:
     execute: Callable[[Runtime], Attempt]
     """Thread-safe, and returns within the time-out. A failure is in the attempt, not raised."""
     has_user_code: bool = False
+    locate: Callable[[str], Location | None] = lambda _setting: None
+    """Where a setting of the definition, such as `confirm` or `min_similarity`, is written."""
 
 
 @dataclass(frozen=True)

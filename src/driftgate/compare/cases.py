@@ -1,0 +1,89 @@
+"""One case's verdict: a try against its baseline, and when to try again."""
+
+from collections.abc import Sequence
+
+from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
+from driftgate.compare.similarity import Embed, Unscorable, run_similarity
+from driftgate.model.diagnostics import Diagnostic
+from driftgate.model.results import Attempt, CaseVerdict, Comparison
+from driftgate.model.snapshot import Definition, Snapshot
+
+
+def compare(
+    baseline: Snapshot, current: Snapshot, regression_threshold: float, embed: Embed
+) -> Comparison:
+    limits = current.definition.thresholds
+    violations: list[str] = []
+    error = None
+
+    similarity = None
+    try:
+        if baseline.nodes or current.nodes:
+            similarity = run_similarity(baseline, current, embed)
+    except Unscorable as problem:
+        if limits.min_similarity is not None:
+            error = Diagnostic(f"min_similarity cannot be checked: {problem}", fix=problem.fix)
+    if similarity is not None and similarity < (limits.min_similarity or 0):
+        violations.append(f"min_similarity: {similarity:.4f} < {limits.min_similarity:g}")
+
+    cost_delta = None
+    if baseline.cost is not None and current.cost is not None:
+        cost_delta = round(current.cost - baseline.cost, 10)
+        if limits.max_cost_delta is not None and dropped(-cost_delta, limits.max_cost_delta):
+            violations.append(f"max_cost_delta: {cost_delta:.6f} > {limits.max_cost_delta:g}")
+    elif limits.max_cost_delta is not None:
+        error = _unknown_cost(of_baseline=current.cost is not None)
+
+    latency_delta = _latency_delta(baseline, current)
+    if limits.max_latency_delta_ms is not None and latency_delta > limits.max_latency_delta_ms:
+        violations.append(f"max_latency_delta_ms: {latency_delta} > {limits.max_latency_delta_ms}")
+
+    metrics, regressions = compare_metrics(baseline, current, regression_threshold)
+    return Comparison(
+        similarity,
+        cost_delta,
+        latency_delta,
+        (*violations, *regressions),
+        error,
+        metrics,
+        tuple(flipped_subcases(baseline, current)),
+        inputs_changed=baseline.definition.inputs != current.definition.inputs,
+    )
+
+
+def _unknown_cost(*, of_baseline: bool) -> Diagnostic:
+    if of_baseline:
+        return Diagnostic(
+            "max_cost_delta cannot be checked: the baseline's cost is unknown",
+            fix="bless or accept the case again, now that its model has a price",
+        )
+    return Diagnostic(
+        "max_cost_delta cannot be checked: this run's cost is unknown",
+        fix="set `config.price` (USD per million `input` and `output` tokens) on the node",
+    )
+
+
+def _latency_delta(baseline: Snapshot, current: Snapshot) -> int:
+    if not current.nodes:
+        return current.latency_ms - baseline.latency_ms
+    before = {node.id: node.latency_ms for node in baseline.nodes if node.ran}
+    return sum(
+        node.latency_ms - before[node.id]
+        for node in current.nodes
+        if node.ran and node.id in before
+    )
+
+
+def verdict_of(attempt: Attempt, comparison: Comparison | None) -> CaseVerdict:
+    """`comparison` is None when there is no baseline, or no finished run to compare."""
+    if attempt.errored:
+        return "fail"
+    if attempt.failed_asserts:
+        return "known_failure" if attempt.snapshot.definition.known_failing else "fail"
+    if comparison is None:
+        return "no_baseline"
+    return "fail" if comparison.violations or comparison.error else "pass"
+
+
+def wants_another_try(definition: Definition, verdicts: Sequence[CaseVerdict]) -> bool:
+    return verdicts[-1] == "fail" and len(verdicts) <= definition.confirm

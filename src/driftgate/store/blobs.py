@@ -1,0 +1,62 @@
+"""Snapshots, definitions and outputs, each kept once under the hash of its content."""
+
+import json
+import sqlite3
+import zlib
+from dataclasses import replace
+
+from driftgate.model.codec import encode, rebuild
+from driftgate.model.snapshot import Definition, Snapshot
+from driftgate.model.values import Json, content_id
+from driftgate.store.schema import corrupt
+
+
+class Blobs:
+    def __init__(self, connection: sqlite3.Connection, origin: str) -> None:
+        self._connection = connection
+        self._origin = origin
+        self._definitions: dict[str, Definition] = {}
+
+    def add_definition(self, definition: Definition) -> str:
+        return self._add(definition)
+
+    def add_snapshot(self, snapshot: Snapshot) -> str:
+        nodes = [
+            replace(node, outputs=tuple(map(self._add, node.outputs))) for node in snapshot.nodes
+        ]
+        definition = self.add_definition(snapshot.definition)
+        return self._add({**vars(snapshot), "definition": definition, "nodes": nodes})
+
+    def definition(self, definition_id: str) -> Definition:
+        if definition_id not in self._definitions:
+            self._definitions[definition_id] = rebuild(Definition, self._get(definition_id))
+        return self._definitions[definition_id]
+
+    def snapshot(self, snapshot_id: str) -> Snapshot:
+        fields = self._get(snapshot_id)
+        fields["definition"] = self.definition(fields["definition"])
+        for node in fields["nodes"]:
+            node["outputs"] = [self._get(output_id) for output_id in node["outputs"]]
+        return rebuild(Snapshot, fields)
+
+    def _add(self, value: object) -> str:
+        data = encode(value)
+        blob_id = content_id(data)
+        if not self._connection.execute("SELECT 1 FROM blobs WHERE id = ?", [blob_id]).fetchone():
+            self._connection.execute(
+                "INSERT INTO blobs VALUES (?, ?)", [blob_id, zlib.compress(data)]
+            )
+        return blob_id
+
+    def _get(self, blob_id: str) -> Json:
+        row = self._connection.execute("SELECT data FROM blobs WHERE id = ?", [blob_id]).fetchone()
+        if row is None:
+            raise corrupt(self._origin, f"it lacks the content {blob_id}")
+        return json.loads(inflate(row[0], self._origin))
+
+
+def inflate(data: bytes, origin: str) -> bytes:
+    try:
+        return zlib.decompress(data)
+    except zlib.error as error:
+        raise corrupt(origin, error) from error

@@ -1,0 +1,105 @@
+"""Runs on base branches. Those of one gate share a roster, so each costs about a byte a case."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from driftgate.model.baselines import Record, RecordedCase
+from driftgate.model.codec import decode, encode
+from driftgate.model.snapshot import CaseKey
+from driftgate.model.values import content_id
+from driftgate.store.blobs import Blobs, inflate
+from driftgate.store.schema import RECORDS_PER_BRANCH
+
+_PASSED, _PASSED_LATER_OR_KNOWN, _FAILED = "P", "-", "F"
+
+
+class RecordRef(NamedTuple):
+    id: str
+    branch: str
+    commit: str
+
+
+class Records:
+    def __init__(self, connection: sqlite3.Connection, blobs: Blobs, origin: str) -> None:
+        self._connection = connection
+        self._blobs = blobs
+        self._origin = origin
+
+    def add(self, record: Record, cases: Sequence[RecordedCase]) -> None:
+        roster = encode(
+            [(*case.key, self._blobs.add_definition(case.definition)) for case in cases]
+        )
+        roster_id = content_id(roster)
+        summary = encode(record)
+        outcomes = "".join(map(_outcome, cases)).encode()
+        self._connection.execute(
+            "INSERT OR IGNORE INTO rosters VALUES (?, ?)", [roster_id, zlib.compress(roster)]
+        )
+        self._connection.execute(
+            "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                content_id(summary + roster_id.encode() + outcomes),
+                record.branch,
+                record.gate,
+                record.commit,
+                record.created_at,
+                roster_id,
+                zlib.compress(summary),
+                zlib.compress(outcomes),
+            ],
+        )
+
+    def of_gate(self, gate: str) -> list[RecordRef]:
+        """Oldest first."""
+        query = "SELECT id, branch, commit_sha FROM records WHERE gate = ? ORDER BY created_at, id"
+        return list(map(RecordRef._make, self._connection.execute(query, [gate])))
+
+    def summary(self, record_id: str) -> Record:
+        query = "SELECT summary FROM records WHERE id = ?"
+        (summary,) = self._connection.execute(query, [record_id]).fetchone()
+        return decode(Record, inflate(summary, self._origin))
+
+    def cases(self, record_id: str) -> list[RecordedCase]:
+        roster, outcomes = self._connection.execute(
+            "SELECT data, outcomes FROM records JOIN rosters ON rosters.id = roster_id "
+            "WHERE records.id = ?",
+            [record_id],
+        ).fetchone()
+        return [
+            RecordedCase(
+                CaseKey(suite, case_id),
+                self._blobs.definition(definition_id),
+                first_try_passed=outcome == _PASSED,
+                failed=outcome == _FAILED,
+            )
+            for (suite, case_id, definition_id), outcome in zip(
+                json.loads(inflate(roster, self._origin)),
+                inflate(outcomes, self._origin).decode(),
+                strict=True,
+            )
+        ]
+
+    def ids(self) -> Collection[str]:
+        return {
+            record_id for (record_id,) in self._connection.execute("SELECT id FROM main.records")
+        }
+
+    def prune(self) -> None:
+        self._connection.execute(
+            "DELETE FROM main.records WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER "
+            "(PARTITION BY branch ORDER BY created_at DESC, id DESC) AS age FROM main.records) "
+            "WHERE age > ?)",
+            [RECORDS_PER_BRANCH],
+        )
+        self._connection.execute(
+            "DELETE FROM main.rosters WHERE id NOT IN (SELECT roster_id FROM main.records)"
+        )
+
+
+def _outcome(case: RecordedCase) -> str:
+    if case.failed:
+        return _FAILED
+    return _PASSED if case.first_try_passed else _PASSED_LATER_OR_KNOWN
