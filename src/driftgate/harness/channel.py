@@ -1,0 +1,56 @@
+"""The worker's end of its connection to driftgate."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import queue
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any
+
+
+class Channel:
+    """Jobs come in and outcomes go out. Meanwhile any thread may ask a question."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(True)
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._ids = itertools.count()
+        self._waiting: dict[int, queue.SimpleQueue[Any]] = {}
+        self.jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=self._read, name="driftgate", daemon=True).start()
+
+    def send(self, message: dict[str, Any]) -> None:
+        if os.getpid() != self._pid:
+            raise RuntimeError("`ev` works from threads and tasks, but not from another process")
+        line = json.dumps(message).encode() + b"\n"
+        with self._lock:
+            self._socket.sendall(line)
+
+    def ask(self, question: dict[str, Any], on_event: Callable[[Any], object] | None = None) -> Any:
+        number = next(self._ids)
+        replies = self._waiting[number] = queue.SimpleQueue()
+        try:
+            self.send({"id": number, "question": question})
+            while (reply := replies.get())["kind"] == "event":
+                if on_event:
+                    on_event(reply["value"])
+            return reply["value"]
+        finally:
+            del self._waiting[number]
+
+    def _read(self) -> None:
+        try:
+            for line in self._socket.makefile("rb"):
+                message = json.loads(line)
+                waiting = self.jobs if "job" in message else self._waiting.get(message["id"])
+                if waiting:
+                    waiting.put(message)
+        finally:
+            os._exit(1)

@@ -1,0 +1,81 @@
+"""Imports the user's own modules: always from source, and apart for each folder."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+Compiler = Callable[[bytes, str], CodeType]
+
+_NOT_THE_USERS = (Path(os.__file__).parent, Path(__file__).parents[1])
+
+
+@cache
+def is_user_file(name: str) -> bool:
+    """Neither the standard library, nor an installed package, nor the harness."""
+    path = Path(name)
+    return (
+        path.is_absolute()
+        and not {"site-packages", "dist-packages"}.intersection(path.parts)
+        and not any(map(path.is_relative_to, _NOT_THE_USERS))
+    )
+
+
+def compile_plainly(source: bytes, path: str) -> CodeType:
+    return compile(source, path, "exec", dont_inherit=True)
+
+
+class UserModules:
+    """Libraries stay imported for the worker's life. The user's modules belong to a folder."""
+
+    def __init__(self) -> None:
+        self._working_directory = str(Path.cwd())
+        self._own_path = list(sys.path)
+        self._folder: str | None = None
+        self._shelved: dict[str, tuple[dict[str, ModuleType], list[str]]] = {}
+        self._compiler: Compiler = compile_plainly
+        from_bytecode = SourceFileLoader.get_code
+
+        # Bytecode would litter the checkout, and it misses an edit made within the same second.
+        def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+            if not is_user_file(loader.path):
+                return from_bytecode(loader, fullname)
+            return self._compiler(loader.get_data(loader.path), loader.path)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+    def use_folder(self, folder: str) -> None:
+        """Bring back this folder's modules as its last call left them."""
+        if folder != self._folder:
+            self.start_afresh(folder, compile_plainly)
+            modules, sys.path[:] = self._shelved.pop(folder, ({}, list(sys.path)))
+            sys.modules.update(modules)
+            self._folder = folder
+
+    def start_afresh(self, folder: str, compiler: Compiler) -> None:
+        """From here on, every module of the user's is imported anew."""
+        names = [name for name, module in list(sys.modules.items()) if _is_users(module)]
+        modules = {name: sys.modules.pop(name) for name in names}
+        if self._folder:
+            self._shelved[self._folder] = modules, list(sys.path)
+        self._folder = None
+        self._compiler = compiler
+        sys.path[:] = [folder, self._working_directory, *self._own_path]
+        importlib.invalidate_caches()
+
+
+def _is_users(module: object) -> bool:
+    try:
+        names = object.__getattribute__(module, "__dict__")  # does not wake a lazy module
+        if file := names.get("__file__"):
+            return bool(file.endswith(".py")) and is_user_file(file)
+        folders = list(names.get("__path__", ()))  # a namespace package
+    except (AttributeError, KeyError, TypeError):
+        return False
+    return bool(folders) and all(map(is_user_file, folders))

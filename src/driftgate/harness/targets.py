@@ -1,0 +1,140 @@
+"""Calls a `python://` function or a framework's agent, and describes a function as a tool."""
+
+from __future__ import annotations
+
+import enum
+import importlib
+import inspect
+import json
+import time
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from driftgate.harness.faults import Misuse
+from driftgate.harness.values import as_json, awaited, json_text
+
+# The methods to try, in order, and the keyword that takes the input.
+_FRAMEWORKS = {
+    "langchain": (("ainvoke", "invoke"), None),
+    "crewai": (("kickoff_async", "kickoff"), "inputs"),
+    "autogen": (("a_run", "run"), "task"),
+}
+_JSON_TYPES = (
+    (bool, "boolean"),
+    (int, "integer"),
+    (float, "number"),
+    (str, "string"),
+    (Mapping, "object"),
+    ((Sequence, set, frozenset), "array"),
+    (type(None), "null"),
+)
+_UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
+
+
+def call_target(job: dict[str, Any]) -> dict[str, Any]:
+    target = _resolve(job["name"])
+    started = time.monotonic()
+    if job["kind"] == "function":
+        result = _call_function(job["name"], target, job["arguments"])
+    else:
+        result = _call_framework(job["kind"], job["name"], target, job["arguments"])
+    latency_ms = round((time.monotonic() - started) * 1000)
+    text = json_text(result)
+    size = len((result if isinstance(result, str) else text).encode(errors="replace"))
+    if size > job["max_bytes"]:
+        raise Misuse(
+            f"the output of {size:,} bytes is past the limit of {job['max_bytes'] // 10**6} MB",
+            "return only what the case checks",
+        )
+    return {"value": json.loads(text), "latency_ms": latency_ms}
+
+
+def describe_target(job: dict[str, Any]) -> dict[str, Any]:
+    function = _callable(job["name"], _resolve(job["name"]))
+    try:
+        hints = typing.get_type_hints(function)
+    except (NameError, TypeError):  # names that exist only for a type checker
+        hints = {}
+    parameters = [
+        parameter
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    ]
+    schema = {
+        "type": "object",
+        "properties": {each.name: _schema(hints.get(each.name, str)) for each in parameters},
+        "required": [each.name for each in parameters if each.default is each.empty],
+    }
+    name = job["name"].replace(":", ".").rpartition(".")[2]
+    description = inspect.getdoc(function) or ""
+    return {"value": {"name": name, "description": description, "parameters": as_json(schema)}}
+
+
+def _resolve(name: str) -> Any:
+    module_name, _, attributes = name.partition(":") if ":" in name else name.rpartition(".")
+    if not module_name or not attributes:
+        raise Misuse(f"{name!r} does not name a module and an object", "write module:function")
+    found: Any = importlib.import_module(module_name)
+    origin = getattr(found, "__file__", None) or module_name
+    for attribute in attributes.split("."):
+        if not hasattr(found, attribute):
+            raise Misuse(f"{origin} has no {attributes!r}", "check the name after the module's")
+        found = getattr(found, attribute)
+    return found
+
+
+def _callable(name: str, target: Any) -> Any:
+    if not callable(target):
+        raise Misuse(f"{name} is a {type(target).__name__}, not a function")
+    return target
+
+
+def _call_function(name: str, function: Any, arguments: dict[str, Any]) -> Any:
+    try:
+        result = _callable(name, function)(**arguments)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise  # from inside the function
+        given = ", ".join(arguments) or "none"
+        raise Misuse(str(error), f"give {name} a parameter for each input ({given})") from None
+    return awaited(result)
+
+
+def _call_framework(kind: str, name: str, agent: Any, given: Any) -> str:
+    methods, keyword = _FRAMEWORKS[kind]
+    method = next((getattr(agent, each) for each in methods if hasattr(agent, each)), None)
+    if method is None:
+        raise Misuse(f"{name} has no method {' or '.join(methods)}", f"name a {kind} agent")
+    result = awaited(method(**{keyword: given}) if keyword else method(given))
+    if kind == "crewai":
+        result = getattr(result, "raw", result)
+    elif kind == "autogen" and (messages := getattr(result, "messages", None)):
+        result = messages[-1]
+        result = result.get("content", result) if isinstance(result, Mapping) else result
+    # A chat message also holds ids and timings, which differ on every call.
+    result = getattr(result, "content", result)
+    if result is None or isinstance(result, str):
+        return result or ""
+    try:
+        return json_text(result)
+    except Misuse:
+        return str(result)
+
+
+def _schema(hint: Any) -> dict[str, Any]:
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin is typing.Literal:
+        return {"enum": list(arguments)}
+    if origin in _UNIONS:
+        options = [_schema(each) for each in arguments if each is not type(None)]
+        return options[0] if len(options) == 1 else {"anyOf": options}
+    if not isinstance(origin, type):
+        return {}
+    if issubclass(origin, enum.Enum):
+        return {"enum": [member.value for member in origin]}
+    name = next((name for kind, name in _JSON_TYPES if issubclass(origin, kind)), None)
+    if name == "array":
+        return {"type": name, "items": _schema(arguments[0]) if arguments else {}}
+    return {"type": name} if name else {}

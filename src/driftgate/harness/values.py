@@ -1,0 +1,69 @@
+"""What user code returns: awaited if need be, and made into JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import inspect
+import json
+import uuid
+from collections.abc import Mapping
+from functools import cache
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from driftgate.harness.faults import Misuse
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+@cache
+def event_loop() -> asyncio.AbstractEventLoop:
+    """One for the worker's life: an async client made at import belongs to its first loop."""
+    import asyncio
+
+    return asyncio.new_event_loop()
+
+
+def awaited(value: Any) -> Any:
+    return event_loop().run_until_complete(value) if inspect.isawaitable(value) else value
+
+
+def json_text(value: object) -> str:
+    try:
+        return json.dumps(value, default=_simpler, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Misuse(
+            f"the value cannot be written as JSON: {error}",
+            "use text, numbers, lists, dicts, dataclasses or pydantic models",
+        ) from None
+
+
+def as_json(value: object) -> Any:
+    return json.loads(json_text(value))
+
+
+def _simpler(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "__fields__") and hasattr(value, "dict"):  # pydantic 1
+        return value.dict()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=json_text)
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    if isinstance(value, (decimal.Decimal, uuid.UUID, PurePath)):
+        return str(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars
+        return value.tolist()
+    # Its `str` may hold a memory address, which would differ from every baseline.
+    raise TypeError(f"it holds an object of type {type(value).__name__}")

@@ -1,0 +1,107 @@
+"""Builds the user's environment with uv, outside the checkout."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from driftgate.model.diagnostics import Location, cannot_judge
+from driftgate.model.redaction import Redactor
+from driftgate.model.values import content_id
+from driftgate.runner.workers.variables import without_action_variables
+
+_SHOWN_LINES = 40
+
+
+def build_environment(
+    install: str, python: str | None, environment: Mapping[str, str], announce: Callable[[str], None]
+) -> Path | None:
+    """The environment's folder. None when `auto` finds nothing to install."""
+    locked = install == "auto" and Path("uv.lock").is_file()
+    requirements = [] if locked else _requirements(install)
+    if not locked and not requirements:
+        return None
+    identity = repr((str(Path.cwd()), requirements, python)).encode(errors="replace")
+    folder = _cache_folder(environment) / "environments" / content_id(identity)
+    source = "uv.lock" if locked else shlex.join(requirements)
+    announce(Redactor(environment).text(f"Installing {source} into {folder}"))
+    base = ["--python", python] if python else []
+    if locked:
+        _uv(["sync", "--frozen", *base], folder, environment)
+    else:
+        _uv(["venv", "--allow-existing", *base, str(folder)], folder, environment)
+        pip = ["pip", "install", "--exact", "--python", str(folder)]
+        _uv([*pip, *requirements], folder, environment)
+    _expose_source_folder(folder)
+    return folder
+
+
+def _requirements(install: str) -> list[str]:
+    """Arguments for `uv pip install`."""
+    if install != "auto":
+        try:
+            return shlex.split(install)
+        except ValueError as error:
+            raise cannot_judge(
+                f"cannot read --install: {error}",
+                fix='give `auto` or arguments for pip, such as "-r requirements-dev.txt"',
+            ) from error
+    if Path("requirements.txt").is_file():
+        return ["-r", "requirements.txt"]
+    if not Path("pyproject.toml").is_file():
+        return []
+    try:
+        tables = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise cannot_judge(f"cannot read it: {error}", Location("pyproject.toml")) from error
+    if "build-system" in tables:
+        return ["-e", "."]  # editable, so that a cached build never stands in for the checkout
+    return ["-r", "pyproject.toml"] if "project" in tables else []
+
+
+def _cache_folder(environment: Mapping[str, str]) -> Path:
+    if cache := environment.get("XDG_CACHE_HOME"):
+        return Path(cache, "driftgate")
+    home = environment.get("HOME", "")
+    if os.access(home, os.W_OK):
+        return Path(home, ".cache", "driftgate")
+    return Path(tempfile.mkdtemp(prefix="driftgate-"))
+
+
+def _expose_source_folder(folder: Path) -> None:
+    """A project that is not a package is not installed, yet its `src/` should import."""
+    for packages in folder.glob("lib/*/site-packages"):
+        (packages / "driftgate-checkout.pth").write_bytes(os.fsencode(Path("src").absolute()))
+
+
+def _uv(arguments: list[str], folder: Path, environment: Mapping[str, str]) -> None:
+    variables = without_action_variables(environment)
+    variables.pop("VIRTUAL_ENV", None)
+    variables["UV_PROJECT_ENVIRONMENT"] = str(folder)
+    variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    if not os.access(variables.get("HOME", ""), os.W_OK):
+        variables.setdefault("UV_CACHE_DIR", str(folder.parent / "uv"))
+    # driftgate's own Python comes last, so uv need not download one when that will do.
+    own = str(Path(sys.executable).resolve().parent)
+    variables["PATH"] = os.pathsep.join([variables.get("PATH", os.defpath), own])
+    finished = subprocess.run(
+        [find_uv_bin(), "--color=never", "--no-progress", *arguments],
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        check=False,
+    )
+    if finished.returncode != 0:
+        said = Redactor(environment).text(finished.stderr).strip().splitlines()[-_SHOWN_LINES:]
+        raise cannot_judge(
+            "\n".join(["cannot install the dependencies. uv said:", *said]),
+            fix="correct the dependencies, or say what to install with `--install PIP-ARGS`",
+        )

@@ -1,0 +1,91 @@
+"""Chooses the Python that runs user code."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from driftgate.model.diagnostics import cannot_judge
+from driftgate.runner.workers.variables import without_action_variables
+
+_PROBE = """
+import os, sys, sysconfig
+if sys.version_info < (3, 9):
+    sys.exit("it is Python %d.%d, and 3.9 or newer is needed" % sys.version_info[:2])
+if sys.prefix != sys.base_prefix and not os.path.isdir(sysconfig.get_path("purelib")):
+    sys.exit("its packages were installed for another version of Python")
+print("usable")
+"""
+_PROBE_TIMEOUT_S = 60
+
+
+def choose_python(
+    python: str | None,
+    install: str | None,
+    environment: Mapping[str, str],
+    announce: Callable[[str], None],
+) -> str:
+    """An environment built by `install`, else `python`, else the active virtual environment,
+    else `.venv`, else driftgate's own."""
+    named = _named_python(python, environment) if python else None
+    if install:
+        from driftgate.runner.workers.install import build_environment
+
+        if built := build_environment(install, named, environment, announce):
+            return _virtual_python(built, environment)
+    if named:
+        return named
+    if active := environment.get("VIRTUAL_ENV"):
+        return _virtual_python(Path(active), environment)
+    if Path(".venv").is_dir():
+        return _virtual_python(Path(".venv"), environment)
+    return sys.executable
+
+
+def _named_python(name: str, environment: Mapping[str, str]) -> str:
+    if Path(name, "pyvenv.cfg").is_file():
+        return _virtual_python(Path(name), environment)
+    found = shutil.which(name, path=environment.get("PATH"))
+    # Not resolved: a virtual environment's Python is a link, and is known by the link's place.
+    python = str(Path(found).absolute()) if found else None
+    problem = _problem_with(python, environment) if python else "there is no such program"
+    if not python or problem:
+        raise cannot_judge(
+            f"cannot use --python {name}: {problem}",
+            fix="name a Python 3.9 or newer, such as .venv/bin/python",
+        )
+    return python
+
+
+def _virtual_python(folder: Path, environment: Mapping[str, str]) -> str:
+    python = str(folder.absolute() / "bin" / "python")
+    if python != sys.executable and (problem := _problem_with(python, environment)):
+        raise cannot_judge(
+            f"cannot use the virtual environment {folder}: {problem}. One that was made on "
+            "another machine, or on the host of this container, does not work here",
+            fix="list the dependencies in uv.lock, requirements.txt or pyproject.toml and pass "
+            "`--install auto` (in the Action, `install: auto`), or choose a Python with `--python`",
+        )
+    return python
+
+
+def _problem_with(python: str, environment: Mapping[str, str]) -> str | None:
+    try:
+        probe = subprocess.run(
+            [python, "-I", "-c", _PROBE],
+            env=without_action_variables(environment),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_PROBE_TIMEOUT_S,
+            check=False,
+        )
+    except OSError as error:
+        return f"its Python does not start ({error.strerror})"
+    except subprocess.TimeoutExpired:
+        return f"its Python did not answer in {_PROBE_TIMEOUT_S} s"
+    if probe.returncode == 0 and "usable" in probe.stdout.split():
+        return None
+    return probe.stderr.strip().rpartition("\n")[2] or "it does not behave like Python"
