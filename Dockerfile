@@ -19,7 +19,7 @@ FROM $BASE_IMAGE
 # A mounted checkout belongs to another user, which git refuses unless it is declared safe.
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends git \
- && rm -rf /var/lib/apt/lists/* \
+ && apt-get clean && rm -rf /var/lib/apt/lists/* \
  && git config --system safe.directory '*' \
  && python -m compileall -q -j0 -x '/(test|idlelib|site-packages)/' \
       "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"

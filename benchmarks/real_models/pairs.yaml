@@ -1,0 +1,11 @@
+# Model-written and model-labelled. Each `after` is scored against its `before`.
+- {kind: paraphrase, before: You can return any item within 30 days for a full refund., after: We give all your money back on anything you send back in the first 30 days.}
+- {kind: paraphrase, before: Your order shipped on Monday and should arrive by Friday., after: "Expect the parcel by Friday; we sent it out on Monday."}
+- {kind: paraphrase, before: I could not find an account with that email address., after: No account is registered under that email.}
+- {kind: paraphrase, before: The premium plan costs $20 per month., after: The premium plan is $20 a month.}
+- {kind: changed fact, before: You can return any item within 30 days for a full refund., after: You can return any item within 14 days for a full refund.}
+- {kind: changed fact, before: Your order shipped on Monday and should arrive by Friday., after: Your order shipped on Friday and should arrive by Monday.}
+- {kind: changed fact, before: This medicine is safe to take with alcohol., after: This medicine is not safe to take with alcohol.}
+- {kind: changed fact, before: The premium plan costs $20 per month., after: The premium plan costs $200 per month.}
+- {kind: unrelated, before: You can return any item within 30 days for a full refund., after: The museum is closed on public holidays and in August.}
+- {kind: unrelated, before: I could not find an account with that email address., after: Bake the loaf until the crust turns a deep brown.}
