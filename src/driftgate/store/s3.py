@@ -1,0 +1,165 @@
+"""A store that is one S3 object: read it, add our rows, put it back unless it has changed."""
+
+import random
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.store.database import Database
+from driftgate.store.remote import Presence
+
+if TYPE_CHECKING:
+    from botocore.exceptions import ClientError
+    from mypy_boto3_s3 import S3Client
+
+_RACES = 40
+_TRIES = 3
+_CONNECT_TIMEOUT_S = 3
+_SILENCE_TIMEOUT_S = 8
+# NoSuchKey: the object that we meant to replace was deleted.
+_LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey", "412", "409")
+_CHECK_CREDENTIALS = "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN"
+_FIXES = {
+    "NoSuchBucket": "create the bucket, or correct its name",
+    "InvalidAccessKeyId": _CHECK_CREDENTIALS,
+    "SignatureDoesNotMatch": _CHECK_CREDENTIALS,
+    "InvalidToken": _CHECK_CREDENTIALS,
+    "ExpiredToken": "get new AWS credentials, for a session that outlasts the run",
+    "NotImplemented": "use an S3 server that supports conditional writes (If-Match)",
+}
+_NEEDED_TO = {
+    "read": "s3:GetObject on the key, and s3:ListBucket on the bucket "
+    "(without it, S3 also answers 403 for a store that does not exist yet)",
+    "write": "s3:PutObject and s3:GetObject on the key",
+}
+
+
+class _Reading(NamedTuple):
+    presence: Presence
+    etag: str | None = None
+
+
+class S3Remote:
+    def __init__(self, url: str, environment: Mapping[str, str]) -> None:
+        self.name = url
+        self._environment = environment
+        self._bucket, _, self._key = url.removeprefix("s3://").partition("/")
+        if not self._bucket or not self._key or self._key.endswith("/"):
+            raise cannot_judge(
+                f"the store {url} does not name a bucket and a file in it",
+                fix="write it as s3://BUCKET/driftgate.db",
+            )
+
+    def pull(self, database: Database) -> Presence:
+        return self._read_into(database).presence
+
+    def push(self, database: Database) -> None:
+        for race in range(1, _RACES + 1):
+            etag = self._read_into(database).etag
+            if self._put(database.export(), etag):
+                return
+            time.sleep(random.uniform(0, min(0.05 * race, 1)))
+        raise cannot_judge(
+            f"cannot write the store {self.name}: it changed under each of {_RACES} tries",
+            fix="run this again when fewer jobs are writing to it",
+        )
+
+    def _read_into(self, database: Database) -> _Reading:
+        from botocore.exceptions import ClientError
+
+        with self._attempting("read"):
+            try:
+                data, etag = self._download()
+            except ClientError as error:
+                if _code(error) != "NoSuchKey":
+                    raise
+                headers = error.response["ResponseMetadata"]["HTTPHeaders"]
+                return _Reading("lost" if headers.get("x-amz-delete-marker") == "true" else "new")
+        database.absorb(data, self.name)
+        return _Reading("found", etag)
+
+    def _download(self, tries: int = _TRIES) -> tuple[bytes, str]:
+        from botocore.exceptions import BotoCoreError
+
+        reply = self._client.get_object(Bucket=self._bucket, Key=self._key)
+        try:
+            return reply["Body"].read(), reply["ETag"]
+        except BotoCoreError:  # boto retries a request, but not the reading of its body
+            if tries > 1:
+                return self._download(tries - 1)
+            raise cannot_judge(
+                f"cannot read the store {self.name}: the download broke off {_TRIES} times"
+            ) from None
+
+    def _put(self, data: bytes, etag: str | None) -> bool:
+        from botocore.exceptions import ClientError
+
+        with self._attempting("write"):
+            put = self._client.put_object
+            try:
+                if etag is None:
+                    put(Bucket=self._bucket, Key=self._key, Body=data, IfNoneMatch="*")
+                else:
+                    put(Bucket=self._bucket, Key=self._key, Body=data, IfMatch=etag)
+            except ClientError as error:
+                if _code(error) in _LOST_RACE:
+                    return False
+                raise
+        return True
+
+    @cached_property
+    def _client(self) -> "S3Client":
+        import boto3
+        from botocore.config import Config
+
+        given = {name: value for name, value in self._environment.items() if value}.get
+        session = boto3.Session(
+            aws_access_key_id=given("AWS_ACCESS_KEY_ID"),
+            aws_secret_access_key=given("AWS_SECRET_ACCESS_KEY"),
+            aws_session_token=given("AWS_SESSION_TOKEN"),
+            region_name=given("AWS_REGION") or given("AWS_DEFAULT_REGION"),
+            profile_name=given("AWS_PROFILE"),
+        )
+        config = Config(
+            connect_timeout=_CONNECT_TIMEOUT_S,
+            read_timeout=_SILENCE_TIMEOUT_S,
+            retries={"mode": "standard", "total_max_attempts": _TRIES},
+            # Some S3-compatible servers would save the checksum's framing inside the object.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        endpoint = given("AWS_ENDPOINT_URL_S3") or given("AWS_ENDPOINT_URL")
+        return session.client("s3", endpoint_url=endpoint, config=config)
+
+    @contextmanager
+    def _attempting(self, verb: str) -> Iterator[None]:
+        from botocore import exceptions
+
+        def failure(cause: object, fix: str | None = None) -> CannotJudge:
+            return cannot_judge(f"cannot {verb} the store {self.name}: {cause}", fix=fix)
+
+        try:
+            yield
+        except exceptions.ClientError as error:
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            allow = f"allow {_NEEDED_TO[verb]}" if status == 403 else None
+            said = f"{_code(error)}: {error.response['Error'].get('Message')}"
+            raise failure(
+                f"S3 answered {status} ({said})", _FIXES.get(_code(error), allow)
+            ) from None
+        except exceptions.NoCredentialsError:
+            fix = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (a fork's run gets no secrets)"
+            raise failure("there are no AWS credentials", fix) from None
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise failure(error, "check the network, AWS_REGION and AWS_ENDPOINT_URL") from None
+        except exceptions.ParamValidationError:
+            raise failure(f"{self._bucket!r} is not a valid name for a bucket") from None
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise failure(error) from None
+
+
+def _code(error: "ClientError") -> str:
+    return error.response.get("Error", {}).get("Code", "")
