@@ -1,0 +1,1 @@
+"""What each kind of agent does with one attempt at a node."""

@@ -1,0 +1,103 @@
+"""Runs a workflow for one case, and sums up what happened."""
+
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from driftgate.model.diagnostics import Diagnostic, Location
+from driftgate.model.results import AssertResult
+from driftgate.model.snapshot import Definition, NodeRun, RunStatus, Snapshot, ToolCall
+from driftgate.runner.budget import Ledger, total
+from driftgate.runner.node import NodeResult
+from driftgate.runner.runtime import Runtime
+from driftgate.runner.scheduler import Pass, Scheduler
+from driftgate.runner.work import Case
+from driftgate.spec.workflow import Workflow
+
+
+@dataclass(frozen=True)
+class WorkflowRun:
+    status: RunStatus
+    nodes: tuple[NodeRun, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tools_observed: bool = False
+    """False when no model traffic was seen, so that a tool assert is an error."""
+    cost: float | None = 0.0
+    latency_ms: int = 0
+    asserts: tuple[AssertResult, ...] = ()
+    """The nodes' own. One that fails is a regression, and sets no `error`."""
+    error: Diagnostic | None = None
+    log: str = ""
+
+    def snapshot(self, definition: Definition) -> Snapshot:
+        return Snapshot(
+            definition,
+            status=self.status,
+            nodes=self.nodes,
+            tool_calls=self.tool_calls,
+            cost=self.cost,
+            latency_ms=self.latency_ms,
+        )
+
+
+def run_workflow(workflow: Workflow, inputs: Mapping[str, str], runtime: Runtime) -> WorkflowRun:
+    """Never raises, and returns within the runtime's time-out."""
+    if missing := workflow.missing_inputs(inputs):
+        return WorkflowRun("failed", error=missing[0])
+    workflow = workflow.for_case(inputs)
+    case = Case(inputs, runtime, workflow.folder, time.monotonic() + runtime.timeout_s)
+    ledger = Ledger(workflow)
+    try:
+        return _sum_up(Scheduler(workflow, case, ledger).run(), ledger)
+    except Exception as bug:  # it costs this case, and the others still run
+        error = Diagnostic(f"driftgate failed: {bug!r}", Location(workflow.path), "report this bug")
+        return WorkflowRun("failed", cost=None, error=error, log=traceback.format_exc())
+
+
+def _sum_up(passes: Sequence[Pass], ledger: Ledger) -> WorkflowRun:
+    every = [result for one in passes for result in one.results]
+    last_passes = {one.position: one.results for one in passes}
+    final = [result for position in sorted(last_passes) for result in last_passes[position]]
+    asserts = tuple(one for result in final for one in result.asserts)
+    error = next((result.error for result in every if result.error), None)
+    breach = ledger.breach()
+    log = "".join(result.log for result in every)
+    status: RunStatus = "completed"
+    if error or any(one.status != "passed" for one in asserts):
+        status = "failed"
+    if breach and ledger.only_warns:
+        log += f"{breach.message}\n"
+    elif breach and not error:
+        status, error = "over_budget" if ledger.overspent else "failed", breach
+    return WorkflowRun(
+        status,
+        nodes=_with_all_passes(final, every),
+        tool_calls=tuple(call for result in every for call in result.tool_calls),
+        tools_observed=any(result.saw_model for result in every),
+        cost=total(result.run.cost for result in every),
+        latency_ms=sum(result.run.latency_ms for result in every),
+        asserts=asserts,
+        error=error,
+        log=log,
+    )
+
+
+def _with_all_passes(
+    final: Sequence[NodeResult], every: Sequence[NodeResult]
+) -> tuple[NodeRun, ...]:
+    """A looped node has the output of its last pass, and the cost and latency of them all."""
+    if len(final) == len(every):
+        return tuple(result.run for result in final)
+    runs: defaultdict[str, list[NodeRun]] = defaultdict(list)
+    for result in every:
+        runs[result.run.id].append(result.run)
+    return tuple(
+        replace(
+            result.run,
+            cost=total(run.cost for run in runs[result.run.id]),
+            latency_ms=sum(run.latency_ms for run in runs[result.run.id]),
+        )
+        for result in final
+    )

@@ -1,0 +1,117 @@
+"""What an agent is given for one run of one node, and how it reports back."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from driftgate.model.diagnostics import Diagnostic, Location
+from driftgate.model.values import Json
+from driftgate.runner.runtime import Runtime
+from driftgate.runner.workers.pool import Called, Target
+from driftgate.spec.workflow_steps import Step
+
+
+class Artifact(NamedTuple):
+    id: str
+    type: str
+    content: Json
+
+
+Artifacts = tuple[Artifact, ...]
+
+
+class NodeFailure(Exception):
+    """Ends an attempt. A `final` one would only happen again, so it is not retried."""
+
+    def __init__(
+        self,
+        message: str,
+        location: Location | None = None,
+        fix: str | None = None,
+        *,
+        final: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.diagnostic = Diagnostic(message, location, fix)
+        self.final = final
+
+
+@dataclass(frozen=True)
+class Case:
+    """One try of one case."""
+
+    inputs: Mapping[str, str]
+    runtime: Runtime
+    folder: str
+    deadline: float
+    """On the monotonic clock."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @property
+    def cannot_go_on(self) -> bool:
+        """After a replay fault, a rejected key or the time limit, no further attempt can help."""
+        session = self.runtime.session
+        return bool(session.findings or session.rejection) or self.seconds_left <= 0
+
+
+@dataclass
+class Work:
+    case: Case
+    step: Step
+    id: str
+    """The step's, or `STEP::KEY` for one item of a `foreach`."""
+    prompt: str
+    inputs: dict[str, Json]
+    received: Artifacts
+    latency_ms: int = 0
+    """Time in the agent. A replayed call counts for as long as it took when it was recorded."""
+    reported_costs: list[float] = field(default_factory=list)
+    """What a service said that it spent."""
+    logs: list[str] = field(default_factory=list)
+    _deadline: float = 0.0
+    _allowed_ms: int = 0
+
+    def emit(self, kind: str, content: Json) -> Artifacts:
+        return (Artifact(f"art_{self.id}", kind, content),)
+
+    def start_clock(self, default_ms: int | None = None) -> None:
+        """Begin an attempt, which has the node's deadline to itself."""
+        allowed_ms = self.step.deadline_ms or default_ms
+        self._deadline = self.case.deadline
+        if allowed_ms and allowed_ms < self.case.seconds_left * 1000:
+            self._deadline = time.monotonic() + allowed_ms / 1000
+            self._allowed_ms = allowed_ms
+
+    def seconds_left(self) -> float:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise self.timed_out()
+        return left
+
+    def timed_out(self, location: Location | None = None) -> NodeFailure:
+        if self._deadline < self.case.deadline:
+            message = f"timed out at its deadline of {self._allowed_ms} ms"
+            return NodeFailure(
+                message, location, "make it faster, or raise `deadline_ms`", final=True
+            )
+        message = f"timed out at the case's limit of {self.case.runtime.timeout_s:g} s"
+        return NodeFailure(message, location, "make it faster, or raise `--timeout`", final=True)
+
+    def call(self, target: Target, arguments: Json) -> Called:
+        """Run user code. A time-out is raised; any other fault of its own is in the result."""
+        runtime = self.case.runtime
+        session = runtime.session
+        earlier = len(session.calls)
+        called = runtime.workers.call(
+            target, arguments, session=session, timeout_s=self.seconds_left(), node=self.id
+        )
+        replayed = (one for one in session.calls[earlier:] if one.replayed and one.node == self.id)
+        self.latency_ms += called.latency_ms + sum(one.usage.latency_ms for one in replayed)
+        self.logs.append(called.log)
+        if called.timed_out:
+            raise self.timed_out(called.error.location if called.error else None)
+        return called
