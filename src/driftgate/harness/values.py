@@ -32,6 +32,14 @@ def awaited(value: Any) -> Any:
     return event_loop().run_until_complete(value) if inspect.isawaitable(value) else value
 
 
+def has_unfinished_tasks() -> bool:
+    if not event_loop.cache_info().currsize:
+        return False
+    import asyncio
+
+    return bool(asyncio.all_tasks(event_loop()))
+
+
 def json_text(value: object) -> str:
     try:
         return json.dumps(value, default=_simpler, ensure_ascii=False)

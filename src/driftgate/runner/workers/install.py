@@ -20,7 +20,10 @@ _SHOWN_LINES = 40
 
 
 def build_environment(
-    install: str, python: str | None, environment: Mapping[str, str], announce: Callable[[str], None]
+    install: str,
+    python: str | None,
+    environment: Mapping[str, str],
+    announce: Callable[[str], None],
 ) -> Path | None:
     """The environment's folder. None when `auto` finds nothing to install."""
     locked = install == "auto" and Path("uv.lock").is_file()

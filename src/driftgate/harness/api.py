@@ -1,0 +1,241 @@
+"""What a script imports from `driftgate`: the `@evaluate` decorator and the type of `ev`."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import math
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast, overload
+
+from driftgate.harness.faults import Misuse
+from driftgate.harness.journal import BlockEnded, BudgetExceeded, Entry, Journal
+from driftgate.harness.shapes import (
+    Limits,
+    LLMError,
+    StreamEvent,
+    ToolCall,
+    TurnOptions,
+    TurnResult,
+    TurnUsage,
+    Usage,
+)
+from driftgate.harness.values import as_json
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+    from driftgate.harness.channel import Channel
+
+__all__ = ["Harness", "LLMError", "TurnResult", "evaluate"]
+
+Block = TypeVar("Block", bound="Callable[[Harness], object]")
+SubcaseOutcome = tuple[bool, "str | None"]
+
+_LIMITS = ("turns", "tokens", "input_tokens", "output_tokens", "latency_ms", "cost", "money")
+_JUDGE_DEFAULTS = {"max_tokens": 200, "budget": {"tokens": 512, "turns": 1}}
+_METRIC_TYPES = {bool: "bool", int: "number", float: "number", str: "string", type(None): "nil"}
+
+
+class Registration(NamedTuple):
+    name: str
+    function: Callable[[Harness], object]
+    path: str
+    line: int
+    at_top_level: bool
+
+
+registrations: list[Registration] = []
+
+
+def evaluate(name: str) -> Callable[[Block], Block]:
+    """Mark a function as a block for `driftgate evaluate` and `driftgate run` to call."""
+    caller = sys._getframe(1)
+    place = caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_name == "<module>"
+
+    def register(function: Block) -> Block:
+        registrations.append(Registration(name, function, *place))
+        return function
+
+    return register
+
+
+class Harness:
+    """The `ev` that each block receives."""
+
+    def __init__(self, journal: Journal, channel: Channel, folder: Path, max_bytes: int) -> None:
+        self._journal = journal
+        self._channel = channel
+        self._folder = folder
+        self._max_bytes = max_bytes
+
+    @overload
+    def case(self, id: object) -> AbstractContextManager[None, bool]: ...
+    @overload
+    def case(  # type: ignore[overload-overlap]
+        self, id: object, fn: Callable[[], Awaitable[object]]
+    ) -> Awaitable[SubcaseOutcome]: ...
+    @overload
+    def case(self, id: object, fn: Callable[[], object]) -> SubcaseOutcome: ...
+    def case(self, id: object, fn: Callable[[], object] | None = None) -> object:
+        """Run a subcase: `with ev.case(id):`, or `ok, message = ev.case(id, fn)`.
+
+        If it raises, later subcases still run and the block ends failed.
+        """
+        subcase = self._journal.open_subcase(str(id))
+        if fn is None:
+            return self._journal.within(subcase)
+        result = None
+        with self._journal.within(subcase):
+            result = fn()
+        if inspect.isawaitable(result):
+            subcase["finished"] = False
+            return self._finish(subcase, result)
+        return _outcome(subcase)
+
+    async def _finish(self, subcase: Entry, rest: Awaitable[object]) -> SubcaseOutcome:
+        with self._journal.within(subcase):
+            await rest
+        return _outcome(subcase)
+
+    def metric(
+        self,
+        name: str,
+        value: object,
+        *,
+        better: Literal["higher", "lower"] | None = None,
+        tolerance: float = 0.0,
+    ) -> bool:
+        """Record a value. A bool's pass rate can regress. A number's mean can only with
+        `better`, when it moves the other way by more than `tolerance`."""
+        value = as_json(value)
+        kind = _METRIC_TYPES.get(type(value), "table")
+        if kind == "number" and not abs(value) <= sys.float_info.max:
+            raise Misuse(f"metric {name!r} is {value}", "record a finite number, or None")
+        if better not in (None, "higher", "lower") or not 0 <= tolerance < math.inf:
+            raise Misuse(f'metric {name!r} needs better="higher" or "lower", and tolerance >= 0')
+        if (better or tolerance) and not (better and kind in ("number", "nil")):
+            raise Misuse(
+                f"metric {name!r}: `better` is for numbers, and `tolerance` needs `better`",
+                "a bool's pass rate regresses when it falls by more than --regression-threshold",
+            )
+        subcase = self._journal.active_subcase
+        metric = {"name": str(name), "type": kind, "value": value}
+        if better:
+            metric.update(better=better, tolerance=float(tolerance))
+        (subcase["metrics"] if subcase else self._journal.metrics).append(metric)
+        return True
+
+    def load_jsonl(self, path: str | Path) -> list[Any]:
+        """The JSON value of each line that is not blank. The path is relative to the script."""
+        file = self._folder / path
+        try:
+            if file.stat().st_size > self._max_bytes:
+                raise Misuse(f"{path} is past the limit of {self._max_bytes // 10**6} MB")
+            text = file.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            fix = "the path is relative to the script's folder"
+            raise Misuse(f"cannot read {path}: {error.strerror}", fix) from None
+        except UnicodeDecodeError as error:
+            raise Misuse(f"{path} is not UTF-8: {error}", "save it as UTF-8") from None
+        rows = list(_rows(text, path))
+        self._journal.corpora[str(path)] = len(rows)
+        return rows
+
+    def skip_if(self, cond: object, reason: str = "skipped") -> bool:
+        """Mark the active subcase skipped. It goes on running, so `continue` or `return`."""
+        if cond and (subcase := self._journal.active_subcase):
+            subcase["skipped"] = str(reason)
+        return bool(cond)
+
+    def fail_if(self, cond: object, message: str = "eval.fail_if: the condition is true") -> bool:
+        """Fail the block and end it, even from within a subcase."""
+        if not cond:
+            return False
+        # Recorded before it is raised, so that no handler in the script can turn it into a pass.
+        failure = self._journal.record(_raised_here(BlockEnded(message)))
+        raise BlockEnded(failure)
+
+    def usage(self) -> Usage:
+        """Totals of the block's model calls so far, those made through an SDK included."""
+        return cast(Usage, self._channel.ask({"ask": "usage"}))
+
+    def budget(self, limits: Limits | None = None, /, **more: Unpack[Limits]) -> bool:
+        """Fail if `usage()` is over a limit now. A limit of 0 or less is not checked."""
+        given: dict[str, Any] = {**(limits or {}), **more}
+        for name in sorted(given.keys() - set(_LIMITS)):
+            print(f"ev.budget ignores {name!r}; it knows {', '.join(_LIMITS)}", file=sys.stderr)
+        usage: dict[str, Any] = dict(self.usage())
+        for name in _LIMITS:
+            limit, used = given.get(name) or 0, usage["cost" if name == "money" else name]
+            if limit > 0 and used is None:
+                raise Misuse(
+                    f"the {name} budget cannot be checked: a model's price is unknown",
+                    'give ev.turn price={"input": ..., "output": ...} in USD for a million '
+                    "tokens, or limit `tokens` instead",
+                )
+            if limit > 0 and used > limit + 1e-12:
+                raise BudgetExceeded(
+                    f"eval.budget exceeded: {name} (used {used:.12g} > limit {limit:.12g})"
+                )
+        return True
+
+    def turn(self, **options: Unpack[TurnOptions]) -> TurnResult:
+        """One model call. Raises LLMError."""
+        return self._turn(options, judge=False)
+
+    def judge(
+        self, options: TurnOptions | None = None, /, **more: Unpack[TurnOptions]
+    ) -> TurnResult:
+        """A short turn whose cost and tokens become `judge_*` metrics. Raises LLMError."""
+        result = self._turn({**_JUDGE_DEFAULTS, **(options or {}), **more}, judge=True)
+        usage = result.usage
+        self.metric("judge_cost", usage.cost)
+        self.metric("judge_input_tokens", usage.input_tokens)
+        self.metric("judge_output_tokens", usage.output_tokens)
+        self.metric("judge_tokens", usage.input_tokens + usage.output_tokens)
+        return result
+
+    def _turn(self, given: Mapping[str, Any], *, judge: bool) -> TurnResult:
+        options = dict(given)
+        on_stream = options.pop("on_stream", None)
+        if on_stream:
+            options["stream"] = True
+
+        def on_event(event: dict[str, Any]) -> None:
+            if on_stream:
+                on_stream(StreamEvent(**{**event, "usage": TurnUsage(**event["usage"])}))
+
+        question = {"ask": "turn", "options": as_json(options), "judge": judge}
+        answer = self._channel.ask(question, on_event)
+        if "error" in answer:
+            raise LLMError(**answer["error"])
+        calls = [ToolCall(**call) for call in answer["calls"]]
+        return TurnResult(**{**answer, "calls": calls, "usage": TurnUsage(**answer["usage"])})
+
+
+def _outcome(subcase: Entry) -> SubcaseOutcome:
+    failure = subcase.get("failure")
+    return (False, failure["message"]) if failure else (True, None)
+
+
+def _rows(text: str, path: str | Path) -> Iterator[Any]:
+    # Not splitlines(): JSON text may hold U+2028 and the like unescaped.
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                yield json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            fix = "put one whole JSON value on each line"
+            raise Misuse(f"{path}:{number} is not JSON: {cause}", fix) from None
+
+
+def _raised_here(error: BaseException) -> BaseException:
+    """The error with a traceback that ends in the script's call of the harness."""
+    caller = sys._getframe(2)
+    return error.with_traceback(TracebackType(None, caller, caller.f_lasti, caller.f_lineno))

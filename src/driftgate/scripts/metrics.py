@@ -1,0 +1,46 @@
+"""Sums up the values that blocks gave to `ev.metric`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import mean
+from typing import Literal
+
+from driftgate.model.values import Json
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    type: Literal["bool", "number", "string", "nil", "table"]
+    value: Json
+    better: Literal["higher", "lower"] | None = None
+    tolerance: float = 0.0
+
+
+def summarize(samples: Iterable[Sample]) -> list[dict[str, Json]]:
+    """One summary for each name and type, sorted, with the keys of the JSON report."""
+    groups: dict[tuple[str, str], list[Sample]] = defaultdict(list)
+    for sample in samples:
+        if sample.name and sample.type != "nil":
+            groups[sample.name, sample.type].append(sample)
+    return [
+        {"name": name, "type": kind, "count": len(group), **_figures(kind, group)}
+        for (name, kind), group in sorted(groups.items())
+    ]
+
+
+def _figures(kind: str, group: list[Sample]) -> dict[str, Json]:
+    values = [sample.value for sample in group]
+    if kind == "bool":
+        true = sum(values)
+        return {"true": true, "false": len(values) - true, "pass_rate": true / len(values)}
+    if kind == "string":
+        return {"values": dict(sorted(Counter(values).items()))}
+    if kind == "table":
+        return {"count": 0}
+    figures = {"mean": mean(values), "min": min(values), "max": max(values)}
+    if directed := [sample for sample in group if sample.better]:
+        strictest = min(directed, key=lambda sample: sample.tolerance)
+        figures.update(better=strictest.better, tolerance=strictest.tolerance)
+    return figures

@@ -1,0 +1,124 @@
+"""The options of `ev.turn` and `ev.judge`, checked and made into a request."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError
+
+from driftgate.llm.turns import Call, Endpoint, LLMError, Message, Price, Request, Tool
+from driftgate.model.values import Json
+from driftgate.spec.document import Strict
+from driftgate.spec.explain import explain
+
+
+class _Call(Strict):
+    id: str = ""
+    tool: str
+    args: dict[str, Json] = Field(default_factory=dict)
+
+
+class _Message(Strict):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    tool_call: _Call | None = None
+    tool_use_id: str = ""
+    value: Json = None
+    error: str = ""
+
+    def message(self) -> Message:
+        call = Call(**dict(self.tool_call)) if self.tool_call else None
+        return Message(**{**dict(self), "tool_call": call})
+
+
+class _Tool(Strict):
+    name: str
+    description: str = ""
+    params: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    json_schema: Json = Field(None, alias="schema")
+
+    def tool(self) -> Tool:
+        return Tool(self.name, self.description, self.params, self.requires, self.json_schema)
+
+
+class _Budget(Strict):
+    """It is checked before the call, when nothing is spent: only a limit of 0 is used up."""
+
+    tokens: NonNegativeInt | None = None
+    turns: NonNegativeInt | None = None
+    calls: NonNegativeInt | None = None
+    time: NonNegativeFloat | None = None
+
+    def time_allowed(self, left_s: float) -> float:
+        if self.turns == 0 or self.tokens == 0:
+            raise LLMError("budget", "the turn's budget allows no call")
+        allowed_s = left_s if self.time is None else min(left_s, self.time)
+        if allowed_s <= 0:
+            raise LLMError("deadline", "no time is left for the call")
+        return allowed_s
+
+
+class _Price(Strict):
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+
+
+class TurnOptions(Strict):
+    model: str = ""
+    user: str | None = None
+    system: str = ""
+    messages: tuple[_Message, ...] = ()
+    tools: tuple[_Tool, ...] = ()
+    force_tool: str = ""
+    max_tokens: NonNegativeInt = 0
+    temperature: float | None = None
+    top_p: float | None = None
+    response_format: Json = None
+    output: Json = None
+    stream: bool = False
+    stop: tuple[str, ...] = ()
+    metadata: dict[str, str] = Field(default_factory=dict)
+    budget: _Budget = Field(default_factory=_Budget)
+    api_base: str | None = None
+    api_key: str | None = Field(None, repr=False)
+    price: _Price | None = None
+
+    def request(self) -> Request:
+        json_object = None if self.output is None else {"type": "json_object"}
+        return Request(
+            model=self.model,
+            messages=self._conversation(),
+            tools=tuple(each.tool() for each in self.tools),
+            force_tool=self.force_tool,
+            max_tokens=self.max_tokens,
+            temperature=self.temperature,
+            top_p=self.top_p,
+            response_format=json_object if self.response_format is None else self.response_format,
+            stream=self.stream,
+            stop=self.stop,
+            metadata=self.metadata,
+        )
+
+    def endpoint(self) -> Endpoint:
+        price = Price(self.price.input, self.price.output) if self.price else None
+        return Endpoint(self.api_base, self.api_key, price)
+
+    def _conversation(self) -> tuple[Message, ...]:
+        if self.messages:
+            return tuple(each.message() for each in self.messages)
+        if self.user is None:
+            raise LLMError("validation", "a turn needs `user` or `messages`")
+        system = [Message("system", self.system)] if self.system else []
+        return (*system, Message("user", self.user))
+
+
+def read_turn_options(options: dict[str, Json]) -> TurnOptions:
+    """Raises LLMError of kind `validation`. An option that is None counts as not given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        return TurnOptions.model_validate(given)
+    except ValidationError as error:
+        problems = (
+            f"{message} ({fix})" if fix else message
+            for _, message, fix in explain(TurnOptions, error, ())
+        )
+        raise LLMError("validation", f"invalid turn: {'; '.join(problems)}") from error

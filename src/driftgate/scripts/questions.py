@@ -1,0 +1,57 @@
+"""Answers what a running block asks of driftgate: a model turn, or its usage so far."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from driftgate.llm.gateway import Metered, Session
+from driftgate.llm.turns import LLMError
+from driftgate.model.values import Json
+
+
+def total_usage(calls: Sequence[Metered]) -> dict[str, Json]:
+    """The keys of `ev.usage()`. The cost is None when any call's is unknown."""
+    turns = [call.usage for call in calls if not call.error_kind]
+    costs = [usage.cost for usage in turns]
+    input_tokens = sum(usage.input_tokens for usage in turns)
+    output_tokens = sum(usage.output_tokens for usage in turns)
+    return {
+        "turns": len(turns),
+        "input_tokens": input_tokens,
+        "output_tokens": output_tokens,
+        "tokens": input_tokens + output_tokens,
+        "latency_ms": sum(usage.latency_ms for usage in turns),
+        "cost": None if None in costs else sum((cost or 0.0 for cost in costs), 0.0),
+        "tool_calls": sum(len(call.tool_calls) for call in calls),
+        "stream_events": sum(call.stream_events for call in calls),
+        "errors": len(calls) - len(turns),
+    }
+
+
+class BlockAnswerer:
+    def __init__(self, session: Session, timeout_s: float) -> None:
+        self._session = session
+        self._deadline = time.monotonic() + timeout_s
+
+    def __call__(self, question: Json, send_event: Callable[[Json], None]) -> Json:
+        if question["ask"] == "usage":
+            return total_usage(list(self._session.calls))
+        try:
+            return self._turn(question, send_event)
+        except LLMError as error:
+            return {"error": {"kind": error.kind, "message": str(error)}}
+        except Exception as error:  # unanswered, the block would wait out its whole time limit
+            return {"error": {"kind": "provider", "message": f"the call failed: {error!r}"}}
+
+    def _turn(self, question: Json, send_event: Callable[[Json], None]) -> Json:
+        from driftgate.scripts.options import read_turn_options
+
+        options = read_turn_options(question["options"])
+        result = self._session.turn(
+            options.request(),
+            endpoint=options.endpoint(),
+            timeout_s=options.budget.time_allowed(self._deadline - time.monotonic()),
+            judge=question["judge"],
+            on_stream=(lambda event: send_event(asdict(event))) if options.stream else None,
+        )
+        return asdict(result)

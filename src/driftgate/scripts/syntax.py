@@ -1,0 +1,205 @@
+"""Reads a script's blocks and asserts from its syntax tree. Nothing is run."""
+
+import ast
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding, Location
+from driftgate.model.limits import MAX_FILE_BYTES
+from driftgate.model.paths import display_path
+
+_PYTHON_FORM = """write each block as a function at the top level of a .py file:
+    from driftgate import evaluate
+
+    @evaluate("capitals")
+    def capitals(ev):
+        reply = ev.turn(model="gpt-4o-mini", user="Capital of Peru?")
+        assert "Lima" in reply.text"""
+_DECORATOR = re.compile(rb"^[ \t]*@[ \t]*(\w+\.)?evaluate\b", re.MULTILINE)
+_IMPORT = re.compile(rb"\b(from|import)[ \t][^\n]*\bdriftgate\b")
+_LEXICAL = re.compile(r"unterminated|invalid .*(character|literal)|decode|encoding|null bytes")
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class ScriptError(CannotJudge):
+    """A file that cannot be read as a script. `finding` says so in a report."""
+
+    def __init__(self, kind: str, diagnostic: Diagnostic, column: int | None = None) -> None:
+        super().__init__(diagnostic)
+        self.finding = Finding(kind, "error", diagnostic, {"column": column} if column else {})
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: Literal["assert", "fail_if", "budget"]
+    source: str
+    """Without layout or an assert's message, so that neither counts as a change."""
+    line: int
+    column: int
+    end_line: int
+    message: str = ""
+    """An assert's message, if it is plain text."""
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    position: int
+    """Among the file's blocks, from 0."""
+    line: int
+    checks: tuple[Check, ...]
+    has_subcases: bool
+
+
+@dataclass(frozen=True)
+class Script:
+    path: str
+    blocks: tuple[Block, ...]
+
+
+def read_source(path: Path) -> bytes:
+    where = Location(display_path(path))
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            message = f"the file is past the limit of {MAX_FILE_BYTES // 10**6} MB"
+            raise ScriptError("io_error", Diagnostic(message, where))
+        return path.read_bytes()
+    except OSError as error:
+        message = f"cannot read the file: {error.strerror}"
+        raise ScriptError("io_error", Diagnostic(message, where)) from error
+
+
+def read_script(path: Path) -> Script:
+    """A Python file that does not use `@evaluate` has no blocks. Raises ScriptError."""
+    name = display_path(path)
+    if path.suffix.lower() == ".leia":
+        message = "driftgate runs evaluate scripts written in Python, not in Leia"
+        raise ScriptError("ai_syntax_error", Diagnostic(message, Location(name), _PYTHON_FORM))
+    source = read_source(path)
+    words = source.replace(b"\0", b"")  # a script saved as UTF-16 is refused, not passed over
+    if not _DECORATOR.search(words) and not (_IMPORT.search(words) and b"evaluate" in words):
+        return Script(name, ())
+    return Script(name, _blocks(_parse(source, name), name))
+
+
+def _parse(source: bytes, path: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source, path)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        message = getattr(error, "msg", None) or str(error) or "the code nests too deep"
+        where = Location(path, getattr(error, "lineno", None) or None)
+        kind = "lex_error" if _LEXICAL.search(message) else "parse_error"
+        fix = "save the file as UTF-8" if re.search("decode|encoding|null", message) else None
+        diagnostic = Diagnostic(f"invalid Python: {message}", where, fix)
+        raise ScriptError(kind, diagnostic, getattr(error, "offset", None)) from error
+
+
+def _blocks(tree: ast.Module, path: str) -> tuple[Block, ...]:
+    uses = _uses_of_evaluate(tree)
+    blocks: list[Block] = []
+    for function in (node for node in tree.body if isinstance(node, Function)):
+        for decorator in function.decorator_list:
+            match decorator:
+                case ast.Call(func=used, args=[ast.Constant(str(name))], keywords=[]) | ast.Call(
+                    used, [], [ast.keyword("name", ast.Constant(str(name)))]
+                ) if used in uses and name.strip():
+                    uses.remove(used)
+                    _refuse_unusable(function, decorator, path)
+                    blocks.append(_block(name, len(blocks), decorator.lineno, function, path))
+    if uses:
+        raise _misplaced(
+            "`evaluate` must decorate a top-level function and be given a name in quotes; "
+            "for cases made in a loop, use `ev.case` within one block",
+            min(uses, key=lambda use: use.lineno),
+            path,
+            _PYTHON_FORM,
+        )
+    return tuple(blocks)
+
+
+def _uses_of_evaluate(tree: ast.Module) -> set[ast.expr]:
+    """Each mention of driftgate's `evaluate`, and each decorator that may be it by another road."""
+    nodes = list(ast.walk(tree))
+    spellings = {name for node in nodes for name in _imported_spellings(node)}
+    uses: set[ast.expr] = {
+        node
+        for node in nodes
+        if isinstance(node, ast.Name | ast.Attribute)
+        and isinstance(node.ctx, ast.Load)
+        and _dotted(node) in spellings
+    }
+    if not any(isinstance(node, Function) and node.name == "evaluate" for node in tree.body):
+        for function in (node for node in nodes if isinstance(node, Function)):
+            called = (each.func for each in function.decorator_list if isinstance(each, ast.Call))
+            uses.update(each for each in called if _dotted(each).split(".")[-1] == "evaluate")
+    return uses
+
+
+def _imported_spellings(node: ast.AST) -> list[str]:
+    match node:
+        case ast.ImportFrom("driftgate", names, 0):
+            return [each.asname or "evaluate" for each in names if each.name in ("evaluate", "*")]
+        case ast.Import(names):
+            modules = (each.asname or each.name for each in names if each.name == "driftgate")
+            return [f"{module}.evaluate" for module in modules]
+    return []
+
+
+def _dotted(node: ast.expr) -> str:
+    match node:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(ast.Name(owner), name):
+            return f"{owner}.{name}"
+    return ""
+
+
+def _refuse_unusable(function: Function, decorator: ast.expr, path: str) -> None:
+    if decorator is not function.decorator_list[0]:
+        message = "a decorator above `@evaluate` would be left out when the block runs"
+        raise _misplaced(message, decorator, path, "put `@evaluate(...)` first")
+    arguments = function.args
+    if not (arguments.args or arguments.posonlyargs or arguments.vararg):
+        fix = f"write `def {function.name}(ev):`"
+        raise _misplaced("a block takes the harness as its argument", function, path, fix)
+
+
+def _block(name: str, position: int, line: int, function: Function, path: str) -> Block:
+    checks = []
+    has_subcases = False
+    harness = [each.arg for each in function.args.posonlyargs + function.args.args][:1]
+    for node in ast.walk(function):
+        match node:
+            case ast.Assert(ast.Tuple([_, *_])):
+                fix = "write `assert condition, message` without the parentheses"
+                raise _misplaced("this assert of a tuple can never fail", node, path, fix)
+            case ast.Assert(test):
+                checks.append(_check("assert", f"assert {ast.unparse(test)}", node))
+            case ast.Call(ast.Attribute(ast.Name(owner), method)) if owner in harness:
+                has_subcases |= method == "case"
+                if method == "fail_if":
+                    condition = ast.unparse(node.args[0] if node.args else node)
+                    checks.append(_check("fail_if", f"ev.fail_if({condition})", node))
+                elif method == "budget":
+                    checks.append(_check("budget", ast.unparse(node), node))
+    checks.sort(key=lambda check: (check.line, check.column))
+    return Block(name, position, line, tuple(checks), has_subcases)
+
+
+def _check(
+    kind: Literal["assert", "fail_if", "budget"], source: str, node: ast.stmt | ast.expr
+) -> Check:
+    said = getattr(node, "msg", None)
+    message = str(said.value) if isinstance(said, ast.Constant) else ""
+    end_line = node.end_lineno or node.lineno
+    return Check(kind, source, node.lineno, node.col_offset + 1, end_line, message)
+
+
+def _misplaced(message: str, node: ast.stmt | ast.expr, path: str, fix: str) -> ScriptError:
+    diagnostic = Diagnostic(message, Location(path, node.lineno), fix)
+    return ScriptError("ai_syntax_error", diagnostic, node.col_offset + 1)
