@@ -79,16 +79,26 @@ class GitHub:
             },
         )
 
+    def merge_base(self, base: str, head: str) -> str:
+        return self._rest.get(
+            Purpose(f"find where {head} leaves {base}", "contents: read"),
+            self._rest.url("compare", f"{base}...{head}", query={"per_page": 1}),
+            lambda comparison: str(comparison["merge_base_commit"]["sha"]),
+        )
+
+    def branch_heads(self, prefix: str) -> dict[str, str]:
+        """The tip of each branch whose name starts with `prefix`."""
+        refs = self._rest.pages(
+            Purpose(f"list the branches {prefix}*", "contents: read"),
+            *f"git/matching-refs/heads/{prefix}".split("/"),
+            read=lambda ref: (ref["ref"].removeprefix("refs/heads/"), ref["object"]["sha"]),
+        )
+        return dict(refs)
+
     def merge_queue(self, base_branch: str) -> dict[str, int]:
         """The entries now in the branch's merge queue: each one's commit and pull request."""
-        purpose = Purpose(f"read the merge queue of {base_branch}", "contents: read")
-        prefix = f"heads/gh-readonly-queue/{base_branch}/pr-"
-        refs = self._rest.pages(
-            purpose,
-            *f"git/matching-refs/{prefix}".split("/"),
-            read=lambda ref: (ref["object"]["sha"], queued_pull(ref["ref"])),
-        )
-        return {commit: number for commit, number in refs if number}
+        heads = self.branch_heads(f"gh-readonly-queue/{base_branch}/pr-")
+        return {commit: pr for branch, commit in heads.items() if (pr := queued_pull(branch))}
 
     def pull(self, number: int) -> Pull:
         purpose = Purpose(f"read pull request #{number}", "pull-requests: read")
