@@ -126,7 +126,8 @@ def _diagnostic(entry: Json, here: Location) -> Diagnostic:
 
 
 def _first_difference(texts: list[str]) -> int:
-    return len(os.path.commonprefix(texts)) if len(texts) == 2 else 0
+    pairs = zip(*texts, strict=False) if len(texts) == 2 else ()
+    return next((index for index, (left, right) in enumerate(pairs) if left != right), 0)
 
 
 def _excerpt(text: str, around: int, length: int = _SHOWN_CHARACTERS) -> str:

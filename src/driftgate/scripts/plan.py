@@ -112,7 +112,7 @@ def _reason(first: Failure, others: list[Failure]) -> str:
         reason = f"subcase {first.subcase}: {reason}"
     if first.diagnostic.fix:
         reason += f"\n  fix: {first.diagnostic.fix}"
-    if names = [failure.subcase for failure in others if failure.subcase is not None]:
+    if names := [failure.subcase for failure in others if failure.subcase is not None]:
         rest = f" and {len(names) - _NAMED_SUBCASES} more" if len(names) > _NAMED_SUBCASES else ""
         reason += f"\n  also in {', '.join(names[:_NAMED_SUBCASES])}{rest}"
     return reason
