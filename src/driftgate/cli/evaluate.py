@@ -1,12 +1,15 @@
 """`driftgate evaluate`."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from driftgate.app.evaluate import EvaluateSettings, FixtureMode
+
+Command = Callable[..., None]
 
 _EXAMPLE = "Example: driftgate evaluate evals --replay evals/fixture.json --format text"
 
@@ -27,7 +30,7 @@ def _one_file(
     return files[0] if files else None
 
 
-def _file_option(*names: str, help: str) -> Any:
+def _file_option(*names: str, help: str) -> Callable[[Command], Command]:
     return click.option(*names, metavar="FILE", multiple=True, callback=_one_file, help=help)
 
 

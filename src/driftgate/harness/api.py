@@ -178,7 +178,7 @@ class Harness:
                     'give ev.turn price={"input": ..., "output": ...} in USD for a million '
                     "tokens, or limit `tokens` instead",
                 )
-            if limit > 0 and used > limit + 1e-12:
+            if limit > 0 and used > limit:
                 raise BudgetExceeded(
                     f"eval.budget exceeded: {name} (used {used:.12g} > limit {limit:.12g})"
                 )

@@ -21,7 +21,7 @@ def total_usage(calls: Sequence[Metered]) -> dict[str, Json]:
         "output_tokens": output_tokens,
         "tokens": input_tokens + output_tokens,
         "latency_ms": sum(usage.latency_ms for usage in turns),
-        "cost": None if None in costs else sum((cost or 0.0 for cost in costs), 0.0),
+        "cost": None if None in costs else round(sum(cost or 0.0 for cost in costs), 12),
         "tool_calls": sum(len(call.tool_calls) for call in calls),
         "stream_events": sum(call.stream_events for call in calls),
         "errors": len(calls) - len(turns),

@@ -100,7 +100,7 @@ class WorkerPool:
             return Called(error=Diagnostic(f"cannot start {self._python}: {error}"))
         reusable = False
         try:
-            with worker.lane.serving(session, node):
+            with worker.lane.serving(session, node, timeout_s):
                 called, reusable = _exchange(worker.process, job, timeout_s, answerer)
             return called
         finally:
@@ -135,7 +135,7 @@ class WorkerPool:
 
         self._proxy = self._proxy or Proxy()
         lane = self._proxy.lane()
-        variables = worker_variables(self._python, self._environment) | lane.environment
+        variables = lane.redirect(worker_variables(self._python, self._environment))
         return _Worker(WorkerProcess(self._python, variables), lane)
 
     def _give_back(self, worker: _Worker, reusable: bool) -> None:

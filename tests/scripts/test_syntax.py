@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from driftgate.model.diagnostics import CannotJudge
+from driftgate.scripts.plan import is_script, plan_script
+from driftgate.scripts.syntax import ScriptError, read_script
+from driftgate.scripts.todos import find_todos
+
+IMPORT = "from driftgate import evaluate\n"
+BLOCK = '@evaluate("né")\ndef f(ev):\n    assert 1\n'
+
+
+@pytest.fixture(autouse=True)
+def in_project(project, monkeypatch):
+    monkeypatch.chdir(project.path)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        IMPORT + BLOCK,
+        "\ufeff" + (IMPORT + BLOCK).replace("\n", "\r\n"),
+        "from driftgate import *\n" + BLOCK,
+        "from shared import evaluate\n" + BLOCK,
+        'from driftgate import evaluate as check\n@check(name="né")\nasync def f(ev): pass',
+        'import os, driftgate as dg\n@dg.evaluate("né")\ndef f(ev): pass',
+    ],
+)
+def test_a_block_is_found_however_it_is_spelled(project, source):
+    [block] = read_script(project.write("s.py", source)).blocks
+    assert (block.name, block.line) == ("né", 2)
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["def (", '"""\n@evaluate("in text")\n"""', "import evaluate\nevaluate.load('bleu')"],
+)
+def test_other_python_files_are_not_scripts(project, source):
+    assert not is_script(project.write("s.py", source))
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "line"),
+    [
+        ('for n in "ab":\n    @evaluate("x")\n    def f(ev): pass', "ai_syntax_error", 3),
+        ('class A:\n    @evaluate("x")\n    def f(ev): pass', "ai_syntax_error", 3),
+        ('evaluate("x")(print)', "ai_syntax_error", 2),
+        ("check = evaluate", "ai_syntax_error", 2),
+        ("@evaluate\ndef f(ev): pass", "ai_syntax_error", 2),
+        ('@evaluate(f"{1}")\ndef f(ev): pass', "ai_syntax_error", 2),
+        ('@evaluate("x")\ndef f(): pass', "ai_syntax_error", 3),
+        ('@patch("y")\n@evaluate("x")\ndef f(ev): pass', "ai_syntax_error", 3),
+        ('@evaluate("x")\ndef f(ev):\n    assert (False, "why")', "ai_syntax_error", 4),
+        (BLOCK + "def (", "parse_error", 5),
+        (BLOCK + "x = 'open", "lex_error", 5),
+    ],
+)
+def test_a_block_that_would_not_be_judged_is_refused(project, source, kind, line):
+    with pytest.raises(ScriptError) as raised:
+        is_script(project.write("s.py", IMPORT + source))
+    finding = raised.value.finding
+    assert (finding.kind, finding.diagnostic.location.line) == (kind, line)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_named_as_the_cause(project, encoding):
+    with pytest.raises(CannotJudge, match="save the file as UTF-8"):
+        is_script(project.write("s.py", (IMPORT + BLOCK).encode(encoding)))
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "message"),
+    [
+        ("s.leia", 'evaluate "x" {}', "from driftgate import evaluate"),
+        ("s.py", IMPORT + BLOCK + BLOCK, "s.py:5: the block at line 2 is also named 'né'"),
+        ("s.py", "", "has no block"),
+    ],
+)
+def test_the_gate_refuses(project, name, source, message):
+    with pytest.raises(CannotJudge, match=message):
+        plan_script(project.write(name, source))
+
+
+def test_a_definition_lists_the_checks_whatever_their_layout(project):
+    body = '    assert (a\n      == "b"), "why"\n    ev.fail_if(x, "why")\n    ev.budget(turns = 2)'
+    project.write("evals/s.py", f'{IMPORT}@evaluate("n")\ndef f(ev):\n{body}')
+    [case] = plan_script(Path("evals/s.py")).cases
+    assert case.key == ("evals/s.py", "n")
+    sources = [each["source"] for each in case.definition.asserts]
+    assert sources == ["assert a == 'b'", "ev.fail_if(x)", "ev.budget(turns=2)"]
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [
+        ("a.md", "TODOS\r\n- TODO: write\r\n", [(2, 3, "TODO: write")]),
+        ("a.py", 'x = "# TODO: no"  # TODO yes', [(1, 21, "TODO yes")]),
+        (
+            "a.go",
+            's := "// TODO: no"\nx() // TODO: a\n/* b\n TODO c */',
+            [(2, 8, "TODO: a"), (4, 2, "TODO c")],
+        ),
+    ],
+)
+def test_todos(project, name, source, expected):
+    assert expected == [
+        (todo.diagnostic.location.line, todo.details["column"], todo.diagnostic.message)
+        for todo in find_todos(project.write(name, source))
+    ]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.binary() | st.text().map(str.encode))
+def test_any_ending_gives_the_block_or_a_diagnostic(project, ending):
+    file = project.write("s.py", (IMPORT + BLOCK + "# TODO: x\n").encode() + ending)
+    assert find_todos(file)
+    try:
+        assert is_script(file)
+    except CannotJudge as error:
+        assert str(error).startswith("s.py")
