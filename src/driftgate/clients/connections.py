@@ -1,0 +1,207 @@
+"""Kept connections on requests' transport, with a deadline that no slow sender can stretch.
+
+A socket's time-out starts again with every byte, so a reply that drips would never reach it.
+"""
+
+import http.client
+import io
+import ipaddress
+import socket
+import ssl
+import time
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
+from requests.structures import CaseInsensitiveDict
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+CONNECT_SECONDS = 5.0
+_KEPT_PER_HOST = 256
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+_DEFAULT_HEADERS = {"User-Agent": "driftgate", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
+
+# The deadline of this thread's request, and the longest silence it allows.
+_patience: ContextVar[tuple[float, float]] = ContextVar("patience")
+
+
+class Dropped(Exception):
+    """The server was reached, but its reply did not arrive whole."""
+
+
+class Unreachable(Exception):
+    """No connection could be made."""
+
+
+class Refused(Exception):
+    """Another try would end the same way."""
+
+
+class _TimedReader(io.RawIOBase):
+    def __init__(self, sock: socket.socket, raw: Any) -> None:
+        self._sock, self._raw = sock, raw
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> Any:
+        deadline, silence_s = _patience.get()
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError("timed out")
+        self._sock.settimeout(min(left, silence_s))
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _TimedResponse(http.client.HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **options: Any) -> None:
+        super().__init__(sock, *args, **options)
+        self.fp = io.BufferedReader(_TimedReader(sock, self.fp.detach()))
+
+
+class _Connection(HTTPConnection):
+    response_class = _TimedResponse
+
+    def connect(self) -> None:
+        # urllib3 has one time-out for connecting and for sending, and an upload needs longer.
+        allowed: Any = self.timeout
+        self.timeout = min(allowed, CONNECT_SECONDS)
+        try:
+            super().connect()
+        finally:
+            self.timeout = allowed
+        self.sock.settimeout(allowed)
+
+
+class _TlsConnection(_Connection, HTTPSConnection):
+    pass
+
+
+class _Adapter(HTTPAdapter):
+    def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **options)
+        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
+        return pool
+
+
+class Connections:
+    """Goes past `requests.Session`, which keeps cookies and reads .netrc on every call."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._adapter = _Adapter(pool_connections=32, pool_maxsize=_KEPT_PER_HOST)
+        self._authorities = next(filter(None, map(environment.get, _CA_VARIABLES)), True)
+        self._proxies = {
+            scheme: value
+            for scheme in ("http", "https", "all", "no")
+            if (
+                value := environment.get(f"{scheme}_proxy")
+                or environment.get(f"{scheme.upper()}_PROXY")
+            )
+        }
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        *,
+        deadline: float,
+        stall_s: float,
+        max_bytes: int,
+    ) -> tuple[int, Mapping[str, str], bytes]:
+        """One try."""
+        request = _prepare(method, url, headers, body)
+        left = max(deadline - time.monotonic(), 0.001)
+        _patience.set((deadline, left))
+        try:
+            response = self._adapter.send(
+                request,
+                timeout=left,
+                verify=self._authorities,
+                proxies=self._proxies_for(url),
+            )
+            _patience.set((deadline, stall_s))
+            with response:
+                content = _read(response.raw.stream(decode_content=True), max_bytes)
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+            raise _classify(error) from error
+        return response.status_code, response.headers, content
+
+    def _proxies_for(self, url: str) -> dict[str, str]:
+        if not self._proxies:
+            return {}
+        parts = urlsplit(url)
+        host = parts.netloc.rpartition("@")[2]
+        direct = _is_loopback(parts.hostname) or proxy_bypass_environment(host, self._proxies)
+        return {} if direct else self._proxies
+
+
+def _prepare(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None
+) -> requests.PreparedRequest:
+    request = requests.PreparedRequest()
+    request.method, request.body = method, body or None
+    request.headers = CaseInsensitiveDict({**_DEFAULT_HEADERS, **headers})
+    request.prepare_content_length(body)
+    for name, value in headers.items():
+        if not (name + value).isascii() or not (name + value).isprintable():
+            raise Refused(f"the header {name!r} holds a line break or a character outside ASCII")
+    try:
+        request.prepare_url(url, None)
+    except (requests.RequestException, ValueError) as error:
+        raise Refused("it is not a valid URL") from error
+    if "@" in url and "Authorization" not in request.headers:
+        request.prepare_auth(None)
+    return request
+
+
+def _read(chunks: Iterable[bytes], max_bytes: int) -> bytes:
+    content = io.BytesIO()
+    for chunk in chunks:
+        if content.tell() + len(chunk) > max_bytes:
+            raise Refused(f"the reply is larger than the limit of {max_bytes / 1e6:g} MB")
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _classify(error: BaseException) -> Exception:
+    """By the innermost cause, because the outer messages quote the whole URL."""
+    chain = [error]
+    while cause := chain[-1].__cause__ or chain[-1].__context__:
+        chain.append(cause)
+    innermost = chain[-1]
+    detail = getattr(innermost, "strerror", None) or type(innermost).__name__
+
+    def caused_by(*kinds: type[BaseException]) -> bool:
+        return any(isinstance(link, kinds) for link in chain)
+
+    if caused_by(ssl.SSLCertVerificationError):
+        return Refused(f"its certificate is not trusted ({detail}); see REQUESTS_CA_BUNDLE")
+    if caused_by(urllib3.exceptions.ProxyError):
+        return Unreachable(f"cannot connect through the proxy ({detail})")
+    if caused_by(urllib3.exceptions.ConnectTimeoutError):
+        return Unreachable(f"cannot connect ({detail})")
+    if caused_by(TimeoutError):
+        return Dropped("the reply stalled")
+    if caused_by(urllib3.exceptions.HTTPError) and not isinstance(error, ValueError):
+        return Dropped(f"the connection broke ({detail})")
+    if type(error) is OSError:
+        return Refused(str(error))  # The file of certificate authorities is missing.
+    return Refused(f"the request is not valid ({detail})")
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,233 @@
+"""HTTP with bounded retries under one deadline."""
+
+import json as jsonlib
+import math
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import urljoin, urlsplit
+
+from driftgate.model.limits import MAX_FILE_BYTES
+from driftgate.model.redaction import looks_secret
+from driftgate.model.values import Json
+
+if TYPE_CHECKING:
+    from driftgate.clients.connections import Connections
+
+_MAX_REDIRECTS = 5
+_CONNECT_TRIES = 3
+_CONNECT_PATIENCE_SECONDS = 3.0
+
+
+class HttpError(Exception):
+    """There was no reply. The message holds no credentials and no query string."""
+
+    def __init__(self, kind: Literal["network", "deadline"], message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class HttpReply:
+    status: int
+    headers: Mapping[str, str]
+    """Names match in any letter case."""
+    body: bytes
+    latency_ms: int = 0
+    """Of the try that gave this reply."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def text(self) -> str:
+        return self.body.decode("utf-8-sig", errors="replace")
+
+    def json(self) -> Json:
+        """Raises ValueError."""
+        try:
+            return jsonlib.loads(self.body)
+        except RecursionError as error:
+            raise ValueError("the JSON is nested too deeply") from error
+
+
+WaitRule = Callable[[HttpReply], float | None]
+
+
+def retry_after(reply: HttpReply) -> float | None:
+    """The seconds that a reply asks the client to wait."""
+    for name, per_second in (("Retry-After-Ms", 1000), ("Retry-After", 1)):
+        try:
+            seconds = float(reply.headers[name]) / per_second
+        except (KeyError, ValueError):
+            continue
+        if math.isfinite(seconds):
+            return max(seconds, 0.0)
+    from email.utils import mktime_tz, parsedate_tz
+
+    date = parsedate_tz(reply.headers.get("Retry-After", ""))
+    return max(mktime_tz(date) - time.time(), 0.0) if date and date[0] < 10_000 else None
+
+
+def backoff(failures: int, first_s: float, longest_s: float) -> float:
+    """Doubles, with jitter so that threads that failed together do not return together."""
+    return min(first_s * 2.0 ** (failures - 1), longest_s) * random.uniform(0.5, 1.0)
+
+
+def shown_url(url: str) -> str:
+    """Without the parts that may hold credentials."""
+    scheme, slashes, rest = url.partition("?")[0].partition("#")[0].rpartition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}"
+
+
+@dataclass(frozen=True)
+class _Limits:
+    timeout_s: float
+    deadline: float
+    stall_s: float
+    tries: int
+    max_bytes: int
+    wait_for: WaitRule | None
+
+
+class HttpClient:
+    """Thread-safe. Proxy and certificate variables are read once, from `environment`."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._lock = threading.Lock()
+        self._connections: Connections | None = None
+        # Hosts that used up a call's tries get one try, so a dead server fails a long run quickly.
+        self._down: set[str] = set()
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        json: Json = None,
+        timeout_s: float = 60,
+        tries: int = 3,
+        max_bytes: int = MAX_FILE_BYTES,
+        follow_redirects: bool = True,
+        wait_for: WaitRule | None = None,
+        stall_s: float = math.inf,
+    ) -> HttpReply:
+        """The last reply, of any status. `timeout_s` covers every try, wait and byte.
+
+        408, 429, 5xx and broken connections are tried again. `wait_for` replaces that rule for
+        replies: it gives the seconds to wait, or None to return the reply. A body that is silent
+        for `stall_s` counts as a broken connection.
+        """
+        headers = dict(headers or {})
+        if json is not None:
+            body = jsonlib.dumps(json).encode()
+            headers = {"Content-Type": "application/json", **headers}
+        if not url.lower().startswith(("http://", "https://")):
+            raise HttpError(
+                "network", f"{shown_url(url)!r} does not start with http:// or https://"
+            )
+        connections = self._open()
+        deadline = time.monotonic() + timeout_s
+        limits = _Limits(timeout_s, deadline, stall_s, tries, max_bytes, wait_for)
+        for _ in range(_MAX_REDIRECTS + 1):
+            reply = self._persist(connections, method, url, headers, body, limits)
+            redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
+            if not (redirected and follow_redirects):
+                return reply
+            url, headers = _redirect(url, reply.headers["Location"], headers)
+            if reply.status == 303 or (reply.status < 303 and method == "POST"):
+                method, body = "GET", None
+        raise HttpError("network", f"{shown_url(url)}: more than {_MAX_REDIRECTS} redirects")
+
+    def _open(self) -> "Connections":
+        with self._lock:
+            if self._connections is None:
+                from driftgate.clients.connections import Connections
+
+                self._connections = Connections(self._environment)
+            return self._connections
+
+    def _persist(
+        self,
+        connections: "Connections",
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        limits: _Limits,
+    ) -> HttpReply:
+        from driftgate.clients.connections import Dropped, Refused, Unreachable
+
+        host = url.split("/", 3)[2]
+        tried = unreachable = 0
+        while True:
+            tried += 1
+            started = time.monotonic()
+            try:
+                parts = connections.send(
+                    method,
+                    url,
+                    headers,
+                    body,
+                    deadline=limits.deadline,
+                    stall_s=limits.stall_s,
+                    max_bytes=limits.max_bytes,
+                )
+            except (Dropped, Refused, Unreachable) as fault:
+                if time.monotonic() >= limits.deadline:
+                    message = f"no complete reply within {limits.timeout_s:.3g} s"
+                    raise HttpError("deadline", f"{shown_url(url)}: {message}") from None
+                wait: float | None = backoff(tried, 0.02, 0.25)
+                if isinstance(fault, Unreachable):
+                    unreachable += 1
+                    slow = time.monotonic() - started > _CONNECT_PATIENCE_SECONDS
+                    hopeless = slow or unreachable >= _CONNECT_TRIES
+                    wait = None if hopeless else backoff(unreachable, 0.2, 1.0)
+                if isinstance(fault, Refused):
+                    raise HttpError("network", f"{shown_url(url)}: {fault}") from None
+                if host in self._down or not _pause(wait, tried, limits):
+                    self._down.add(host)
+                    raise HttpError("network", f"{shown_url(url)}: {fault}") from None
+                continue
+            self._down.discard(host)
+            reply = HttpReply(*parts, latency_ms=round((time.monotonic() - started) * 1000))
+            wait = limits.wait_for(reply) if limits.wait_for else _usual_wait(reply, tried)
+            if not _pause(wait, tried, limits):
+                return reply
+
+
+def _usual_wait(reply: HttpReply, tried: int) -> float | None:
+    if reply.status not in (408, 429) and reply.status < 500:
+        return None
+    asked = retry_after(reply)
+    return backoff(tried, 0.5, 8.0) if asked is None else asked
+
+
+def _pause(wait: float | None, tried: int, limits: _Limits) -> bool:
+    """Waits for another try, unless there can be none."""
+    if wait is None or tried >= limits.tries or time.monotonic() + wait >= limits.deadline:
+        return False
+    time.sleep(max(wait, 0.0))
+    return True
+
+
+def _redirect(url: str, location: str, headers: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """Credentials stay with the origin that they were meant for."""
+    try:
+        target = urljoin(url, location)
+        old, new = urlsplit(url), urlsplit(target)
+    except ValueError:
+        raise HttpError("network", f"{shown_url(url)}: it redirects to an invalid URL") from None
+    if new.scheme not in ("https", old.scheme) or not new.netloc:
+        raise HttpError("network", f"{shown_url(url)}: refused a redirect to {shown_url(target)}")
+    if old[:2] != new[:2]:
+        headers = {name: value for name, value in headers.items() if not looks_secret(name)}
+    return target, headers

@@ -1,0 +1,243 @@
+"""The one door to models and remote agents: every call is metered, recorded or replayed here."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from urllib.parse import unquote
+
+from driftgate.clients.http import shown_url
+from driftgate.llm.apis import chat
+from driftgate.llm.apis.describe import describe
+from driftgate.llm.failures import Rejected
+from driftgate.llm.fixture import Caller, RawReply, RawRequest, Turn
+from driftgate.llm.live import Failed, Live, SdkCall
+from driftgate.llm.matching import Identity, fingerprint
+from driftgate.llm.sse import split_events
+from driftgate.llm.tape import Tape
+from driftgate.llm.turns import (
+    Endpoint,
+    LLMError,
+    Metered,
+    Posted,
+    Request,
+    Result,
+    StreamEvent,
+)
+from driftgate.model.diagnostics import Diagnostic, Finding
+from driftgate.model.redaction import Redactor, looks_secret
+from driftgate.model.snapshot import CaseKey
+from driftgate.model.values import Json, as_structure, content_id
+
+__all__ = ["Gateway", "Metered", "Posted", "Session"]
+
+_DEFAULT_ENDPOINT = Endpoint()
+_MAX_FINDINGS = 20
+# Code for local servers passes words such as `not-needed`, which must not vanish from outputs.
+_SHORTEST_SDK_KEY = 16
+
+
+class Gateway:
+    def __init__(
+        self, environment: Mapping[str, str], redactor: Redactor, tape: Tape | None = None
+    ) -> None:
+        self._live = Live(environment, redactor)
+        self._redactor = redactor
+        self._tape = tape or Tape(redactor)
+
+    def session(self, key: CaseKey, attempt: int = 1) -> "Session":
+        return Session(Caller(*key, attempt), self._live, self._tape, self._redactor)
+
+
+class Session:
+    """The calls of one try of one case. Thread-safe."""
+
+    def __init__(self, caller: Caller, live: Live, tape: Tape, redactor: Redactor) -> None:
+        self.calls: list[Metered] = []
+        self.findings: list[Finding] = []
+        self.rejection: Diagnostic | None = None
+        self._caller, self._live, self._tape, self._redactor = caller, live, tape, redactor
+        self._lock = threading.Lock()
+        self._in_flight: Counter[str | None] = Counter()
+        self._waves: Counter[str | None] = Counter()
+
+    @property
+    def spend(self) -> float | None:
+        """USD, judges included. None when a price is unknown."""
+        costs = [call.usage.cost for call in self.calls]
+        return None if None in costs else round(sum(cost or 0.0 for cost in costs), 12)
+
+    def turn(
+        self,
+        request: Request,
+        *,
+        endpoint: Endpoint = _DEFAULT_ENDPOINT,
+        timeout_s: float = 600,
+        node: str | None = None,
+        judge: bool = False,
+        on_stream: Callable[[StreamEvent], None] | None = None,
+        optional: bool = False,
+    ) -> Result:
+        """Raises LLMError. `optional`: only some baselines lead to this call."""
+        if endpoint.api_key:
+            self._redactor.add(endpoint.api_key)
+        asked = Turn(replace(request, stream=True) if on_stream else request, optional=optional)
+        turn = self._call(asked, lambda: self._live.turn(asked, endpoint, timeout_s), node, judge)
+        _raise_failure(turn)
+        if on_stream:
+            for event in _events(turn):
+                on_stream(event)
+        result = turn.result
+        usual = "tool_calls" if result.calls else "final_answer"
+        return result if result.status else replace(result, status=usual)
+
+    def embed(
+        self, model: str, texts: Sequence[str], *, timeout_s: float = 600
+    ) -> list[list[float]]:
+        body = {"model": model, "input": list(texts)}
+        raw = RawRequest("openai", "POST", chat.EMBEDDINGS_PATH, body)
+        asked = Turn(Request(model), raw_request=raw, optional=True)
+        turn = self._call(asked, lambda: self._live.embed(asked, texts, timeout_s), None, True)
+        _raise_failure(turn)
+        return chat.read_vectors(as_structure(_reply(turn).body), len(texts))
+
+    def post(
+        self,
+        url: str,
+        payload: Json,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout_s: float,
+        node: str | None = None,
+        volatile: Collection[str] = (),
+    ) -> Posted:
+        """One try. `volatile` names the payload's top-level keys that differ from run to run."""
+        sent_headers = headers or {}
+        self._learn_secrets(sent_headers)
+        steady = payload
+        if isinstance(payload, dict):
+            steady = {key: value for key, value in payload.items() if key not in volatile}
+        asked = Turn(raw_request=RawRequest("agent", "POST", _target(url), steady))
+        turn, _ = self._exchange(
+            asked, lambda: self._live.post(asked, url, payload, sent_headers, timeout_s), node
+        )
+        _raise_failure(turn)
+        reply = _reply(turn)
+        return Posted(reply.status, reply.body, turn.result.usage.latency_ms)
+
+    def forward(self, call: SdkCall, *, timeout_s: float, node: str | None = None) -> RawReply:
+        """An SDK's call, answered as the provider did. Raises LLMError when there is no reply."""
+        self._learn_secrets(call.headers)
+        if call.key and len(call.key) >= _SHORTEST_SDK_KEY:
+            self._redactor.add(call.key)
+        body = _sdk_body(call)
+        raw = RawRequest(call.api, call.method, _target(f"http://proxy{call.path}"), body)
+        asked = Turn(describe(body), raw_request=raw)
+        turn = self._call(asked, lambda: self._live.forward(asked, call, body, timeout_s), node)
+        if turn.raw_reply is None:
+            _raise_failure(turn)
+        return _reply(turn)
+
+    def _learn_secrets(self, headers: Mapping[str, str]) -> None:
+        for name, value in headers.items():
+            if looks_secret(name) and "idempotency" not in name.lower():
+                self._redactor.add(value)
+
+    def _call(
+        self, asked: Turn, send: Callable[[], Turn | Failed], node: str | None, judge: bool = False
+    ) -> Turn:
+        turn, identity = self._exchange(asked, send, node)
+        result, raw = turn.result, turn.raw_reply
+        events = split_events(raw.body) if raw and raw.is_stream else _events(turn)
+        metered = Metered(
+            model=asked.request.model,
+            node=node,
+            judge=judge,
+            usage=result.usage,
+            tool_calls=result.calls,
+            error_kind=(turn.error_kind or "provider") if turn.error else None,
+            stream_events=len(events),
+            replayed=self._tape.replaying,
+            request_hash=identity.hash,
+            response_hash=fingerprint((result.text, result.calls, turn.error)),
+        )
+        self.calls.append(metered)
+        return turn
+
+    def _exchange(
+        self, asked: Turn, send: Callable[[], Turn | Failed], node: str | None
+    ) -> tuple[Turn, Identity]:
+        caller, identity = replace(self._caller, node=node), Identity.of(asked)
+        with self._wave(node) as wave:
+            turn = self._tape.answer(caller, identity) if self._tape.replaying else None
+            turn = turn or self._send(asked, send)
+        if isinstance(turn, Finding):
+            if turn not in self.findings and len(self.findings) < _MAX_FINDINGS:
+                self.findings.append(turn)
+            what = turn.kind.removeprefix("llm_").replace("_", " ")
+            return replace(asked, error=f"{what}: {turn.diagnostic.message}"), identity
+        if self._tape.recording:
+            self._tape.keep(caller, turn, identity, wave)
+        return turn, identity
+
+    def _send(self, asked: Turn, send: Callable[[], Turn | Failed]) -> Turn:
+        try:
+            outcome = send()
+        except LLMError as raised:
+            outcome = Failed(asked, raised)
+        if isinstance(outcome, Turn):
+            return outcome
+        turn, error = outcome
+        if isinstance(error, Rejected):
+            self.rejection = self._redactor.apply(error.diagnostic)
+        message = self._redactor.text(str(error))
+        return replace(turn, error=message, error_kind=error.kind, error_status=error.status)
+
+    @contextmanager
+    def _wave(self, node: str | None) -> Iterator[int]:
+        """A number that a node's calls share for as long as they overlap."""
+        with self._lock:
+            self._waves[node] += not self._in_flight[node]
+            self._in_flight[node] += 1
+            wave = self._waves[node]
+        try:
+            yield wave
+        finally:
+            with self._lock:
+                self._in_flight[node] -= 1
+
+
+def _raise_failure(turn: Turn) -> None:
+    if turn.error:
+        raise LLMError(turn.error_kind or "provider", turn.error, turn.error_status)
+
+
+def _reply(turn: Turn) -> RawReply:
+    if turn.raw_reply is None:
+        raise LLMError("provider", "the recorded turn has no RawReply; record it again")
+    return turn.raw_reply
+
+
+def _events(turn: Turn) -> Sequence[StreamEvent]:
+    if not turn.request.stream:
+        return ()
+    text = turn.result.text
+    return turn.stream_events or ((StreamEvent("token", text, text),) if text else ())
+
+
+def _target(url: str) -> str:
+    """The path and query, without the host and port, which differ between machines."""
+    path = "/" + shown_url(url).partition("://")[2].partition("/")[2]
+    pairs = url.partition("#")[0].partition("?")[2].split("&")
+    query = "&".join(p for p in pairs if p and not looks_secret(unquote(p.partition("=")[0])))
+    return f"{path}?{query}" if query else path
+
+
+def _sdk_body(call: SdkCall) -> Json:
+    """The JSON, or for an upload a digest that leaves out its random boundary."""
+    body = as_structure(call.content.decode(errors="replace"))
+    if not isinstance(body, str):
+        return body
+    boundary = call.headers.get("content-type", "").partition("boundary=")[2]
+    return content_id(call.content.replace(boundary.encode(), b"")) if call.content else None

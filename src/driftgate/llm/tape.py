@@ -1,0 +1,163 @@
+"""A run's recorded traffic: what it replays, and what it records."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from driftgate.llm.fixture import (
+    Caller,
+    Turn,
+    encode_turn,
+    fixture_chunks,
+    load_fixture,
+    parse_fixture,
+)
+from driftgate.llm.matching import Identity, unified_diff
+from driftgate.llm.players import ByCase, InOrder, Miss
+from driftgate.llm.sse import redact_stream
+from driftgate.model.diagnostics import Diagnostic, Finding, Location, cannot_judge
+from driftgate.model.paths import display_path
+from driftgate.model.redaction import Redactor
+from driftgate.model.snapshot import CaseKey
+from driftgate.model.values import Json
+
+# Try, no node, node, wave, request hash.
+_Order = tuple[int, bool, str, int, str]
+
+
+class Tape:
+    """Thread-safe. `partial` says that only some cases run, so turns may be left over;
+    `rerecord` is the command that records again."""
+
+    def __init__(
+        self,
+        redactor: Redactor,
+        *,
+        replay: Path | None = None,
+        record: bool = False,
+        partial: bool = False,
+        rerecord: str = "",
+    ) -> None:
+        turns = load_fixture(replay) if replay else []
+        self.replaying = replay is not None
+        self.recording = record
+        self.in_order = bool(turns) and turns[0].case is None
+        self.loaded = len(turns)
+        self.replayed = 0
+        self.recorded = 0
+        self._redactor = redactor
+        self._partial = partial
+        self._path = display_path(replay) if replay else ""
+        self._fix = f"if the change is meant, record again: {rerecord or f'--record {self._path}'}"
+        self._player = InOrder(turns, partial=partial) if self.in_order else ByCase(turns)
+        self._kept: dict[CaseKey, list[tuple[_Order, bytes]]] = defaultdict(list)
+        self._lock = threading.Lock()
+
+    @property
+    def remaining(self) -> int:
+        return len(self._player.remaining())
+
+    def answer(self, caller: Caller, identity: Identity) -> Turn | Finding:
+        redacted = identity.without_secrets(self._redactor)
+        with self._lock:
+            found = self._player.take(caller, (identity, redacted))
+            if isinstance(found, Turn):
+                self.replayed += 1
+                return found
+        return self._fault(caller, redacted, found)
+
+    def keep(self, caller: Caller, turn: Turn, identity: Identity, wave: int) -> None:
+        """Calls of one `wave` overlapped, so their order is chance and their hash sorts them."""
+        redacted = identity.without_secrets(self._redactor)
+        held_secret = turn.redacted or redacted is not identity
+        encoded = encode_turn(replace(self._clean(turn), case=caller, redacted=held_secret))
+        order = (caller.attempt, caller.node is None, caller.node or "", wave, redacted.hash)
+        with self._lock:
+            self._kept[CaseKey(caller.suite, caller.id)].append((order, encoded))
+            self.recorded += 1
+
+    def leftovers(self) -> list[Finding]:
+        left = [] if self._partial else self._player.remaining()
+        if not left:
+            return []
+        cases = list(dict.fromkeys(f"{t.case.suite}:{t.case.id}" for t in left if t.case))
+        more = f" and {len(cases) - 3} more" if len(cases) > 3 else ""
+        whose = f" (of {', '.join(cases[:3])}{more})" if cases else ""
+        count = "1 recorded call was" if len(left) == 1 else f"{len(left)} recorded calls were"
+        diagnostic = Diagnostic(f"{count} never made{whose}", Location(self._path), self._fix)
+        details = {"remaining_turns": len(left)}
+        return [Finding("llm_replay_unconsumed", "error", diagnostic, details)]
+
+    def dump(self, only: CaseKey | None = None) -> bytes:
+        return b"".join(self._chunks(only))
+
+    def save(self, path: Path, only: CaseKey | None = None) -> None:
+        """Replaces the file in one step, so an interrupted save leaves the old one whole."""
+        target = path.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.writelines(self._chunks(only))
+            draft.replace(target)
+        except OSError as error:
+            message = f"cannot write the fixture: {error.strerror}"
+            raise cannot_judge(message, Location(display_path(path))) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    def _chunks(self, only: CaseKey | None) -> Iterator[bytes]:
+        with self._lock:
+            turns = [
+                encoded
+                for key in ([only] if only else sorted(self._kept))
+                for _, encoded in sorted(self._kept.get(key, ()), key=lambda kept: kept[0])
+            ]
+        return fixture_chunks(turns)
+
+    def _clean(self, turn: Turn) -> Turn:
+        """A stream may split a secret over events, none of which holds it whole."""
+        streamed = "".join(event.token for event in turn.stream_events)
+        if self._redactor.text(streamed) != streamed:
+            turn = replace(turn, stream_events=())
+        if (reply := turn.raw_reply) and reply.is_stream:
+            body = redact_stream(reply.body, self._redactor)
+            turn = replace(turn, raw_reply=replace(reply, body=body))
+        return self._redactor.apply(turn)
+
+    def _fault(self, caller: Caller, actual: Identity, miss: Miss) -> Finding:
+        details: dict[str, Json] = {
+            "turn": miss.position,
+            "case_id": caller.id,
+            "case_name": caller.id,
+        }
+        who = f"node {caller.node}" if caller.node else "the case"
+        if miss.expected is None:
+            kind = "llm_replay_exhausted"
+            message = f"{who} made a call for which {self._path} has no turn left"
+        else:
+            kind = "llm_replay_mismatch"
+            message = f"{who} made a request that differs from turn {miss.position} of {self._path}"
+            expected = miss.expected.without_secrets(self._redactor)
+            details |= {
+                "expected": expected.view,
+                "actual": actual.view,
+                "diff": unified_diff(expected, actual),
+            }
+        return Finding(kind, "error", Diagnostic(message, None, self._fix), details)
+
+
+def join_fixtures(parts: Iterable[bytes]) -> bytes:
+    """The shards' traffic as one fixture, in the order that one run would have written."""
+    turns = [
+        (turn.case or Caller(), encode_turn(turn))
+        for part in parts
+        for turn in parse_fixture(part, "a shard's traffic")
+    ]
+    turns.sort(key=lambda pair: (pair[0].suite, pair[0].id))
+    return b"".join(fixture_chunks(encoded for _, encoded in turns))
