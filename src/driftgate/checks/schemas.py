@@ -8,6 +8,16 @@ from typing import Any
 from driftgate.checks.outcome import Uncheckable, quote, shorten
 from driftgate.model.patterns import regex_finds
 from driftgate.model.values import Json
+from driftgate.spec.document import suggest
+
+# Keywords with no validating function of their own, from JSON Schema's drafts and OpenAPI.
+_PASSIVE_KEYWORDS = (
+    *("$anchor", "$comment", "$defs", "$dynamicAnchor", "$id", "$recursiveAnchor", "$schema"),
+    *("contentEncoding", "contentMediaType", "contentSchema", "default", "definitions"),
+    *("deprecated", "description", "discriminator", "else", "example", "examples", "id"),
+    *("exclusiveMaximum", "exclusiveMinimum", "maxContains", "minContains", "nullable"),
+    *("propertyOrdering", "readOnly", "then", "title", "writeOnly"),
+)
 
 
 def schema_mismatch(schema: dict[str, Json], value: Json) -> str | None:
@@ -49,6 +59,7 @@ def _validator(schema_text: str) -> Any:
     except SchemaError as error:
         message = f"the schema is invalid at {error.json_path}: {shorten(error.message)}"
         raise Uncheckable(message) from error
+    _refuse_misspelt_keywords(schema, {*draft.VALIDATORS, *_PASSIVE_KEYWORDS})
     timed = {
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
@@ -57,6 +68,21 @@ def _validator(schema_text: str) -> Any:
     extend: Any = validators.extend
     # An empty registry, because the default one fetches any URL that a $ref names.
     return extend(draft, timed)(schema, registry=Registry())
+
+
+def _refuse_misspelt_keywords(schema: Json, known: set[str]) -> None:
+    """JSON Schema skips a keyword that it does not know, so a slip would turn a check off."""
+    from referencing.jsonschema import DRAFT202012
+
+    if not isinstance(schema, dict):
+        return
+    for keyword in schema:
+        is_known = keyword in known or keyword.startswith("x-")
+        if not is_known and (meant := suggest(keyword, sorted(known))):
+            message = f'the schema has an unknown keyword "{keyword}"; did you mean "{meant}"?'
+            raise Uncheckable(message)
+    for part in DRAFT202012.subresources_of(schema):
+        _refuse_misspelt_keywords(part, known)
 
 
 # The keywords that run a regex, under the time limit that the library's own do not have.

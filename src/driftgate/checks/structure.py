@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from driftgate.checks import text
 from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed, quote
 from driftgate.checks.schemas import schema_mismatch
-from driftgate.model.limits import MAX_NESTING
 from driftgate.model.patterns import json_path_matches
 from driftgate.model.values import Json, nests_too_deep, same_value
 from driftgate.spec.assertions import JsonPath
 from driftgate.spec.rows import Cell
+from driftgate.spec.tree import TOO_DEEP
 
 
 class NotJson(Uncheckable):
@@ -31,7 +31,7 @@ def as_json(output: Json) -> Json:
         raise NotJson(f"expected JSON, but the output was {kind}: {quote(output)}") from error
     except RecursionError:
         pass
-    raise Uncheckable(f"the output is nested deeper than the limit of {MAX_NESTING} levels")
+    raise Uncheckable(f"the output is {TOO_DEEP}")
 
 
 def _no_constant(name: str) -> Json:

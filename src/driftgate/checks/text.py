@@ -1,7 +1,5 @@
 """Checks on an output's text."""
 
-from os.path import commonprefix
-
 from driftgate.checks.outcome import QUOTED_CHARACTERS, Outcome, Uncheckable, failed, passed, quote
 from driftgate.model.patterns import regex_finds
 
@@ -42,7 +40,8 @@ def equals(text: str, value: str) -> Outcome:
     expected = f"expected the output to be {quote(value)}"
     if text.split() == value.split():
         return failed(f"{expected}, but it differs in spaces or line breaks: {quote(text)}")
-    agreed = len(commonprefix([text, value]))
+    shared = min(len(text), len(value))
+    agreed = next((index for index in range(shared) if text[index] != value[index]), shared)
     if agreed > QUOTED_CHARACTERS // 2:
         return failed(
             f"the output differs from character {agreed + 1:,} on: "

@@ -29,7 +29,14 @@ def read_suite(document: Document) -> SuiteSpec:
     entries = document.data.get("cases") if isinstance(document.data, dict) else None
     if isinstance(entries, list) and len(entries) > MAX_CASES:
         raise document.refuse(f"over the limit of {MAX_CASES:,} cases", "cases", MAX_CASES)
-    return document.validate(SuiteSpec)
+    suite = document.validate(SuiteSpec)
+    if suite.workflow is None and suite.agent is None:
+        fix = "add `agent: python://module:function` or `workflow: FILE`"
+        raise document.refuse("the suite names nothing to run", fix=fix)
+    if suite.workflow is not None and suite.agent is not None:
+        message = "the suite has both `agent` and `workflow`"
+        raise document.refuse(message, "workflow", fix="keep one")
+    return suite
 
 
 def expand_cases(suite: SuiteSpec, document: Document, node_ids: Collection[str]) -> list[Case]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftgate.model.diagnostics import Location, cannot_judge
-from driftgate.model.limits import MAX_CASES, MAX_FILE_BYTES, MAX_NESTING
+from driftgate.model.limits import MAX_CASES, MAX_FILE_BYTES
 from driftgate.model.paths import display_path
 from driftgate.model.values import Json, as_text, nests_too_deep
 from driftgate.spec.explain import choices_fix
 from driftgate.spec.files import read_text
+from driftgate.spec.tree import TOO_DEEP
 
 _DELIMITERS = ",;\t|"
 _ID_FIX = "name the column that identifies a row with `id_column`"
@@ -149,7 +150,6 @@ def _by_column(columns: list[str], cells: list[str], location: Location) -> dict
 
 def _jsonl_rows(text: str, path: str) -> Iterator[Row]:
     fix = "write one whole JSON object on each line"
-    too_deep = f"nested deeper than the limit of {MAX_NESTING} levels"
     decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates, parse_constant=str)
     for number, line in enumerate(io.StringIO(text), 1):
         if line.isspace():
@@ -158,14 +158,14 @@ def _jsonl_rows(text: str, path: str) -> Iterator[Row]:
         try:
             cells = decoder.decode(line)
         except RecursionError as error:
-            raise cannot_judge(too_deep, location) from error
+            raise cannot_judge(TOO_DEEP, location) from error
         except ValueError as error:
             message = f"invalid JSON: {getattr(error, 'msg', error)}"
             raise cannot_judge(message, location, fix=fix) from error
         if not isinstance(cells, dict):
             raise cannot_judge("this line is not a JSON object", location, fix=fix)
         if nests_too_deep(cells):
-            raise cannot_judge(too_deep, location)
+            raise cannot_judge(TOO_DEEP, location)
         yield Row(location, cells)
 
 

@@ -1,8 +1,8 @@
 """A suite file, as it is written."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from driftgate.model.patterns import compile_json_path, compile_regex
 from driftgate.model.snapshot import TextSimilarity
@@ -105,14 +105,6 @@ class SuiteSpec(Settings):
         None, description="Ids of cases whose failed asserts do not block."
     )
     cases: list[Entry] = Field(min_length=1)
-
-    @model_validator(mode="after")
-    def _has_one_subject(self) -> Self:
-        if self.workflow is None and self.agent is None:
-            raise ValueError("it names nothing to run; add `agent` or `workflow`")
-        if self.workflow is not None and self.agent is not None:
-            raise ValueError("it has both `agent` and `workflow`; keep one")
-        return self
 
 
 def is_meant_as_suite(data: Json) -> bool:

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import yaml
-from yaml.cyaml import CParser
 
 from driftgate.model.diagnostics import CannotJudge, Location, cannot_judge
 from driftgate.model.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_NODES
@@ -31,6 +30,7 @@ _IMPLICIT_TAGS = yaml.resolver.Resolver.yaml_implicit_resolvers
 _LONGEST_NUMBER = 100
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+')
 _MERGE = "<<"
+TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 
 
 class _Anchored(NamedTuple):
@@ -134,7 +134,7 @@ class _Builder:
 
     def _check_depth(self, height: int, line: int) -> None:
         if len(self._open) - 1 + height > MAX_NESTING:
-            raise self.refuse(f"nested deeper than the limit of {MAX_NESTING} levels", line)
+            raise self.refuse(TOO_DEEP, line)
 
     def _merge(self, mapping: _Open) -> None:
         merged = mapping.value.pop(_MERGE)
@@ -163,7 +163,7 @@ def _typed(text: str, tag: str | None) -> Json:
 def parse_yaml(text: str, path: str) -> tuple[Json, Lines]:
     builder = _Builder(path)
     try:
-        for event in iter(CParser(text).get_event, None):
+        for event in yaml.parse(text, yaml.CSafeLoader):
             _feed(builder, event)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(builder, error, text) from error
@@ -196,6 +196,8 @@ def _feed(builder: _Builder, event: Any) -> None:
 
 def _syntax_error(builder: _Builder, error: yaml.MarkedYAMLError, text: str) -> CannotJudge:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
+        return builder.refuse(TOO_DEEP, line)
     message = f"invalid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line + 1 != line:
         message += f" ({error.context} from line {error.context_mark.line + 1})"

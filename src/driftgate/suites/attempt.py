@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from driftgate.checks.asserts import Evidence, check_case
 from driftgate.model.diagnostics import Location
 from driftgate.model.results import Attempt
-from driftgate.model.snapshot import Definition, Snapshot
+from driftgate.model.snapshot import Definition
 from driftgate.runner.execute import run_workflow
 from driftgate.runner.runtime import Runtime
 from driftgate.spec.assertions import Assert
@@ -21,14 +21,7 @@ def attempt_case(
 ) -> Attempt:
     deadline = time.monotonic() + runtime.timeout_s
     run = run_workflow(workflow, definition.inputs, runtime)
-    snapshot = Snapshot(
-        definition,
-        status=run.status,
-        nodes=run.nodes,
-        tool_calls=run.tool_calls,
-        cost=run.cost,
-        latency_ms=run.latency_ms,
-    )
+    snapshot = run.snapshot(definition)
     evidence = Evidence(snapshot, run.error is not None, run.tools_observed, runtime.baseline)
     results = check_case(
         asserts, evidence, session=runtime.session, timeout_s=deadline - time.monotonic()

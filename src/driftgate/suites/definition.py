@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from driftgate.model.snapshot import Definition, Ignore, Thresholds
+from driftgate.model.diagnostics import Location
+from driftgate.model.snapshot import Definition, Ignore, TextSimilarity, Thresholds
 from driftgate.spec.cases import Case
-from driftgate.spec.suite import SuiteSpec
+from driftgate.spec.document import Document
+from driftgate.spec.suite import SuiteSpec, ThresholdsSpec
 from driftgate.spec.workflow import Workflow
 
 
@@ -13,7 +15,7 @@ def define(
 ) -> Definition:
     own = case.settings
     thresholds, ignore = (own.thresholds, suite.thresholds), (own.ignore, suite.ignore)
-    text_similarity = _first_set("text_similarity", own, suite) or "difflib"
+    text_similarity: TextSimilarity = _first_set("text_similarity", own, suite) or "difflib"
     written = (check.model_dump(by_alias=True, exclude_unset=True) for check, _ in case.asserts)
     return Definition(
         path=path,
@@ -33,6 +35,21 @@ def define(
         confirm=_first_set("confirm", own, suite) or 0,
         known_failing=known_failing,
     )
+
+
+def locate_setting(document: Document, entry: int, case_id: str, name: str) -> Location | None:
+    """Where a setting that applies to a case is written: on its entry, else on the suite."""
+    if name == "known_failing":
+        listed = document.data.get(name) or []
+        return document.locate(name, listed.index(case_id)) if case_id in listed else None
+    is_threshold = name in ThresholdsSpec.model_fields
+    for at, written in ((("cases", entry), document.data["cases"][entry]), ((), document.data)):
+        if is_threshold:
+            if (written.get("thresholds") or {}).get(name) is not None:
+                return document.locate(*at, "thresholds", name)
+        elif written.get(name) is not None:
+            return document.locate(*at, name)
+    return None
 
 
 def _first_set(name: str, own: object, inherited: object) -> Any:

@@ -13,7 +13,7 @@ from driftgate.spec.document import Document, load_document, refuse_all
 from driftgate.spec.suite import CaseSpec, SuiteSpec, is_meant_as_suite
 from driftgate.spec.workflow import Workflow, agent_workflow, load_workflow
 from driftgate.suites.attempt import attempt_case
-from driftgate.suites.definition import define
+from driftgate.suites.definition import define, locate_setting
 
 
 def plan_suite(path: Path, environment: Mapping[str, str], redactor: Redactor) -> PlannedSuite:
@@ -45,17 +45,24 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
     planned = []
     for case in cases:
         definition = define(case, suite, document.path, workflow, case.id in known_failing)
-        execute = partial(attempt_case, workflow, definition, case.asserts)
-        key = CaseKey(suite.name, case.id)
-        planned.append(PlannedCase(key, definition, case.location, execute, workflow.has_user_code))
+        planned.append(
+            PlannedCase(
+                CaseKey(suite.name, case.id),
+                definition,
+                case.location,
+                execute=partial(attempt_case, workflow, definition, case.asserts),
+                has_user_code=workflow.has_user_code,
+                locate=partial(locate_setting, document, case.entry, case.id),
+            )
+        )
     warnings = tuple(_warnings(suite, document))
     return PlannedSuite(suite.name, document.path, tuple(planned), warnings)
 
 
 def _missing_inputs(case: Case, workflow: Workflow) -> Iterator[Diagnostic]:
     for missing in workflow.missing_inputs(case.inputs):
-        message = f'case "{case.id}": {missing.message} (used at {missing.location})'
-        yield Diagnostic(message, case.location, "add it to the case's `inputs`")
+        message = f'case "{case.id}": {missing.message} (at {missing.location})'
+        yield Diagnostic(message, case.location, "check the case's `inputs`")
 
 
 def _warnings(suite: SuiteSpec, document: Document) -> Iterator[Diagnostic]:

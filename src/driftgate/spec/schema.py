@@ -1,0 +1,18 @@
+"""The JSON Schema of a suite file, for editors."""
+
+from driftgate.model.values import Json
+from driftgate.spec.suite import SuiteSpec
+from driftgate.spec.workflow import agent_schema
+
+
+def suite_schema() -> Json:
+    schema = SuiteSpec.model_json_schema()
+    agent = agent_schema()
+    schema["$defs"].update(agent.pop("$defs"))
+    schema["properties"]["agent"] = agent
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "title": "driftgate suite",
+        "oneOf": [{"required": ["agent"]}, {"required": ["workflow"]}],
+    }

@@ -1,0 +1,30 @@
+import pytest
+
+from driftgate.model.diagnostics import CannotJudge
+from driftgate.model.redaction import Redactor
+from driftgate.suites.plan import plan_suite
+
+
+@pytest.fixture
+def here(project, monkeypatch):
+    """The project, as the working directory of this process."""
+    monkeypatch.chdir(project.path)
+    return project
+
+
+@pytest.fixture
+def plan(here):
+    def plan(text, environment=None):
+        return plan_suite(here.write("suite.yaml", text), environment or {}, Redactor({}))
+
+    return plan
+
+
+@pytest.fixture
+def refusal(plan):
+    def refusal(text):
+        with pytest.raises(CannotJudge) as caught:
+            plan(text)
+        return str(caught.value)
+
+    return refusal

@@ -1,0 +1,95 @@
+"""Each example does what its README says, through the real command."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.process import ROOT, sealed_environment
+
+
+@pytest.fixture
+def example(project):
+    def copy(name):
+        ignore = shutil.ignore_patterns("__pycache__", ".driftgate")
+        shutil.copytree(ROOT / "examples" / name, project.path / name, ignore=ignore)
+
+    return copy
+
+
+def verdicts(outcome):
+    return {case_id: case["verdict"] for case_id, case in outcome.cases.items()}
+
+
+def failures(outcome):
+    return {case_id for case_id, verdict in verdicts(outcome).items() if verdict == "fail"}
+
+
+def bless_and_pass(project, name, total):
+    assert project.run("run", name, "--json", expect=0).json["no_baseline"] == total
+    project.run("bless", name, expect=0)
+    assert project.run("run", name, "--json", expect=0).json["passed"] == total
+
+
+def edit_as_the_readme_says(project, name, file, old, new):
+    readme = (project.path / name / "README.md").read_text(encoding="utf-8")
+    assert f"change `{old}` to `{new}`" in readme
+    project.edit(f"{name}/{file}", old, new)
+
+
+def test_a_shorter_refund_window_turns_the_support_example_red(project, example):
+    example("support")
+    bless_and_pass(project, "support", 11)
+    edit = "REFUND_WINDOW_DAYS = 30", "REFUND_WINDOW_DAYS = 14"
+    edit_as_the_readme_says(project, "support", "agent.py", *edit)
+    outcome = project.run("run", "support", "--json", expect=1)
+    assert failures(outcome) == {"refund-three-weeks", "refund-last-day"}
+    shown = project.run("run", "support", expect=1).stdout
+    assert "support/tickets.csv:3" in shown
+    assert 'expected $.action to be "refund", but it was "decline"' in shown
+
+
+def test_a_lost_dependency_turns_the_workflow_example_red(project, example):
+    example("eval")
+    bless_and_pass(project, "eval", 3)
+    edit = "depends_on: [change, audience]", "depends_on: [change]"
+    edit_as_the_readme_says(project, "eval", "workflow.yaml", *edit)
+    outcome = project.run("run", "eval", "--json", expect=1)
+    assert verdicts(outcome) == {"new-feature": "fail", "security-fix": "fail", "wording": "pass"}
+    assert outcome.cases["new-feature"]["assert_results"][1]["status"] == "failed"
+    assert outcome.cases["security-fix"]["violated_thresholds"][0].startswith("min_similarity")
+
+
+@contextmanager
+def serving(project):
+    """The example's service on a free port, with the suite pointed at it."""
+    command = [sys.executable, project.path / "http/service.py", "0"]
+    usual = "http://127.0.0.1:8765/triage"
+    with subprocess.Popen(
+        command, env=sealed_environment(), stdout=subprocess.PIPE, text=True
+    ) as service:
+        try:
+            url = service.stdout.readline().strip()
+            project.edit("http/suite.yaml", usual, url)
+            yield
+            project.edit("http/suite.yaml", url, usual)
+        finally:
+            service.kill()
+
+
+def test_a_changed_service_turns_the_http_example_red(project, example):
+    example("http")
+    with serving(project):
+        bless_and_pass(project, "http", 4)
+    edit = '("twice", "nobody", "data loss")', '("nobody", "data loss")'
+    edit_as_the_readme_says(project, "http", "service.py", *edit)
+    with serving(project):
+        assert failures(project.run("run", "http", "--json", expect=1)) == {"double-charge"}
+
+
+def test_the_http_example_runs_from_its_fixture(project, example):
+    example("http")
+    outcome = project.run("run", "http", "--replay", "http/fixture.json", "--json", expect=0)
+    assert outcome.json["no_baseline"] == 4

@@ -1,0 +1,116 @@
+"""Suites through the real command, against a loopback model."""
+
+import pytest
+
+from tests.support.model_server import ModelServer, Reply
+
+AGENT = """\
+import json, os, urllib.request
+
+def answer(order):
+    body = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": order}]}
+    request = urllib.request.Request(
+        os.environ["OPENAI_BASE_URL"] + "/chat/completions",
+        json.dumps(body).encode(),
+        {"Content-Type": "application/json", "Authorization": "Bearer dummy"},
+    )
+    urllib.request.urlopen(request).read()
+    return "done"
+
+def offline(order):
+    return "done"
+
+def crash():
+    raise RuntimeError("out of cheese")
+"""
+TOOL_SUITE = """\
+name: s
+agent: python://agent:answer
+cases:
+  - from: orders.csv
+    inputs: {order: "${row.order}"}
+    asserts:
+      - {type: tool_called, name: find_order, args: {id: "${row.order}"}, times: 1}
+"""
+
+
+@pytest.fixture
+def server(project):
+    with ModelServer() as server:
+        project.env.update(server.env)
+        yield server
+
+
+def results(project, *flags, expect):
+    case = project.run("run", "--json", *flags, expect=expect).cases["a"]
+    return [f"{result['status']}: {result['reason']}" for result in case["assert_results"]]
+
+
+def test_a_python_agent_goes_red_when_it_stops_calling_its_tool(project, server):
+    project.write("evals/agent.py", AGENT)
+    project.write("evals/orders.csv", "id,order\na,123\n")
+    project.write("evals/suite.yaml", TOOL_SUITE)
+    server.answer = lambda body: Reply(tool_calls=[("find_order", {"id": 123})])
+    assert results(project, expect=0)[0].startswith("passed")
+
+    server.answer = lambda body: "I would rather guess."
+    assert results(project, expect=1) == [
+        'failed: expected exactly 1 call to find_order with {"id": "123"}, '
+        "but the agent called no tool"
+    ]
+
+    project.edit("evals/suite.yaml", "agent:answer", "agent:offline")
+    assert results(project, expect=1)[0].startswith("error: tool calls cannot be checked")
+
+
+def test_a_crashed_agent_does_not_satisfy_not_contains(project):
+    project.write("evals/agent.py", AGENT)
+    project.write(
+        "evals/suite.yaml",
+        "name: s\nagent: python://agent:crash\nknown_failing: [a]\n"
+        "cases: [{id: a, asserts: [{type: not_contains, value: x}]}]",
+    )
+    case = project.run("run", "--json", expect=1).cases["a"]
+    assert "out of cheese" in case["error"]
+    assert (case["verdict"], case["assert_results"][0]["status"]) == ("fail", "error")
+
+
+def test_no_worse_waits_for_a_baseline_and_its_judge_is_replayed(project, server):
+    def answer(body, text):
+        question = body["messages"][-1]["content"]
+        if "BEGIN RUBRIC" not in question:
+            return text
+        first = question.partition("END OUTPUT A")[0]
+        return '{"winner": "A"}' if "Thank you" in first else '{"winner": "B"}'
+
+    project.write(
+        "evals/suite.yaml",
+        "name: s\nagent: llm://gpt-4o-mini\n"
+        "cases: [{id: a, asserts: [{type: no_worse, model: gpt-4o, prompt: Is polite}]}]",
+    )
+    server.answer = lambda body: answer(body, "Thank you")
+    assert results(project, expect=0)[0].startswith("skipped")
+    project.run("bless", expect=0)
+    server.answer = lambda body: answer(body, "Go away")
+    live = results(project, "--record", "fixture.json", expect=1)
+    assert live[0].startswith("failed: the judge preferred the baseline")
+    server.requests.clear()
+    assert results(project, "--replay", "fixture.json", expect=1) == live
+    assert server.requests == []
+
+
+def test_files_saved_on_windows_run_under_the_c_locale(project):
+    suite = (
+        "name: café\nworkflow: flüsse\\w.yaml\ncases:\n"
+        "  - from: größen.csv\n    asserts: [{type: equals, value: '${row.größe}'}]\n"
+        "    inputs: {q: '${row.größe}'}\n"
+    )
+    files = {
+        "evals/süite.yaml": suite,
+        "evals/flüsse/w.yaml": "name: w\nnodes:\n  q: {agent: 'human://input', outputs: [o]}\n",
+        "evals/größen.csv": "ID;GRÖẞE\na;groß\n",
+    }
+    for name, text in files.items():
+        project.write(name, "\ufeff" + text.replace("\n", "\r\n"))
+    project.env["LANG"] = "C"
+    assert results(project, expect=0) == ['passed: equals "groß"']
