@@ -11,10 +11,10 @@ _INVISIBLE = re.compile(f"[\x00-\x08\x0b-\x1f{_UNSAFE}]")
 _UNSAFE_IN_JSON = re.compile(rf"[{_UNSAFE}]|(?<=##)\[")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)::", re.MULTILINE)
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\*\[\]<>&|~$#!]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _STARTS_A_BLOCK = re.compile(r"^(?=[-+=])|^\d+(?=[.)])")
 # GitHub makes mentions, links and emoji of these even when they are backslash-escaped.
-_LIVE_ON_GITHUB = re.compile(r"[@`]|://|www\.|(#|gh-)\d|:[\w+-]+:", re.IGNORECASE)
+_LIVE_ON_GITHUB = re.compile(r"@|://|www\.|(#|gh-)\d|:[\w+-]+:", re.IGNORECASE)
 
 
 def visible(text: str) -> str:

@@ -24,19 +24,18 @@ MADE_AS = {
     "restore": "restored",
 }
 _MOST_VERSIONS = 3
-_MOST_SUITES = 20
 
 
-def facts(run: RunResult) -> list[tuple[str, str]]:
+def facts(run: RunResult, *, most_suites: int) -> list[tuple[str, str]]:
     """Label and text, for the surfaces that list them."""
     found = []
     suites = [suite for suite in run.suites if suite.total]
     suites.sort(key=lambda suite: suite.first_try_passed / suite.total)
-    for suite in suites[:_MOST_SUITES]:
+    for suite in suites[:most_suites]:
         prefix = f"{one_line(suite.name, 80)}: " if len(suites) > 1 else ""
         paired = paired_test(suite.paired)
         found.append(("Pass rate", prefix + pass_rate(suite) + (f". {paired}" if paired else "")))
-    if rest := len(suites[_MOST_SUITES:]):
+    if rest := len(suites[most_suites:]):
         found.append(("Pass rate", f"{plural(rest, 'more suite')}, none of them lower"))
     if run.cases:
         found += [("Cost", cost(run.cases)), ("Latency", latency(run.cases))]

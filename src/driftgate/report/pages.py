@@ -4,8 +4,9 @@ import base64
 import hashlib
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from driftgate.model.values import as_text
 from driftgate.report import formats
 from driftgate.report.escaping import visible
 
@@ -13,7 +14,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _FILTERS = (
+    as_text,
     formats.clip,
+    formats.first_lines,
+    formats.last_lines,
     formats.duration,
     formats.duration_change,
     formats.metric_value,
@@ -30,6 +34,11 @@ _FILTERS = (
 
 def render(template: str, **values: object) -> str:
     return visible(_templates().get_template(template).render(values))
+
+
+def macros(template: str, **values: object) -> Any:
+    """A template's macros as functions. What they return may be handed to `render`."""
+    return _templates().get_template(template).make_module(values)
 
 
 @cache

@@ -5,6 +5,7 @@ from itertools import islice
 
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.results import AssertResult, Attempt, CaseResult, Comparison, MetricChange
+from driftgate.report import formats
 from driftgate.report.formats import metric_value, some_of
 from driftgate.report.tool_calls import tool_changes
 
@@ -88,6 +89,17 @@ def _flips(comparison: Comparison) -> Iterator[str]:
         ]
         if names:
             yield f"{title}: {some_of(names, 8)}"
+
+
+def figures(case: CaseResult) -> dict[str, str]:
+    snapshot, comparison = case.attempt.snapshot, case.comparison or Comparison()
+    cost, latency = formats.money(snapshot.cost), formats.duration(snapshot.latency_ms)
+    if comparison.cost_delta and round(comparison.cost_delta, 6):
+        cost += f" ({formats.money_change(comparison.cost_delta)})"
+    if comparison.latency_delta_ms:
+        latency += f" ({formats.duration_change(comparison.latency_delta_ms)})"
+    similarity = "" if comparison.similarity is None else formats.score(comparison.similarity)
+    return {"Similarity": similarity, "Cost": cost, "Latency": latency}
 
 
 def changed_metrics(case: CaseResult) -> list[MetricChange]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TextIO
 
 from driftgate.model.diagnostics import Diagnostic, Finding
-from driftgate.model.results import CaseResult, Comparison, RunResult
-from driftgate.report import formats, story
+from driftgate.model.results import CaseResult, RunResult
+from driftgate.report import story
 from driftgate.report.escaping import log_text
 from driftgate.report.excerpts import Line, excerpt
 from driftgate.report.facts import facts
@@ -88,7 +88,9 @@ class _Page:
             cases = [case for case in cases if not case.first_try_passed][:_MOST_ROWS]
         if not cases:
             return []
-        rows = [(group_of(case).word, self._name(case), *_figures(case)) for case in cases]
+        rows = [
+            (group_of(case).word, self._name(case), *story.figures(case).values()) for case in cases
+        ]
         heading, *lines = table([("RESULT", "CASE", "SIMILARITY", "COST", "LATENCY"), *rows])
         painted = [
             self._paint(group.word, _COLORS[group.id]) + self._paint(line[len(group.word) :])
@@ -154,7 +156,7 @@ class _Page:
 
     def _facts(self) -> list[str]:
         run = self._outline.run
-        rows = facts(run)
+        rows = facts(run, most_suites=_MOST_LINES)
         if run.removed:
             rows.insert(0, ("Removed", some_of([self._outline.name(key) for key in run.removed])))
         return [
@@ -168,17 +170,6 @@ class _Page:
             yield from (self._paint(f"  {line}", _BOLD) for line in step.command.split("\n"))
         if self._outline.caveat:
             yield self._outline.caveat
-
-
-def _figures(case: CaseResult) -> tuple[str, str, str]:
-    snapshot, comparison = case.attempt.snapshot, case.comparison or Comparison()
-    cost, latency = formats.money(snapshot.cost), formats.duration(snapshot.latency_ms)
-    if comparison.cost_delta and round(comparison.cost_delta, 6):
-        cost += f" ({formats.money_change(comparison.cost_delta)})"
-    if comparison.latency_delta_ms:
-        latency += f" ({formats.duration_change(comparison.latency_delta_ms)})"
-    similarity = "-" if comparison.similarity is None else formats.score(comparison.similarity)
-    return similarity, cost, latency
 
 
 def _rest(count: int) -> list[str]:

@@ -1,0 +1,85 @@
+"""`driftgate ui`: a read-only site over the store, for this machine alone."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from driftgate.app.history import History
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.report import dashboard
+from driftgate.report.html import html_report
+
+_LOOPBACK = "127.0.0.1"
+# Any other name means that some site has pointed its own DNS name at this machine.
+# The port is free, as a tunnel may change it.
+_OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Type": "text/html; charset=utf-8",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+class Dashboard(ThreadingHTTPServer):
+    def __init__(self, store: str, environment: Mapping[str, str], port: int) -> None:
+        self.history = History(store, environment)
+        try:
+            super().__init__((_LOOPBACK, port), _Handler)
+        except OSError as error:
+            raise cannot_judge(
+                f"cannot listen on port {port}: {error.strerror}",
+                fix="name another with --port; `--port 0` takes a free one",
+            ) from error
+
+    @property
+    def url(self) -> str:
+        return f"http://{_LOOPBACK}:{self.server_port}/"
+
+
+def _page(history: History, path: str) -> str | None:
+    match path.strip("/").split("/"):
+        case [""]:
+            return dashboard.runs_page(history.runs())
+        case ["runs", number] if re.fullmatch(r"[0-9]{1,18}", number):
+            run = history.run(int(number))
+            return html_report(run, in_dashboard=True) if run else None
+        case ["baselines"]:
+            return dashboard.versions_page(history.versions())
+        case ["baselines", version]:
+            info = next((info for info in history.versions() if info.id == version), None)
+            return dashboard.version_page(info, history.entries(version)) if info else None
+    return None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Dashboard
+
+    def do_GET(self) -> None:
+        status, page = self._answer()
+        body = page.encode()
+        self.send_response(status)
+        for name, value in {**_HEADERS, "Content-Length": str(len(body))}.items():
+            self.send_header(name, value)
+        with suppress(ConnectionError):  # the reader has moved on
+            self.end_headers()
+            self.wfile.write(body)
+
+    def _answer(self) -> tuple[HTTPStatus, str]:
+        if not _OUR_HOST.fullmatch(self.headers.get("Host", "")):
+            message = f"The dashboard answers only at {self.server.url}"
+            return HTTPStatus.FORBIDDEN, dashboard.problem_page("Wrong address", message)
+        try:
+            page = _page(self.server.history, self.path.partition("?")[0])
+        except CannotJudge as error:
+            page = dashboard.problem_page("Cannot read the store", str(error))
+            return HTTPStatus.INTERNAL_SERVER_ERROR, page
+        if page is None:
+            message = "The store holds no such run or version."
+            return HTTPStatus.NOT_FOUND, dashboard.problem_page("Not found", message)
+        return HTTPStatus.OK, page
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Requests are not worth a line each."""

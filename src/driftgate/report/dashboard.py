@@ -1,0 +1,34 @@
+"""The pages of `driftgate ui`, besides the report of each run."""
+
+from collections.abc import Sequence
+
+from driftgate.model.baselines import Entry, VersionInfo
+from driftgate.model.results import RunSummary
+from driftgate.report import facts
+from driftgate.report.outline import KNOWN, NEW, PASSED, VERDICT_WORDS
+from driftgate.report.pages import render
+
+_COUNTED = {
+    "fail": "failed",
+    "no_baseline": NEW.counted_as,
+    "known_failure": KNOWN.counted_as,
+    "pass": PASSED.counted_as,
+}
+
+
+def runs_page(runs: Sequence[RunSummary]) -> str:
+    return render(
+        "dashboard_runs.html", runs=runs, facts=facts, verdicts=VERDICT_WORDS, counted=_COUNTED
+    )
+
+
+def versions_page(versions: Sequence[VersionInfo]) -> str:
+    return render("dashboard_versions.html", versions=versions, facts=facts)
+
+
+def version_page(info: VersionInfo, entries: Sequence[Entry]) -> str:
+    return render("dashboard_version.html", info=info, entries=entries, facts=facts)
+
+
+def problem_page(title: str, message: str) -> str:
+    return render("dashboard_problem.html", title=title, message=message)
