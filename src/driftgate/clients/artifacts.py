@@ -67,10 +67,7 @@ class ArtifactService:
             return self.upload(name, data, mime_type)
         with attempting(action):
             put_blob(self._http, created["signed_upload_url"], data, mime_type, action)
-            digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
-            finalize = {**address, "size": str(len(data)), "hash": digest}
-            finished = self._twirp.call(action, "FinalizeArtifact", finalize, must_be_ok=True)
-            id = int(finished["artifact_id"])
+            id = self._finalize(action, address, data)
         return Uploaded(id, f"{self._job.run_url}/artifacts/{id}")
 
     def list(self) -> list[Listed]:
@@ -89,6 +86,19 @@ class ArtifactService:
         with attempting(action):
             url = self._twirp.call(action, "GetSignedArtifactURL", listed.address)["signed_url"]
         return get_blob(self._http, url, action)
+
+    def _finalize(self, action: str, address: dict[str, Json], data: bytes) -> int:
+        digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+        request = {**address, "size": str(len(data)), "hash": digest}
+        try:
+            finished = self._twirp.call(action, "FinalizeArtifact", request, must_be_ok=True)
+        except GitHubError:
+            # A try whose reply was lost may have finished the artifact, which fails the next try.
+            ours = [listed.id for listed in self.list() if listed.address == address]
+            if not ours:
+                raise
+            return ours[0]
+        return int(finished["artifact_id"])
 
     def _own_ids(self, action: str) -> dict[str, Json]:
         self._twirp.require(action)

@@ -6,6 +6,7 @@ from driftgate.clients.replies import RUN_AGAIN, attempting
 from driftgate.model.limits import MAX_BUNDLE_BYTES
 
 _TIMEOUT_S = 600
+_SILENCE_S = 60
 _TRIES = 4
 # Versions before 2019-12-12 take no more than 256 MiB in one request.
 _STORAGE_VERSION = "2023-11-03"
@@ -14,7 +15,12 @@ _STORAGE_VERSION = "2023-11-03"
 def get_blob(http: HttpClient, url: str, action: str) -> bytes:
     with attempting(action):
         reply = http.request(
-            "GET", url, timeout_s=_TIMEOUT_S, tries=_TRIES, max_bytes=MAX_BUNDLE_BYTES
+            "GET",
+            url,
+            timeout_s=_TIMEOUT_S,
+            stall_s=_SILENCE_S,
+            tries=_TRIES,
+            max_bytes=MAX_BUNDLE_BYTES,
         )
     _check(reply, action)
     return reply.body

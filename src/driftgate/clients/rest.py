@@ -8,7 +8,7 @@ from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from driftgate.clients.actions import GitHubError, Job
-from driftgate.clients.http import HttpClient, HttpReply
+from driftgate.clients.http import HttpClient, HttpReply, backoff, retry_after
 from driftgate.clients.replies import RUN_AGAIN, attempting, message_in, refusal
 from driftgate.model.values import Json
 
@@ -16,10 +16,9 @@ T = TypeVar("T")
 
 PAGE_SIZE = 100
 TRIES = 4
-LONGEST_WAIT_S = 90
+_LONGEST_WAIT_S = 90
 _TIMEOUT_S = 180
 _SECONDARY_LIMIT_WAIT_S = 60
-_FIRST_BACKOFF_S = 0.25
 _NEXT_PAGE = re.compile(r'<([^>]+)>;\s*rel="next"')
 
 
@@ -79,16 +78,17 @@ class Rest:
         took_effect: Callable[[], bool] = lambda: False,
     ) -> HttpReply:
         """A 5xx can follow a write that worked: `took_effect` keeps it from being made twice."""
-        backoffs = (_FIRST_BACKOFF_S * 3**step for step in range(TRIES))
+        failures = 0
         done = False
 
         def wait_for(reply: HttpReply) -> float | None:
-            nonlocal done
+            nonlocal done, failures
             wait = self._rate_limit_wait(reply)
             if wait is None and reply.status >= 500:
-                done = took_effect()
-                wait = None if done else _seconds(reply, "retry-after", next(backoffs))
-            return wait if wait is not None and wait <= LONGEST_WAIT_S else None
+                done, failures = took_effect(), failures + 1
+                asked = retry_after(reply)
+                wait = backoff(failures, 0.5, 8) if asked is None else asked
+            return None if done or wait is None or wait > _LONGEST_WAIT_S else wait
 
         with attempting(purpose.action):
             reply = self._http.request(
@@ -114,11 +114,11 @@ class Rest:
     def _rate_limit_wait(self, reply: HttpReply) -> float | None:
         if reply.status not in (403, 429):
             return None
-        if "retry-after" in reply.headers:
-            return _seconds(reply, "retry-after", _SECONDARY_LIMIT_WAIT_S)
-        if reply.headers.get("x-ratelimit-remaining") == "0":
-            now = time.time()
-            return max(_seconds(reply, "x-ratelimit-reset", now + _SECONDARY_LIMIT_WAIT_S) - now, 0)
+        if (asked := retry_after(reply)) is not None:
+            return asked
+        reset = reply.headers.get("x-ratelimit-reset", "")
+        if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            return max(int(reset) - time.time(), 0)
         if reply.status == 429 or "rate limit" in message_in(reply, self._job).lower():
             return _SECONDARY_LIMIT_WAIT_S
         return None
@@ -141,8 +141,3 @@ class Rest:
         return GitHubError(
             message, fix=RUN_AGAIN if reply.status >= 500 else None, status=reply.status
         )
-
-
-def _seconds(reply: HttpReply, header: str, default: float) -> float:
-    value = reply.headers.get(header, "")
-    return int(value) if value.isdecimal() else default

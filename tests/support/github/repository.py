@@ -1,0 +1,93 @@
+"""The git repository behind the stand-in. Forks share it, as their objects do on GitHub."""
+
+import itertools
+import subprocess
+
+from tests.support.process import sealed_environment
+
+_FIRST_COMMIT_TIME = 1_750_000_000
+
+
+def git(folder, *args, **environment):
+    done = subprocess.run(
+        ["git", *map(str, args)],
+        cwd=folder,
+        env=sealed_environment(**environment),
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, f"git {args}: {done.stdout}{done.stderr}"
+    return done.stdout.strip()
+
+
+class Repository:
+    def __init__(self, path):
+        self.path = path
+        self.refs = {}
+        self._clock = itertools.count(_FIRST_COMMIT_TIME)
+        path.mkdir(parents=True)
+        self.git("init", "--quiet", "--initial-branch=unborn")
+        self.git("config", "uploadpack.allowAnySHA1InWant", "true")
+
+    def git(self, *args):
+        date = f"{next(self._clock)} +0000"
+        return git(self.path, *args, GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+
+    def move(self, ref, commit):
+        self.git("update-ref", ref, commit)
+        self.refs[ref] = commit
+
+    def delete(self, ref):
+        self.git("update-ref", "-d", ref)
+        del self.refs[ref]
+
+    def commit(self, parent, files, message):
+        if parent:
+            self._start_at(parent)
+        for name, content in files.items():
+            file = self.path / name
+            if content is None:
+                file.unlink()
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        self.git("add", "--all", "--force")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
+
+    def merge(self, base, head, method, message):
+        """The new tip. A conflict fails the test: GitHub would neither run nor merge it."""
+        self._start_at(base)
+        if method == "rebase":
+            self.git("cherry-pick", "--keep-redundant-commits", "--no-merges", f"{base}..{head}")
+        elif method == "squash":
+            self.git("merge", "--quiet", "--squash", head)
+            self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        else:
+            assert method == "merge", method
+            self.git("merge", "--quiet", "--no-ff", "--message", message, head)
+        return self.git("rev-parse", "HEAD")
+
+    def resolve(self, name):
+        """The commit that a branch or a hash names, or None."""
+        revision = self.refs.get(f"refs/heads/{name}", name)
+        try:
+            return self.git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except AssertionError:
+            return None
+
+    def history(self, commit):
+        """Rows of a commit and its parents, newest first, merged branches included."""
+        return [line.split() for line in self.git("rev-list", "--parents", commit).splitlines()]
+
+    def check_out(self, commit, folder, branch=None):
+        """As actions/checkout does: depth 1, and detached unless it is a branch."""
+        folder.mkdir(parents=True, exist_ok=True)
+        git(folder, "init", "--quiet")
+        tracking = f"refs/remotes/origin/{branch}" if branch else "refs/remotes/pull/merge"
+        source = self.path.as_uri()
+        git(folder, "fetch", "--quiet", "--no-tags", "--depth=1", source, f"+{commit}:{tracking}")
+        git(folder, "checkout", "--quiet", *(["-B", branch] if branch else ["--detach"]), commit)
+
+    def _start_at(self, commit):
+        self.git("checkout", "--quiet", "--force", "--detach", commit)

@@ -1,0 +1,166 @@
+"""Starts the Action as GitHub's runner does, and reads what it leaves as the runner would."""
+
+import re
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from tests.support.process import DRIFTGATE, ROOT, sealed_environment
+
+MAX_SUMMARY_BYTES = 1024 * 1024
+MAX_ANNOTATIONS_PER_LEVEL = 10
+MAX_ANNOTATION_LENGTH = 4096
+_TIMEOUT_S = 900
+_COMMAND = re.compile(r"\s*::([\w-]+)(?: (.*?))?::(.*)")
+_LEGACY_COMMAND = re.compile(r"##\[([\w-]+)(?: ([^\]]*))?\](.*)")
+_TEXT_ESCAPES = {"%0D": "\r", "%0A": "\n", "%25": "%"}
+_PROPERTY_ESCAPES = {"%3A": ":", "%2C": ",", **_TEXT_ESCAPES}
+
+
+@dataclass
+class Command:
+    name: str
+    text: str
+    properties: dict
+
+
+@dataclass
+class Annotation:
+    level: str
+    text: str
+    file: str | None
+    line: int | None
+    title: str | None
+
+
+@dataclass
+class Step:
+    code: int
+    log: str
+    """Stdout and stderr, with nothing masked, so that a test sees a leak."""
+    outputs: dict
+    summary: str
+    """Empty when it was over the limit, as on GitHub."""
+    workspace: Path
+    run: object = field(repr=False)
+
+    @property
+    def commands(self):
+        return parse_commands(self.log)
+
+    @property
+    def annotations(self):
+        """Those that GitHub would show."""
+        shown = []
+        for command in self.commands:
+            level, where = command.name, command.properties
+            room = sum(each.level == level for each in shown) < MAX_ANNOTATIONS_PER_LEVEL
+            if level in ("error", "warning", "notice") and room:
+                text = command.text[:MAX_ANNOTATION_LENGTH]
+                line = int(where["line"]) if "line" in where else None
+                shown.append(Annotation(level, text, where.get("file"), line, where.get("title")))
+        return shown
+
+    @property
+    def errors(self):
+        return [each.text for each in self.annotations if each.level == "error"]
+
+    @property
+    def warnings(self):
+        return [each.text for each in self.annotations if each.level == "warning"]
+
+
+def execute_step(job, inputs, env):
+    run, workspace = job.run, job.folder / "workspace"
+    action = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
+    branch = None if run.pull else run.head_branch
+    run.hub.repository.check_out(run.sha, workspace, branch)
+    output, summary = job.folder / "file_commands/output", job.folder / "file_commands/summary"
+    output.touch()
+    summary.touch()
+    variables = sealed_environment(
+        **{**job.environment, **env, **_input_variables(action, inputs, job.token)}
+    )
+    if run.hub.image:
+        command, variables = _docker_run(job, variables), None
+    else:
+        command = [DRIFTGATE]
+    done = subprocess.run(
+        [*command, *action["runs"]["args"]],
+        cwd=workspace,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        timeout=_TIMEOUT_S,
+    )
+    fits = summary.stat().st_size <= MAX_SUMMARY_BYTES
+    return Step(
+        code=done.returncode,
+        log=done.stdout,
+        outputs=parse_outputs(output.read_text(encoding="utf-8")),
+        summary=summary.read_text(encoding="utf-8") if fits else "",
+        workspace=workspace,
+        run=run,
+    )
+
+
+def _input_variables(action, inputs, token):
+    declared = action["inputs"]
+    assert set(inputs) <= set(declared), f"action.yml lacks {set(inputs) - set(declared)}"
+    variables = {}
+    for name, declaration in declared.items():
+        value = inputs.get(name, declaration.get("default", ""))
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        variables[f"INPUT_{name.upper()}"] = token if text == "${{ github.token }}" else text
+    return variables
+
+
+def _docker_run(job, variables):
+    command = ["docker", "run", "--rm", "--network=host", "--workdir=/github/workspace"]
+    command += [f"--volume={mount}:/github/{mount.name}" for mount in job.folder.iterdir()]
+    for name, value in variables.items():
+        if name not in ("PATH", "LANG") and not name.startswith("GIT_"):
+            inside = re.sub(f"^{re.escape(str(job.folder))}", "/github", value)
+            command.append(f"--env={name}={inside}")
+    return [*command, job.run.hub.image]
+
+
+def parse_outputs(text):
+    outputs, lines = {}, iter(text.split("\n"))
+    for line in filter(None, lines):
+        name, separator, value = re.fullmatch(r"(.+?)(=|<<)(.*)", line).groups()
+        if separator == "<<":
+            held = []
+            while (following := next(lines)) != value:
+                held.append(following)
+            value = "\n".join(held)
+        outputs[name] = value
+    return outputs
+
+
+def parse_commands(log):
+    commands, resume_at = [], None
+    for line in re.split(r"\r\n|\r|\n", log):
+        match = _COMMAND.match(line) or _LEGACY_COMMAND.search(line)
+        if not match:
+            continue
+        name, properties, text = match.groups("")
+        if resume_at:
+            resume_at = None if name == resume_at else resume_at
+        elif name == "stop-commands":
+            resume_at = text
+        else:
+            pairs = (pair.partition("=") for pair in properties.split(",") if pair)
+            where = {key.strip(): _unescape(value, _PROPERTY_ESCAPES) for key, _, value in pairs}
+            commands.append(Command(name, _unescape(text, _TEXT_ESCAPES), where))
+    return commands
+
+
+def _unescape(text, escapes):
+    for escape, character in escapes.items():
+        text = text.replace(escape, character)
+    return text

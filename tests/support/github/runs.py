@@ -1,0 +1,153 @@
+"""Workflow runs and their jobs."""
+
+import base64
+import json
+import secrets
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from tests.support.github import payloads
+from tests.support.github.runner import execute_step
+
+
+@dataclass
+class Workflow:
+    permissions: dict
+    inputs: dict
+    """The step's `with:`."""
+    dispatch_inputs: tuple = ()
+    """Each is handed on to the Action's input of the same name."""
+
+
+class Run:
+    def __init__(self, hub, workflow, event, ref, sha, payload, actor, pull):
+        self.hub = hub
+        self.id = next(hub.ids)
+        self.backend_id = str(uuid.uuid4())
+        self.created_at = datetime.now(UTC)
+        self.workflow = workflow
+        self.event = event
+        self.ref = ref
+        self.sha = sha
+        self.payload = payload
+        self.actor = actor
+        self.pull = pull
+        self.from_fork = bool(pull and pull.fork)
+        self.head_sha = pull.head if pull else sha
+        self.head_branch = pull.branch if pull else ref.removeprefix("refs/heads/")
+        self.attempt = 1
+        self.status = "queued"
+        self.conclusion = None
+        self.arguments = {}
+        """What each job was last executed with."""
+
+    @property
+    def artifacts(self):
+        return [each for each in self.hub.artifacts if each.job.run is self]
+
+    @property
+    def readable_scopes(self):
+        base = [f"refs/heads/{self.pull.base}"] if self.pull else []
+        return [self.ref, *base, "refs/heads/main"]
+
+    def rerun(self):
+        """Queues another attempt, of the same commit and with the same payload."""
+        self.attempt += 1
+        self.status, self.conclusion = "queued", None
+        return self
+
+    def start_job(self, name="gate", permissions=None, cache_mode=None):
+        if permissions is None:
+            permissions = self.hub.workflows[self.workflow].permissions
+        if self.from_fork or (self.pull and self.actor == "dependabot[bot]"):
+            permissions = {key: "read" for key, level in permissions.items() if level != "none"}
+        self.status = "in_progress"
+        job = Job(self, name, permissions, cache_mode)
+        self.hub.jobs.append(job)
+        return job
+
+    def execute(self, inputs=None, *, env=None, permissions=None, job="gate", expect=None):
+        if (inputs, env, permissions) == (None, None, None):
+            inputs, env, permissions = self.arguments.get(job, (None, None, None))
+        self.arguments[job] = (inputs, env, permissions)
+        step_inputs = {
+            **self.hub.inputs,
+            **self.hub.workflows[self.workflow].inputs,
+            **self.payload.get("inputs", {}),
+            **(inputs or {}),
+        }
+        no_keys = {"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": ""}
+        step_env = {**(no_keys if self.from_fork else self.hub.env), **(env or {})}
+        started = self.start_job(job, permissions)
+        step = execute_step(started, step_inputs, step_env)
+        started.finished = True
+        self.status = "completed"
+        self.conclusion = "failure" if step.code or self.conclusion == "failure" else "success"
+        assert not self.hub.server.crashes
+        assert expect is None or step.code == expect, f"exit {step.code}\n{step.log}"
+        return step
+
+
+class Job:
+    def __init__(self, run, name, permissions, cache_mode):
+        self.run = run
+        self.name = name
+        self.attempt = run.attempt
+        self.permissions = permissions
+        self.cache_mode = cache_mode
+        self.finished = False
+        self.backend_id = str(uuid.uuid4())
+        self.token = f"ghs_dummy{secrets.token_hex(15)}"
+        scopes = f"Actions.GenericRead:0 Actions.Results:{run.backend_id}:{self.backend_id}"
+        self.runtime_token = _unsigned_jwt({"scp": scopes})
+        self.folder = run.hub.path / "jobs" / self.backend_id[:8]
+        for mount in ("workspace", "home", "workflow", "file_commands", "runner_temp"):
+            (self.folder / mount).mkdir(parents=True)
+        (self.folder / "workflow/event.json").write_text(json.dumps(run.payload), encoding="utf-8")
+
+    @property
+    def environment(self):
+        run, hub = self.run, self.run.hub
+        workflow = f"{payloads.REPOSITORY}/.github/workflows/{run.workflow}"
+        variables = {
+            "CI": "true",
+            "HOME": self.folder / "home",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_ACTOR": run.actor,
+            "GITHUB_TRIGGERING_ACTOR": run.actor,
+            "GITHUB_SERVER_URL": hub.server_url,
+            "GITHUB_API_URL": f"{hub.server.url}/api",
+            "GITHUB_GRAPHQL_URL": f"{hub.server.url}/api/graphql",
+            "GITHUB_REPOSITORY": payloads.REPOSITORY,
+            "GITHUB_REPOSITORY_ID": payloads.repository()["id"],
+            "GITHUB_REPOSITORY_OWNER": payloads.OWNER,
+            "GITHUB_EVENT_NAME": run.event,
+            "GITHUB_EVENT_PATH": self.folder / "workflow/event.json",
+            "GITHUB_SHA": run.sha,
+            "GITHUB_REF": run.ref,
+            "GITHUB_REF_NAME": run.ref.split("/", 2)[2],
+            "GITHUB_REF_TYPE": "branch",
+            "GITHUB_BASE_REF": run.pull.base if run.pull else "",
+            "GITHUB_HEAD_REF": run.pull.branch if run.pull else "",
+            "GITHUB_JOB": self.name,
+            "GITHUB_RUN_ID": run.id,
+            "GITHUB_RUN_NUMBER": hub.runs.index(run) + 1,
+            "GITHUB_RUN_ATTEMPT": self.attempt,
+            "GITHUB_RETENTION_DAYS": hub.retention_days,
+            "GITHUB_WORKFLOW_REF": f"{workflow}@{run.ref}",
+            "GITHUB_WORKSPACE": self.folder / "workspace",
+            "GITHUB_OUTPUT": self.folder / "file_commands/output",
+            "GITHUB_STEP_SUMMARY": self.folder / "file_commands/summary",
+            "RUNNER_OS": "Linux",
+            "RUNNER_TEMP": self.folder / "runner_temp",
+            "ACTIONS_RESULTS_URL": f"{hub.server.url}/",
+            "ACTIONS_RUNTIME_TOKEN": self.runtime_token,
+            "ACTIONS_CACHE_MODE": self.cache_mode,
+        }
+        return {name: str(value) for name, value in variables.items() if value is not None}
+
+
+def _unsigned_jwt(claims):
+    parts = (json.dumps({"typ": "JWT"}), json.dumps(claims), secrets.token_hex(8))
+    return ".".join(base64.urlsafe_b64encode(part.encode()).decode().rstrip("=") for part in parts)
