@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from driftgate.llm.providers import PROVIDERS
 from driftgate.llm.turns import Endpoint, LLMError, Message, Price, Request, Result
 from driftgate.model.values import as_text
 from driftgate.runner.agents.tools import Toolbox
@@ -10,12 +11,15 @@ from driftgate.runner.structured import SchemaMismatch, conform
 from driftgate.runner.work import Artifacts, NodeFailure, Work
 
 NO_INPUT = "No input was given."
-_FALL_BACK_ON = (401, 404, 429)
+_FALL_BACK_ON = (404, 429)
 
 
 def model(work: Work) -> Artifacts:
     """The node's model, then each fallback for as long as the failure is one that calls for it."""
-    *others, last = (work.step.agent.target, *work.step.settings.fallbacks)
+    fallbacks = (name.removeprefix("llm://") for name in work.step.settings.fallbacks)
+    *others, last = (work.step.agent.target, *fallbacks)
+    session = work.case.runtime.session
+    rejection = session.rejection
     toolbox = Toolbox(work)
     for name in others:
         try:
@@ -24,13 +28,16 @@ def model(work: Work) -> Artifacts:
             if not _calls_for_a_fallback(work, failure):
                 raise
             work.logs.append(f"{work.id}: {name} failed, so a fallback is tried: {failure}\n")
+            session.rejection = rejection  # a refused key need not stop a run that has a spare
             work.start_clock()
     return _ask(work, last, toolbox)
 
 
 def provider_of(name: str) -> str:
-    provider, slash, _ = name.partition("/")
-    return provider if slash else "anthropic" if name.startswith("claude-") else "openai"
+    prefix = name.partition("/")[0].removesuffix("_chat")
+    if prefix in PROVIDERS:
+        return prefix
+    return "anthropic" if name.startswith("claude-") else "openai"
 
 
 def _calls_for_a_fallback(work: Work, failure: NodeFailure) -> bool:
@@ -43,7 +50,7 @@ def _calls_for_a_fallback(work: Work, failure: NodeFailure) -> bool:
     if not isinstance(cause, LLMError):
         return False
     status = cause.status or 0
-    return cause.kind in ("deadline", "network") or status in _FALL_BACK_ON or status >= 500
+    return cause.kind in ("deadline", "network", "auth") or status in _FALL_BACK_ON or status >= 500
 
 
 def _ask(work: Work, name: str, toolbox: Toolbox) -> Artifacts:
