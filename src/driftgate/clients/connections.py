@@ -21,25 +21,15 @@ from requests.adapters import HTTPAdapter
 from requests.structures import CaseInsensitiveDict
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-CONNECT_SECONDS = 5.0
+from driftgate.clients.faults import Dropped, NoReply, Unreachable
+
+_CONNECT_SECONDS = 5.0
 _KEPT_PER_HOST = 256
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _DEFAULT_HEADERS = {"User-Agent": "driftgate", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
 
 # The deadline of this thread's request, and the longest silence it allows.
 _patience: ContextVar[tuple[float, float]] = ContextVar("patience")
-
-
-class Dropped(Exception):
-    """The server was reached, but its reply did not arrive whole."""
-
-
-class Unreachable(Exception):
-    """No connection could be made."""
-
-
-class Refused(Exception):
-    """Another try would end the same way."""
 
 
 class _TimedReader(io.RawIOBase):
@@ -74,7 +64,7 @@ class _Connection(HTTPConnection):
     def connect(self) -> None:
         # urllib3 has one time-out for connecting and for sending, and an upload needs longer.
         allowed: Any = self.timeout
-        self.timeout = min(allowed, CONNECT_SECONDS)
+        self.timeout = min(allowed, _CONNECT_SECONDS)
         try:
             super().connect()
         finally:
@@ -155,11 +145,11 @@ def _prepare(
     request.prepare_content_length(body)
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable():
-            raise Refused(f"the header {name!r} holds a line break or a character outside ASCII")
+            raise NoReply(f"the header {name!r} holds a line break or a character outside ASCII")
     try:
         request.prepare_url(url, None)
     except (requests.RequestException, ValueError) as error:
-        raise Refused("it is not a valid URL") from error
+        raise NoReply("it is not a valid URL") from error
     if "@" in url and "Authorization" not in request.headers:
         request.prepare_auth(None)
     return request
@@ -169,12 +159,12 @@ def _read(chunks: Iterable[bytes], max_bytes: int) -> bytes:
     content = io.BytesIO()
     for chunk in chunks:
         if content.tell() + len(chunk) > max_bytes:
-            raise Refused(f"the reply is larger than the limit of {max_bytes / 1e6:g} MB")
+            raise NoReply(f"the reply is larger than the limit of {max_bytes / 1e6:g} MB")
         content.write(chunk)
     return content.getvalue()
 
 
-def _classify(error: BaseException) -> Exception:
+def _classify(error: BaseException) -> NoReply:
     """By the innermost cause, because the outer messages quote the whole URL."""
     chain = [error]
     while cause := chain[-1].__cause__ or chain[-1].__context__:
@@ -185,19 +175,20 @@ def _classify(error: BaseException) -> Exception:
     def caused_by(*kinds: type[BaseException]) -> bool:
         return any(isinstance(link, kinds) for link in chain)
 
+    timed_out = caused_by(TimeoutError)
     if caused_by(ssl.SSLCertVerificationError):
-        return Refused(f"its certificate is not trusted ({detail}); see REQUESTS_CA_BUNDLE")
+        return NoReply(f"its certificate is not trusted ({detail}); see REQUESTS_CA_BUNDLE")
     if caused_by(urllib3.exceptions.ProxyError):
-        return Unreachable(f"cannot connect through the proxy ({detail})")
+        return Unreachable(f"cannot connect through the proxy ({detail})", timed_out=timed_out)
     if caused_by(urllib3.exceptions.ConnectTimeoutError):
-        return Unreachable(f"cannot connect ({detail})")
-    if caused_by(TimeoutError):
+        return Unreachable(f"cannot connect ({detail})", timed_out=timed_out)
+    if timed_out:
         return Dropped("the reply stalled")
     if caused_by(urllib3.exceptions.HTTPError) and not isinstance(error, ValueError):
         return Dropped(f"the connection broke ({detail})")
     if type(error) is OSError:
-        return Refused(str(error))  # The file of certificate authorities is missing.
-    return Refused(f"the request is not valid ({detail})")
+        return NoReply(str(error))  # The file of certificate authorities is missing.
+    return NoReply(f"the request is not valid ({detail})")
 
 
 def _is_loopback(host: str | None) -> bool:

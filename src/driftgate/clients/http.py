@@ -1,15 +1,18 @@
 """HTTP with bounded retries under one deadline."""
 
+import itertools
 import json as jsonlib
 import math
 import random
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urljoin, urlsplit
 
+from driftgate.clients.faults import Dropped, NoReply, Unreachable
 from driftgate.model.limits import MAX_FILE_BYTES
 from driftgate.model.redaction import looks_secret
 from driftgate.model.values import Json
@@ -18,8 +21,9 @@ if TYPE_CHECKING:
     from driftgate.clients.connections import Connections
 
 _MAX_REDIRECTS = 5
-_CONNECT_TRIES = 3
-_CONNECT_PATIENCE_SECONDS = 3.0
+_CONNECT_TRIES = 4
+# After so many in a row, calls get one try each until the host answers, so a long run ends soon.
+_LOST_CALLS_OF_A_DEAD_HOST = 3
 
 
 class HttpError(Exception):
@@ -89,9 +93,7 @@ def shown_url(url: str) -> str:
 class _Limits:
     timeout_s: float
     deadline: float
-    stall_s: float
     tries: int
-    max_bytes: int
     wait_for: WaitRule | None
 
 
@@ -102,8 +104,7 @@ class HttpClient:
         self._environment = environment
         self._lock = threading.Lock()
         self._connections: Connections | None = None
-        # Hosts that used up a call's tries get one try, so a dead server fails a long run quickly.
-        self._down: set[str] = set()
+        self._lost: Counter[str] = Counter()
 
     def request(
         self,
@@ -126,23 +127,31 @@ class HttpClient:
         replies: it gives the seconds to wait, or None to return the reply. A body that is silent
         for `stall_s` counts as a broken connection.
         """
-        headers = dict(headers or {})
+        sent = dict(headers or {})
         if json is not None:
             body = jsonlib.dumps(json).encode()
-            headers = {"Content-Type": "application/json", **headers}
+            sent = {"Content-Type": "application/json", **sent}
         if not url.lower().startswith(("http://", "https://")):
             raise HttpError(
                 "network", f"{shown_url(url)!r} does not start with http:// or https://"
             )
         connections = self._open()
         deadline = time.monotonic() + timeout_s
-        limits = _Limits(timeout_s, deadline, stall_s, tries, max_bytes, wait_for)
+        limits = _Limits(timeout_s, deadline, tries, wait_for)
+
+        def send() -> HttpReply:
+            started = time.monotonic()
+            parts = connections.send(
+                method, url, sent, body, deadline=deadline, stall_s=stall_s, max_bytes=max_bytes
+            )
+            return HttpReply(*parts, latency_ms=round((time.monotonic() - started) * 1000))
+
         for _ in range(_MAX_REDIRECTS + 1):
-            reply = self._persist(connections, method, url, headers, body, limits)
+            reply = self._persist(url, send, limits)
             redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
             if not (redirected and follow_redirects):
                 return reply
-            url, headers = _redirect(url, reply.headers["Location"], headers)
+            url, sent = _redirect(url, reply.headers["Location"], sent)
             if reply.status == 303 or (reply.status < 303 and method == "POST"):
                 method, body = "GET", None
         raise HttpError("network", f"{shown_url(url)}: more than {_MAX_REDIRECTS} redirects")
@@ -155,68 +164,48 @@ class HttpClient:
                 self._connections = Connections(self._environment)
             return self._connections
 
-    def _persist(
-        self,
-        connections: "Connections",
-        method: str,
-        url: str,
-        headers: Mapping[str, str],
-        body: bytes | None,
-        limits: _Limits,
-    ) -> HttpReply:
-        from driftgate.clients.connections import Dropped, Refused, Unreachable
-
+    def _persist(self, url: str, send: Callable[[], HttpReply], limits: _Limits) -> HttpReply:
         host = url.split("/", 3)[2]
-        tried = unreachable = 0
-        while True:
-            tried += 1
-            started = time.monotonic()
+        tries = 1 if self._lost[host] >= _LOST_CALLS_OF_A_DEAD_HOST else limits.tries
+        for tried in itertools.count(1):
+            outcome: HttpReply | NoReply
             try:
-                parts = connections.send(
-                    method,
-                    url,
-                    headers,
-                    body,
-                    deadline=limits.deadline,
-                    stall_s=limits.stall_s,
-                    max_bytes=limits.max_bytes,
-                )
-            except (Dropped, Refused, Unreachable) as fault:
-                if time.monotonic() >= limits.deadline:
-                    message = f"no complete reply within {limits.timeout_s:.3g} s"
-                    raise HttpError("deadline", f"{shown_url(url)}: {message}") from None
-                wait: float | None = backoff(tried, 0.02, 0.25)
-                if isinstance(fault, Unreachable):
-                    unreachable += 1
-                    slow = time.monotonic() - started > _CONNECT_PATIENCE_SECONDS
-                    hopeless = slow or unreachable >= _CONNECT_TRIES
-                    wait = None if hopeless else backoff(unreachable, 0.2, 1.0)
-                if isinstance(fault, Refused):
-                    raise HttpError("network", f"{shown_url(url)}: {fault}") from None
-                if host in self._down or not _pause(wait, tried, limits):
-                    self._down.add(host)
-                    raise HttpError("network", f"{shown_url(url)}: {fault}") from None
-                continue
-            self._down.discard(host)
-            reply = HttpReply(*parts, latency_ms=round((time.monotonic() - started) * 1000))
-            wait = limits.wait_for(reply) if limits.wait_for else _usual_wait(reply, tried)
-            if not _pause(wait, tried, limits):
-                return reply
+                outcome = send()
+                wait = limits.wait_for(outcome) if limits.wait_for else _usual_wait(outcome, tried)
+            except NoReply as fault:
+                outcome, wait = fault, _wait_after(fault, tried)
+            if wait is None or tried >= tries or time.monotonic() + wait >= limits.deadline:
+                break
+            time.sleep(max(wait, 0.0))
+        if isinstance(outcome, HttpReply) and not _is_transient(outcome):
+            self._lost.pop(host, None)
+        elif tried > 1 or isinstance(outcome, Unreachable):
+            self._lost[host] += 1
+        if isinstance(outcome, HttpReply):
+            return outcome
+        if time.monotonic() >= limits.deadline:
+            message = f"no complete reply within {limits.timeout_s:.3g} s"
+            raise HttpError("deadline", f"{shown_url(url)}: {message}")
+        raise HttpError("network", f"{shown_url(url)}: {outcome}")
+
+
+def _is_transient(reply: HttpReply) -> bool:
+    return reply.status in (408, 429) or reply.status >= 500
 
 
 def _usual_wait(reply: HttpReply, tried: int) -> float | None:
-    if reply.status not in (408, 429) and reply.status < 500:
+    if not _is_transient(reply):
         return None
     asked = retry_after(reply)
     return backoff(tried, 0.5, 8.0) if asked is None else asked
 
 
-def _pause(wait: float | None, tried: int, limits: _Limits) -> bool:
-    """Waits for another try, unless there can be none."""
-    if wait is None or tried >= limits.tries or time.monotonic() + wait >= limits.deadline:
-        return False
-    time.sleep(max(wait, 0.0))
-    return True
+def _wait_after(fault: NoReply, tried: int) -> float | None:
+    if isinstance(fault, Dropped):
+        return backoff(tried, 0.02, 0.25)
+    if isinstance(fault, Unreachable) and not fault.timed_out and tried < _CONNECT_TRIES:
+        return backoff(tried, 0.2, 1.0)
+    return None
 
 
 def _redirect(url: str, location: str, headers: dict[str, str]) -> tuple[str, dict[str, str]]:

@@ -186,10 +186,12 @@ def _reader(kind: Any) -> _Reader:
         return _list_reader(_reader(arguments[0]))
     if dataclasses.is_dataclass(kind):
         return _object_reader(kind)
-    accepted = (int, float) if kind in (int, float) else (origin or kind,)
+    numeric = kind in (int, float)
+    accepted = (int, float) if numeric else (origin or kind,)
 
     def read(value: Json) -> Any:
-        if type(value) not in accepted or (kind is int and value % 1):
+        fits = type(value) in accepted and (not numeric or abs(value) < 2**63)
+        if not fits or (kind is int and value % 1):
             raise _Misshapen(_TYPE_NAMES.get(kind, "an object"))
         return int(value) if kind is int else value
 
@@ -207,8 +209,8 @@ def _list_reader(read_item: _Reader) -> _Reader:
 
 def _object_reader(kind: Any) -> _Reader:
     fields = {
-        _key(field.name).lower(): (field.name, f".{_key(field.name)}", _reader(field.type))
-        for field in dataclasses.fields(kind)
+        _key(name).lower(): (name, f".{_key(name)}", _reader(annotation))
+        for name, annotation in kind.__annotations__.items()
     }
 
     def read(value: Json) -> Any:

@@ -63,6 +63,15 @@ class Session:
         self._waves: Counter[str | None] = Counter()
 
     @property
+    def replaying(self) -> bool:
+        return self._tape.replaying
+
+    @property
+    def in_order(self) -> bool:
+        """A plain Leia fixture is replayed, so calls must be made one at a time."""
+        return self._tape.in_order
+
+    @property
     def spend(self) -> float | None:
         """USD, judges included. None when a price is unknown."""
         costs = [call.usage.cost for call in self.calls]

@@ -12,6 +12,8 @@ from driftgate.model.values import Json, content_id
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 _UNSET_IS_NOT_ZERO = ("temperature", "top_p", "value", "response_format", "schema")
+# They label a call for the provider's books, often with a fresh id, and do not shape the answer.
+_LABELS = ("user", "metadata", "prompt_cache_key", "safety_identifier")
 _MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _MAX_LINE = 240
@@ -29,9 +31,10 @@ class Identity:
         raw = turn.raw_request
         if raw is None:
             return cls(_view(turn.request, {}))
-        return cls(
-            {"api": raw.api, "call": f"{raw.method} {raw.path}", "body": _view(raw.body, [])}
-        )
+        body = raw.body
+        if raw.api != "agent" and isinstance(body, dict):
+            body = {key: value for key, value in body.items() if key not in _LABELS}
+        return cls({"api": raw.api, "call": f"{raw.method} {raw.path}", "body": _view(body, [])})
 
     @cached_property
     def text(self) -> str:

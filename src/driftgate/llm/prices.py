@@ -134,5 +134,6 @@ def _look_up(price_list: str, model: str) -> Rates | None:
 
 
 def _tiers(price: Json) -> list[tuple[int, float]]:
-    higher = [(tier.start, float(tier.price)) for tier in getattr(price, "tiers", ())]
-    return [(0, float(getattr(price, "base", price))), *higher]
+    if not hasattr(price, "tiers"):
+        return [(0, float(price))]
+    return [(0, float(price.base)), *((tier.start, float(tier.price)) for tier in price.tiers)]

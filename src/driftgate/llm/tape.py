@@ -31,7 +31,8 @@ _Order = tuple[int, bool, str, int, str]
 
 class Tape:
     """Thread-safe. `partial` says that only some cases run, so turns may be left over;
-    `rerecord` is the command that records again."""
+    `rerecord` is the command that records again; `serial` says that cases run one at a time, so
+    the fixture can keep their order."""
 
     def __init__(
         self,
@@ -41,6 +42,7 @@ class Tape:
         record: bool = False,
         partial: bool = False,
         rerecord: str = "",
+        serial: bool = False,
     ) -> None:
         turns = load_fixture(replay) if replay else []
         self.replaying = replay is not None
@@ -51,6 +53,7 @@ class Tape:
         self.recorded = 0
         self._redactor = redactor
         self._partial = partial
+        self._serial = serial
         self._path = display_path(replay) if replay else ""
         self._fix = f"if the change is meant, record again: {rerecord or f'--record {self._path}'}"
         self._player = InOrder(turns, partial=partial) if self.in_order else ByCase(turns)
@@ -113,9 +116,10 @@ class Tape:
 
     def _chunks(self, only: CaseKey | None) -> Iterator[bytes]:
         with self._lock:
+            keys = [only] if only else self._kept if self._serial else sorted(self._kept)
             turns = [
                 encoded
-                for key in ([only] if only else sorted(self._kept))
+                for key in keys
                 for _, encoded in sorted(self._kept.get(key, ()), key=lambda kept: kept[0])
             ]
         return fixture_chunks(turns)
@@ -139,7 +143,8 @@ class Tape:
         who = f"node {caller.node}" if caller.node else "the case"
         if miss.expected is None:
             kind = "llm_replay_exhausted"
-            message = f"{who} made a call for which {self._path} has no turn left"
+            whose = "" if self.in_order else f" for {caller.suite}:{caller.id}"
+            message = f"{who} made a call, but {self._path} has no turn left{whose}"
         else:
             kind = "llm_replay_mismatch"
             message = f"{who} made a request that differs from turn {miss.position} of {self._path}"
