@@ -118,7 +118,7 @@ def test_fail_if_ends_the_block_from_within_a_subcase(bench):
 def test_a_failure_cannot_be_lost(bench):
     for body in [
         "try:\n    ev.fail_if(True)\nexcept BaseException:\n    pass",
-        "from threading import *\ndef f(): assert 0\nt = Thread(target=f)\nt.start(); t.join()",
+        "import threading as t\ndef f(): assert 0\nt = t.Thread(target=f)\nt.start(); t.join()",
     ]:
         assert bench.attempt(body).failed_asserts, body
 
