@@ -59,7 +59,7 @@ class Flow:
             timeout_s,
         )
         run = run_workflow(workflow, inputs or {}, runtime)
-        assert "Traceback" not in run.log or "driftgate failed" not in str(run.error), run.log
+        assert "driftgate failed" not in str(run.error), run.log
         return run
 
 

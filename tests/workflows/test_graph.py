@@ -254,7 +254,7 @@ def test_failed_items(flow, service, items, settings, status, end, requests):
     service.answer = fails_on_two
     run = for_each(flow, service, items, **settings)
     assert (run.status, statuses(run)["end"], len(service.requests)) == (status, end, requests)
-    assert (run.error is None) == (status == "completed")
+    assert (run.error is None) == bool(run.warnings) == (status == "completed")
 
 
 def test_continue_does_not_waive_an_items_assertion(flow, service):

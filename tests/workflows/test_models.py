@@ -1,9 +1,12 @@
 """`llm://` nodes: messages, retries, fallbacks, structured output, tools and budgets."""
 
+import json
+
 import pytest
 
 from driftgate.llm.tape import Tape
 from tests.support.model_server import Reply, in_turn
+from tests.support.process import DUMMY_KEY
 from tests.workflows.shorthand import LLM, calls, echo, last_message, statuses, values
 
 SCORE = {"type": "object", "required": ["score"], "properties": {"score": {"type": "integer"}}}
@@ -81,6 +84,7 @@ def test_fallbacks(flow, model, status, falls_back):
     model.answer = lambda body: "spare" if body["model"] == "gpt-4o" else refused(status)
     run = flow.agent({"agent": LLM, "fallbacks": ["gpt-4.1", "llm://gpt-4o"]})
     assert values(run)["agent"] == ("spare" if falls_back else None)
+    assert flow.session.rejection is None
 
 
 def test_a_fallback_follows_a_time_out_and_never_gets_another_providers_key(flow, model, service):
@@ -90,6 +94,7 @@ def test_a_fallback_follows_a_time_out_and_never_gets_another_providers_key(flow
     agent = {"agent": LLM, "config": config, "deadline_ms": 1500, "fallbacks": ["claude-haiku-4-5"]}
     assert values(flow.agent(agent))["agent"] == "spare"
     assert [body["model"] for body in service.bodies] == ["gpt-4o-mini"]
+    assert model.seen[0].headers["x-api-key"] == DUMMY_KEY
 
 
 def test_a_mismatch_is_retried_with_feedback(flow, model):
@@ -192,4 +197,19 @@ def test_a_stop_budget_skips_what_has_not_started(flow, model):
 def test_budgets(flow, model, node, budget, status, said):
     run = flow.run({"a": node}, budget=budget)
     assert run.status == status
-    assert said in (run.log if status == "completed" else str(run.error))
+    assert said in str(run.warnings[0] if status == "completed" else run.error)
+
+
+def test_a_fixture_that_matches_in_order_gets_one_node_at_a_time(flow):
+    turns = [
+        {
+            "Request": {"Model": "m", "Messages": [{"Role": "user", "Text": f"n: {n}"}]},
+            "Result": {"Text": f"reply {n}"},
+        }
+        for n in range(20)
+    ]
+    tape = Tape(flow.redactor, replay=flow.write("tape.json", json.dumps(turns)))
+    run = flow.run(
+        {f"n{n}": {"agent": "llm://m", "inputs": {"n": n}} for n in range(20)}, tape=tape
+    )
+    assert [node.value for node in run.nodes] == [f"reply {n}" for n in range(20)]

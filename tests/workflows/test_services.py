@@ -99,3 +99,16 @@ def test_a_suites_a2a_agent_gets_the_inputs_as_an_artifact(flow, service):
 def test_a_reply_that_is_not_a2a(flow, service, reply):
     service.answer = in_turn(reply)
     assert "not an a2a result" in flow.agent(f"a2a://{service.url}").error.message
+
+
+def test_an_unset_credential_stops_a_live_run_but_not_a_replay(flow, service, tmp_path):
+    agent = {"agent": service.url, "config": {"headers": {"X-Api-Key": "${env.SHOP_KEY}"}}}
+    flow.environment["SHOP_KEY"] = "shop-key-12345"
+    recording = Tape(flow.redactor, record=True)
+    live = flow.agent(agent, tape=recording)
+    recording.save(tmp_path / "tape.json")
+    del flow.environment["SHOP_KEY"]
+    assert flow.agent(agent, tape=Tape(flow.redactor, replay=tmp_path / "tape.json")) == live
+    refused = flow.agent(agent)
+    assert "SHOP_KEY is not set" in refused.error.message
+    assert (flow.session.rejection, len(service.requests)) == (refused.error, 1)

@@ -34,6 +34,8 @@ class Attempt:
     """Why the workflow or block did not complete."""
     log: str = ""
     """What user code printed, up to a cap."""
+    warnings: tuple[Diagnostic, ...] = ()
+    """What went wrong without failing the case, such as a budget whose policy is `warn`."""
 
     @property
     def failed_asserts(self) -> tuple[AssertResult, ...]:

@@ -27,6 +27,7 @@ class Ledger:
         self._lock = Lock()
         self._spent = 0.0
         self._unpriced: str | None = None
+        self.warnings: list[Diagnostic] = []
 
     @property
     def only_warns(self) -> bool:
@@ -65,7 +66,9 @@ class Ledger:
             message = f"it {_overspending(cost, budget.max_cost)}"
             fix = "spend less, or raise its `budget`"
         if self.only_warns:
-            work.logs.append(f"{work.id}: {message}\n")
+            self.warnings.append(
+                Diagnostic(f'node "{work.id}": {message}', work.step.location, fix)
+            )
             return None
         return NodeFailure(message, fix=fix)
 

@@ -30,6 +30,7 @@ class WorkflowRun:
     """The nodes' own. One that fails is a regression, and sets no `error`."""
     error: Diagnostic | None = None
     log: str = ""
+    warnings: tuple[Diagnostic, ...] = ()
 
     def snapshot(self, definition: Definition) -> Snapshot:
         return Snapshot(
@@ -46,6 +47,9 @@ def run_workflow(workflow: Workflow, inputs: Mapping[str, str], runtime: Runtime
     """Never raises, and returns within the runtime's time-out."""
     if missing := workflow.missing_inputs(inputs):
         return WorkflowRun("failed", error=missing[0])
+    if workflow.unset_credential and not runtime.session.replaying:
+        runtime.session.rejection = workflow.unset_credential
+        return WorkflowRun("failed", error=workflow.unset_credential)
     workflow = workflow.for_case(inputs)
     case = Case(inputs, runtime, workflow.folder, time.monotonic() + runtime.timeout_s)
     ledger = Ledger(workflow)
@@ -63,12 +67,12 @@ def _sum_up(passes: Sequence[Pass], ledger: Ledger) -> WorkflowRun:
     asserts = tuple(one for result in final for one in result.asserts)
     error = next((result.error for result in every if result.error), None)
     breach = ledger.breach()
-    log = "".join(result.log for result in every)
+    warnings = [*ledger.warnings, *(result.excused for result in every if result.excused)]
     status: RunStatus = "completed"
     if error or any(one.status != "passed" for one in asserts):
         status = "failed"
     if breach and ledger.only_warns:
-        log += f"{breach.message}\n"
+        warnings.append(breach)
     elif breach and not error:
         status, error = "over_budget" if ledger.overspent else "failed", breach
     return WorkflowRun(
@@ -80,7 +84,8 @@ def _sum_up(passes: Sequence[Pass], ledger: Ledger) -> WorkflowRun:
         latency_ms=sum(result.run.latency_ms for result in every),
         asserts=asserts,
         error=error,
-        log=log,
+        log="".join(result.log for result in every),
+        warnings=tuple(warnings),
     )
 
 

@@ -115,5 +115,5 @@ def _excused(case: Case, foreach: Foreach, aggregate: NodeResult, item: NodeResu
     if item.error is None or aggregate.run.status != "completed" or case.cannot_go_on:
         return item
     if foreach.on_item_failure == "continue":
-        return replace(item, error=None, log=f"{item.log}{item.error}\n")
+        return replace(item, error=None, excused=item.error)
     return replace(item, error=replace(item.error, fix=item.error.fix or _TOLERATE))

@@ -42,6 +42,8 @@ class NodeResult:
     """What its dependents receive."""
     asserts: tuple[AssertResult, ...] = ()
     error: Diagnostic | None = None
+    excused: Diagnostic | None = None
+    """An error that the workflow lets pass."""
     tool_calls: tuple[ToolCall, ...] = ()
     saw_model: bool = False
     log: str = ""

@@ -38,7 +38,8 @@ class Scheduler:
         self._steps = workflow.steps
         self._case = case
         self._ledger = ledger
-        self._width = workflow.concurrency.get("default", 1)
+        one_at_a_time = case.runtime.session.in_order
+        self._width = 1 if one_at_a_time else workflow.concurrency.get("default", 1)
         self._slots = {name: Semaphore(cap) for name, cap in workflow.concurrency.items()}
         self._pending = dict(enumerate(workflow.steps))
         self._settled: dict[str, Pass] = {}

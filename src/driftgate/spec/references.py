@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftgate.model.diagnostics import Location
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Location
 from driftgate.model.values import Json, as_text
 from driftgate.spec.document import Document
 from driftgate.spec.explain import Steps
@@ -18,6 +18,7 @@ REFERENCE = re.compile(r"\$\{\s*([\w-]+)\.([^{}\n]+)\}")
 
 # Passes for a number, a name and a pattern, so settings can be checked before any case is known.
 _STAND_IN = "1"
+_CREDENTIALS = {("config", "api_key"), ("config", "api_base"), ("config", "headers")}
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class References:
         self.case_inputs: dict[str, Location] = {}
         self.in_settings: set[str] = set()
         """Case inputs that change a setting, so that the workflow differs from case to case."""
+        self.unset_credential: Diagnostic | None = None
 
     def settle(self, value: Json, steps: Steps) -> Json:
         """A setting, with its references filled now."""
@@ -127,13 +129,18 @@ class References:
             yield text[end:]
 
     def _variable(self, name: str, steps: Steps) -> str:
-        if name not in self._environment:
-            raise self._document.refuse(
-                f"the environment variable {name} is not set",
-                *steps,
-                fix="export it, or put it in .env",
-            )
-        return self._environment[name]
+        if name in self._environment:
+            return self._environment[name]
+        unset = Diagnostic(
+            f"the environment variable {name} is not set",
+            self._document.locate(*steps),
+            "export it, or put it in .env",
+        )
+        within_node = steps[1:] if steps[0] == "agent" else steps[2:]
+        if within_node[:2] not in _CREDENTIALS:
+            raise CannotJudge(unset)
+        self.unset_credential = self.unset_credential or unset
+        return ""
 
 
 def _map_text(value: Json, steps: Steps, convert: Callable[[str, Steps], Json]) -> Json:

@@ -31,6 +31,8 @@ class Workflow:
     assertions: tuple[dict[str, Json], ...]
     """As written, so without values from the environment."""
     case_inputs: Mapping[str, Location]
+    unset_credential: Diagnostic | None
+    """An error only for a live run: a replay needs no key."""
     budget: Budget | None = None
     budget_location: Location | None = None
     concurrency: Mapping[str, int] = field(default_factory=dict)
@@ -157,4 +159,5 @@ def _workflow(
             for assertion in written_nodes[step.id].get("assertions", ())
         ),
         case_inputs=references.case_inputs,
+        unset_credential=references.unset_credential,
     )

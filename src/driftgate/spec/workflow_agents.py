@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, cast, get_args
+from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from driftgate.model.diagnostics import Diagnostic
@@ -89,7 +89,7 @@ def read_agent(document: Document, node: AgentNode, at: Steps) -> Agent:
         target = f"{module}:{name}" if scheme == "python" else f"{module}.{name}"
     elif scheme == "llm" and not target:
         raise document.refuse("llm:// names no model", *steps, fix="write llm://gpt-4o-mini")
-    agent = Agent(cast(Scheme, scheme), target)
+    agent = Agent(scheme, target)
     _check_settings(document, agent, node, at)
     return agent
 

@@ -23,7 +23,7 @@ def plan_workflow(
 
     def execute(runtime: Runtime) -> Attempt:
         run = run_workflow(workflow, variables, runtime)
-        return Attempt(run.snapshot(definition), run.asserts, run.error, run.log)
+        return Attempt(run.snapshot(definition), run.asserts, run.error, run.log, run.warnings)
 
     key = CaseKey(workflow.path, workflow.name)
     return PlannedCase(key, definition, Location(workflow.path, 1), execute, workflow.has_user_code)
