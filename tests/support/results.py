@@ -192,7 +192,7 @@ def _regressions():
         new=corpus(0.88),
         line=4,
         similarity=None,
-        violations=("correct: 0.8800 < 0.9200",),
+        violations=("metric correct: pass rate fell from 92.0% to 88.0% (allowed: 0)",),
         metrics=(MetricChange("correct", "bool", 0.92, 0.88, True),),
         flips=(Flip("T-17", "correct", False), Flip("T-42", "correct", False)),
     )
@@ -212,7 +212,7 @@ def _unjudged():
         "llm_replay_mismatch",
         "error",
         "the request differs from the recorded one",
-        fix="driftgate run --record traffic.json",
+        fix="record again: `driftgate run --record traffic.json`",
         diff=diff,
     )
     yield case("opening-hours", line=50, findings=(mismatch,))
@@ -285,7 +285,17 @@ def run_saying(text):
 
 
 ENGLISH = (
-    "the order refund parcel was sent on Monday and you can return it within thirty days".split()
+    "the",
+    "order",
+    "refund",
+    "parcel",
+    "was",
+    "sent",
+    "on",
+    "Monday",
+    "you",
+    "can",
+    "return",
 )
 
 

@@ -90,7 +90,11 @@ def _of_case(case: CaseResult, name: str) -> Iterator[_Annotation]:
     """One for each line that something broke at."""
     by_place: dict[Location, list[str]] = {}
     for problem in problems(case):
-        by_place.setdefault(problem.location or case.location, []).append(_text(problem))
+        place, text = problem.location or case.location, _text(problem)
+        # A row of a dataset shares its asserts with all others, and a crash may be in a library.
+        if place.path != case.location.path:
+            place, text = case.location, f"{place}: {text}"
+        by_place.setdefault(place, []).append(text)
     title = f"{name} {'regressed' if case.regressed else 'could not be judged'}"
     context = [*behaviour(case), *labels(case)]
     for place, texts in by_place.items():

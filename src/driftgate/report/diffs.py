@@ -15,6 +15,7 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
 _PLAIN_KEY = re.compile(r"[\w-]+")
 _SMALLEST_USEFUL_SHARE = 0.3
+_LONG_WORD = 20
 _ABSENT = object()
 
 
@@ -106,8 +107,10 @@ def diff_words(old: str, new: str, *, room: int) -> tuple[tuple[Piece, ...], boo
         start = max(0, Prefix.similarity(old, new) - room // 4)
     cut = max(len(old), len(new)) > start + room
     pieces = _align(old[start : start + room], new[start : start + room])
-    if cut and pieces[-1].changed and any(piece.changed for piece in pieces[:-1]):
-        pieces.pop()  # the window's edge, not a difference
+    # What one text gained pushes as much of it out of the window. That is no difference.
+    one_sided = pieces and min(map(len, pieces[-1])) < _LONG_WORD
+    if cut and one_sided and any(piece.changed for piece in pieces[:-1]):
+        pieces.pop()
     if start:
         pieces.insert(0, Piece("…", "…"))
     return tuple(_joined(pieces)), cut
@@ -130,8 +133,15 @@ def _align(old: str, new: str) -> list[Piece]:
             shared, before = merged.pop(), merged.pop()
             piece = Piece(before.old + shared.old + piece.old, before.new + shared.new + piece.new)
         merged.append(piece)
+    merged = _joined([part for piece in merged for part in _without_shared_space(piece)])
     kept = sum(len(piece.old) for piece in merged if not piece.changed)
     return merged if kept >= _SMALLEST_USEFUL_SHARE * min(len(old), len(new)) else [Piece(old, new)]
+
+
+def _without_shared_space(piece: Piece) -> list[Piece]:
+    if piece.changed and piece.old.endswith(" ") and piece.new.endswith(" "):
+        return [Piece(piece.old[:-1], piece.new[:-1]), Piece(" ", " ")]
+    return [piece]
 
 
 def _joined(pieces: Sequence[Piece]) -> list[Piece]:

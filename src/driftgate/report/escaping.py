@@ -12,6 +12,7 @@ _UNSAFE_IN_JSON = re.compile(rf"[{_UNSAFE}]|(?<=##)\[")
 _WORKFLOW_COMMAND = re.compile(r"^([^\S\n]*)::", re.MULTILINE)
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_QUOTED_COMMAND = re.compile(r"(?<!\S)`([^`]+)`(?=[.,;:)]?(?:\s|$))")
 _STARTS_A_BLOCK = re.compile(r"^(?=[-+=])|^\d+(?=[.)])")
 # GitHub makes mentions, links and emoji of these even when they are backslash-escaped.
 _LIVE_ON_GITHUB = re.compile(r"@|://|www\.|(#|gh-)\d|:[\w+-]+:", re.IGNORECASE)
@@ -40,6 +41,18 @@ def markdown_text(text: str) -> str:
         for word in visible(text).split()
     )
     return _STARTS_A_BLOCK.sub(r"\g<0>\\", " ".join(words), count=1)
+
+
+def markdown_advice(text: str) -> str:
+    """Like `markdown_text`, for our own sentences: they mark commands with backticks."""
+    parts = _QUOTED_COMMAND.split(text)
+    marked = (
+        f" {markdown_code(part)}"
+        if position % 2
+        else f"{part[:1].isspace() * ' '}{markdown_text(part)}"
+        for position, part in enumerate(parts)
+    )
+    return "".join(marked).strip()
 
 
 def markdown_cell(text: str) -> str:

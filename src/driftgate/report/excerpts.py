@@ -25,16 +25,21 @@ class Line(NamedTuple):
 
 
 def excerpt(case: CaseResult) -> list[Line]:
-    """Old against new. Where nothing changed or there is no baseline, the output as it is."""
-    if case.attempt.error:
-        return []
+    """What was asked, then old against new. Where nothing changed or there is no baseline, the
+    output that the asserts saw."""
+    lines = [] if case.attempt.error or case.findings else _outputs(case)
+    inputs = [f"{name}: {value[:_WIDTH]}" for name, value in case.definition.inputs.items()]
+    return [_remark(one_line("; ".join(inputs), _WIDTH)), *lines] if inputs else lines
+
+
+def _outputs(case: CaseResult) -> list[Line]:
     snapshot = case.attempt.snapshot
     diffs = []
     if case.baseline:
         diffs = diff_nodes(case.baseline.snapshot, snapshot, room=2000, fields=_MOST_CHANGES)
     changed = [diff for diff in diffs if diff.changed]
     if not changed:
-        return _output(case)
+        return _as_it_is(case)
     # The end of a workflow is what its asserts see.
     changed.sort(key=lambda diff: not (diff.new and diff.new.terminal))
     lines = [line for diff in changed[:_MOST_NODES] for line in _node(diff, named=len(diffs) > 1)]
@@ -43,7 +48,7 @@ def excerpt(case: CaseResult) -> list[Line]:
     return lines
 
 
-def _output(case: CaseResult) -> list[Line]:
+def _as_it_is(case: CaseResult) -> list[Line]:
     label = "output, as in the baseline" if case.baseline else "output"
     nodes = [node for node in case.attempt.snapshot.nodes if node.terminal and node.ran]
     return [

@@ -59,7 +59,9 @@ def paired_test(test: PairedTest | None) -> str:
     counts = f"{plural(test.newly_failed, 'case')} newly failed, {test.newly_passed:,} newly passed"
     if test.newly_failed <= test.newly_passed:
         return f"{counts}; no overall decline"
-    conclusion = "unlikely to be chance" if test.declined else "too few to show an overall decline"
+    conclusion = (
+        "unlikely to be chance" if test.declined else "not enough to show an overall decline"
+    )
     chance = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.2g}"
     return f"{counts}; {conclusion} ({chance})"
 

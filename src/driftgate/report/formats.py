@@ -15,8 +15,9 @@ def money(usd: float | None) -> str:
         return "unknown"
     if 0 < usd < 0.000001:
         return "<$0.000001"
-    places = 2 if usd >= 1 or not usd else 4 if usd >= 0.001 else 6
-    return f"${usd:,.{places}f}"
+    if 0 < usd < 0.001:
+        return f"${usd:.6f}".rstrip("0")
+    return f"${usd:,.{4 if 0 < usd < 1 else 2}f}"
 
 
 def money_change(usd: float) -> str:

@@ -1,6 +1,7 @@
 """The job summary and the pull request comment."""
 
 from collections.abc import Callable, Iterator, Sequence
+from textwrap import wrap
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -8,8 +9,14 @@ from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.results import CaseResult, MetricChange, RunResult
 from driftgate.model.snapshot import CaseKey
 from driftgate.report import story
-from driftgate.report.escaping import markdown_block, markdown_cell, markdown_code, markdown_text
-from driftgate.report.excerpts import excerpt
+from driftgate.report.escaping import (
+    markdown_advice,
+    markdown_block,
+    markdown_cell,
+    markdown_code,
+    markdown_text,
+)
+from driftgate.report.excerpts import Line, excerpt
 from driftgate.report.facts import facts
 from driftgate.report.formats import first_lines, last_lines, one_line
 from driftgate.report.outline import FLAKY, KNOWN, NEW, PASSED, REGRESSED, UNJUDGED, Group, Outline
@@ -19,6 +26,7 @@ T = TypeVar("T")
 _ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️"}
 _MOST_PROBLEMS = 5
 _MOST_LINES = 15
+_CODE_COLUMNS = 96
 
 
 class _Size(NamedTuple):
@@ -73,7 +81,7 @@ class _Page:
         gate = "" if run.context.gate == "default" else f" {_code(run.context.gate)}"
         yield f"## {_ICONS[run.verdict]} driftgate{gate} · {outline.headline}"
         linked = [f"[{name}]({quote(url, ':/?=&%#')})" for name, url in links.items() if url]
-        yield " · ".join([*outline.counts, *linked])
+        yield "<br>".join(" · ".join(line) for line in (outline.counts, linked) if line)
 
     def _list(
         self,
@@ -114,7 +122,7 @@ class _Page:
             title.append(_code(str(case.location)))
         blocks = [" · ".join(title), "\n".join(lines)]
         if diff := excerpt(case):
-            blocks.append(markdown_block("\n".join(map(str, diff)), "diff"))
+            blocks.append(markdown_block("\n".join(map(_wrapped, diff)), "diff"))
         for text in story.replay_diffs(case.findings):
             blocks.append(markdown_block("\n".join(first_lines(text, _MOST_LINES)), "diff"))
         if case.attempt.errored and case.attempt.log.strip():
@@ -180,12 +188,17 @@ def _fitting(items: Sequence[T], write: Callable[[T], str], room: float) -> list
 
 
 def _section(title: str, body: str) -> str:
-    return body and f"### {title}\n\n{body}"
+    return body and f"#### {title}\n\n{body}"
 
 
 def _folded(title: str, body: str) -> str:
     """The title is HTML, so it must be our own words."""
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _wrapped(line: Line) -> str:
+    """GitHub does not wrap code, and the change is often at the far end of the line."""
+    return "\n".join(wrap(str(line), _CODE_COLUMNS, subsequent_indent=f"{line.sign}   "))
 
 
 def _prose(text: str, limit: int = 500) -> str:
@@ -202,7 +215,7 @@ def _labels(case: CaseResult) -> list[str]:
 
 def _diagnostic(diagnostic: Diagnostic) -> str:
     place = f" · {_code(str(diagnostic.location))}" if diagnostic.location else ""
-    fix = f"<br>**Fix:** {_prose(diagnostic.fix)}" if diagnostic.fix else ""
+    fix = f"<br>**Fix:** {markdown_advice(one_line(diagnostic.fix, 500))}" if diagnostic.fix else ""
     return f"{_prose(diagnostic.message)}{place}{fix}"
 
 

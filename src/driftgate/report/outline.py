@@ -184,7 +184,7 @@ class Outline:
     def _what_accepting_does(self) -> str | None:
         if self.run.verdict == "error":
             return None
-        changed = any(case.attempt.blessable for case in self.cases[REGRESSED])
+        changed = any(case.attempt.blessable and not case.findings for case in self.failures)
         if changed or self.gate_changes or self.run.removed:
             return "If the change is intended"
         return "To give the new cases a baseline" if self.cases[NEW] else None

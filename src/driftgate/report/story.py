@@ -20,7 +20,7 @@ _MOST_TOOL_CHANGES = 4
 def problems(case: CaseResult) -> list[Diagnostic]:
     """What broke, causes before their effects."""
     found = [finding.diagnostic for finding in case.findings]
-    found += attempt_problems(case.attempt)
+    found += _attempt_problems(case.attempt)
     comparison = case.comparison or Comparison()
     found += map(_violation, comparison.violations)
     if comparison.error:
@@ -28,7 +28,7 @@ def problems(case: CaseResult) -> list[Diagnostic]:
     return list(dict.fromkeys(found))
 
 
-def attempt_problems(attempt: Attempt) -> list[Diagnostic]:
+def _attempt_problems(attempt: Attempt) -> list[Diagnostic]:
     found = [attempt.error] if attempt.error else []
     found += (_assert(result, "failed") for result in attempt.failed_asserts)
     # After a crash, that the asserts could not be checked goes without saying.
@@ -119,7 +119,10 @@ def replay_diffs(findings: tuple[Finding, ...]) -> list[str]:
 
 def gist(case: CaseResult) -> str:
     """The one line that stands for the case in a list."""
-    found = attempt_problems(case.attempts[0]) if case.flaky else problems(case)
-    if found:
-        return f"first try: {found[0].message}" if case.flaky else found[0].message
-    return next(iter(behaviour(case)), "")
+    if case.flaky:
+        found = _attempt_problems(case.attempts[0])
+        return (
+            f"first try: {found[0].message if found else 'outside the thresholds of its baseline'}"
+        )
+    found = problems(case)
+    return found[0].message if found else next(iter(behaviour(case)), "")

@@ -144,6 +144,7 @@ function setUpCases() {
   one(".toolbar").oninput = show;
   one(".toolbar").hidden = false;
   addEventListener("hashchange", openLinked);
+  addEventListener("click", (event) => location.hash && event.target.hash === location.hash && openLinked());
   addEventListener("keydown", (event) => {
     if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
     const action = { "/": () => search.focus(), j: () => stepThroughCases(1), k: () => stepThroughCases(-1) }[event.key];

@@ -1,0 +1,126 @@
+"""The report, opened as a file in Chromium."""
+
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from driftgate.model.snapshot import CaseKey
+from driftgate.report.charts import charts
+from driftgate.report.html import anchor, html_report
+from tests.support.browser import PHONE, scrolls_sideways, serious_violations, visit
+from tests.support.results import COMMANDS, case, eventful_run, large_run, run, run_saying, trend
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    def open_report(result, fragment="", **options):
+        file = tmp_path / "report.html"
+        file.write_text(html_report(result), encoding="utf-8")
+        return visit(browser, file.as_uri() + fragment, **options)
+
+    return open_report
+
+
+def listed(page):
+    return page.locator(".case:visible > summary > b").all_inner_texts()
+
+
+def test_from_the_grid_to_a_diff(report):
+    with report(eventful_run()) as page:
+        expect(page.locator("h1")).to_contain_text("Failed: 3 of 14 cases regressed")
+        expect(page.locator(".case .diff").first).to_be_in_viewport()
+        words = page.locator(".case .diff").first
+        assert words.locator("ins").all_inner_texts() == ["store credit", "14"]
+        assert "support:faq-1" not in listed(page)
+
+        page.get_by_role("link", name="support:triage: fail").click()
+        fields = page.locator(".case:target .diff")
+        expect(fields).to_be_in_viewport()
+        assert fields.locator("code").all_inner_texts() == ["queue", "tags[1]"]
+        assert fields.locator("del").all_inner_texts() == ['"billing"']
+
+        page.get_by_role("link", name="support:faq-1: pass").click()
+        expect(page.locator(".case:target pre")).to_be_in_viewport()
+
+
+def test_search_and_filters(report):
+    with report(eventful_run()) as page:
+        page.get_by_label("Search cases").fill("NEVER expire")
+        assert listed(page) == ["support:gift-card"]
+        assert page.locator(".grid a").count() == 1
+        assert page.get_by_role("status").inner_text() == "1 of 14 cases"
+        page.get_by_label("Search cases").fill("")
+
+        page.get_by_role("button", name="3 regressed").click()
+        assert len(listed(page)) == 3
+        page.get_by_label("Suite", exact=True).select_option(label="evals/refunds.py")
+        assert listed(page) == ["evals/refunds.py:refund classifier"]
+
+
+def test_the_keyboard_and_copying(report):
+    with report(eventful_run(), permissions=["clipboard-read", "clipboard-write"]) as page:
+        page.locator(".grid a").first.focus()
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("Enter")
+        expect(page.locator(":focus")).to_contain_text("support:triage")
+        page.keyboard.press("j")
+        expect(page.locator(":focus")).to_contain_text("support:empty-cart")
+        page.keyboard.press("/")
+        expect(page.get_by_label("Search cases")).to_be_focused()
+
+        page.locator(".case:target [data-copy]").press("Enter")
+        expect(page.locator(".case:target [data-copy]")).to_have_text("Copied")
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert copied == f"{COMMANDS.reproduce} --case triage"
+
+
+def test_a_link_opens_a_case_beyond_the_first_page(report):
+    link = anchor(CaseKey("support", "ticket-00000"))
+    with report(large_run(80, 2, length=20), f"#{link}") as page:
+        expect(page.locator(f"#{link} footer")).to_be_in_viewport()
+        assert len(listed(page)) == 2 + 50 + 1
+        page.get_by_role("button", name="Show more").click()
+        assert len(listed(page)) == 80
+
+
+def test_markup_shows_as_text(report):
+    text = '</pre><script>alert(1)</script><img src="x.png">'
+    with report(run_saying(text)) as page:
+        assert page.locator("img").count() == 0
+        assert f"{text}:{text}" in listed(page)
+        assert text in page.locator(".diff ins").first.inner_text()
+
+
+@pytest.mark.parametrize(
+    "options", [{"color_scheme": "light"}, {"color_scheme": "dark", "viewport": PHONE}], ids=str
+)
+def test_accessibility(report, options):
+    with report(eventful_run(), **options) as page:
+        page.evaluate("document.querySelectorAll('details').forEach((part) => part.open = true)")
+        assert serious_violations(page) == []
+        assert not scrolls_sideways(page)
+
+
+def test_long_names_fit_a_phone_and_the_theme_can_be_switched(report):
+    with report(run_saying("W" * 300), viewport=PHONE, color_scheme="dark") as page:
+        assert not scrolls_sideways(page)
+        expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
+        page.get_by_role("button", name="Light theme").click()
+        expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")
+
+
+def test_trends_end_with_this_run():
+    found = {chart.title: chart for chart in charts(eventful_run())}
+    assert {title: chart.now.label for title, chart in found.items()} == {
+        "Pass rate": "50%",
+        "Cost a case": "$0.0020",
+        "Latency a case": "786 ms",
+        "refund classifier/correct": "88%",
+    }
+    assert found["Pass rate"].now.y > max(point.y for point in found["Pass rate"].history)
+
+
+def test_an_unknown_cost_is_not_drawn():
+    _, cost, _ = charts(run(replace(case(), spend=None), trend=trend(5)))
+    assert (len(cost.history), cost.now) == (4, None)

@@ -1,0 +1,202 @@
+"""What all surfaces say, and in which order."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from driftgate.model.diagnostics import Diagnostic
+from driftgate.model.results import Attempt, Commands, PairedTest
+from driftgate.report import facts, formats, story
+from driftgate.report.annotations import annotations
+from driftgate.report.html import html_report
+from driftgate.report.junit import junit_xml
+from driftgate.report.markdown import job_summary, pr_comment
+from driftgate.report.outline import Outline
+from tests.report.reading import Markup, rendered, terminal_text
+from tests.support.results import case, check, eventful_run, finding, run, snapshot, stopped_run
+
+DRIFTED = {"violations": ("min_similarity: 0.5000 < 0.85",)}
+CRASHED = {"error": Diagnostic("boom")}
+PAGES = {
+    "terminal": terminal_text,
+    "comment": lambda result: rendered(pr_comment(result)).text,
+    "summary": lambda result: rendered(job_summary(result)).text,
+    "html": lambda result: Markup(html_report(result).partition("<main>")[2]).text,
+}
+on_every_page = pytest.mark.parametrize("read", PAGES.values(), ids=PAGES)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("terminal.txt", terminal_text),
+        ("comment.md", lambda result: pr_comment(result, report_url="https://example.com/report")),
+        ("annotations.txt", lambda result: "\n".join(annotations(result)) + "\n"),
+        ("junit.xml", junit_xml),
+    ],
+)
+def test_the_whole_text(name, write):
+    """After a change that is meant, run with UPDATE_EXPECTED=1 and review the files."""
+    expected = Path(__file__).parent / "expected" / name
+    if os.environ.get("UPDATE_EXPECTED"):
+        expected.write_text(write(eventful_run()), encoding="utf-8")
+    assert write(eventful_run()) == expected.read_text(encoding="utf-8")
+
+
+@on_every_page
+def test_reading_order(read):
+    text = read(eventful_run())
+    position = 0
+    for phrase in (
+        "Failed: 3 of 14 cases regressed",
+        "2 could not be judged",
+        "It offers credit, not the money back.",
+        "no longer calls find_order",
+        "a full refund",
+        "store credit",
+        "newly failing: T-17 (correct), T-42 (correct)",
+        "also fails on the base",
+        "inputs changed",
+        "renamed from routing",
+        "looking up cart 77",
+        "driftgate run --record traffic.json",
+        "+You are a terse support agent.",
+        "min_similarity fell from 0.9 to 0.85",
+        "first try: contains failed",
+        "92% → 88%",
+        "$0.0274",
+        "5d41402abc4b, blessed by tester on 2026-03-01 09:30 UTC (main, commit b0b0b0b)",
+    ):
+        position = text.index(phrase, position)
+    for phrase in "warranty", "7 of 13; 95% interval", "/driftgate accept a1b2c3d", "now passes":
+        assert phrase in text
+
+
+@on_every_page
+def test_a_run_that_stopped_early(read):
+    text = read(stopped_run())
+    for phrase in "Could not judge", 'unknown key "treshold"', "support.yaml:3", '"thresholds"':
+        assert phrase in text
+    for phrase in "Passed", "Cost", "/driftgate accept":
+        assert phrase not in text
+
+
+@on_every_page
+def test_a_new_store_comes_before_any_case(read):
+    findings = (finding("x", "error", "other trouble"), finding("store_new", "info", "a new store"))
+    text = read(run(case("first-case", old=None), findings=findings))
+    assert text.index("a new store") < text.index("other trouble") < text.index("first-case")
+
+
+@pytest.mark.parametrize(
+    ("result", "headline"),
+    [
+        (run(case()), "Passed: no regressions in 1 case"),
+        (run(case(old=None)), "Passed: 1 case, no baseline to compare with yet"),
+        (run(), "Passed: no case ran"),
+        (run(case(**CRASHED), case("b")), "Failed: 1 of 2 cases could not be judged"),
+        (run(case(), verdict="error"), "Could not judge: no verdict after 1 case"),
+        (run(case(), verdict="fail"), "Failed: see below"),
+        (
+            run(case(), findings=(finding("gate_weakened", "error", "x"),)),
+            "Failed: the gate was weakened",
+        ),
+        (
+            run(case(), findings=(finding("suite_declined", "error", "x"),)),
+            "Failed: the pass rate fell",
+        ),
+    ],
+)
+def test_headlines(result, headline):
+    assert Outline(result).headline == headline
+
+
+def test_worst_first():
+    result = run(
+        case("crash", **CRASHED),
+        case("broken on the base too", asserts=(check(), check()), fails_on_base=True),
+        case("drifted", similarity=0.8, **DRIFTED),
+        case("drifted far", similarity=0.0, **DRIFTED),
+        case("one assert", asserts=(check(),)),
+        case("two asserts", asserts=(check(), check())),
+    )
+    assert [failure.key.case_id for failure in Outline(result).failures] == [
+        "two asserts",
+        "one assert",
+        "drifted far",
+        "drifted",
+        "broken on the base too",
+        "crash",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cases", "commands"),
+    [
+        ([case()], []),
+        ([case(old=None)], ["bless"]),
+        ([case("it's", asserts=(check(),))], ["run --case 'it'\"'\"'s'"]),
+        ([case(**DRIFTED), case(suite="other")], ["run --case support:greeting", "bless"]),
+        ([case(**DRIFTED), case("b", **CRASHED)], ["run", "bless"]),
+    ],
+)
+def test_only_commands_that_would_help_are_offered(cases, commands):
+    outline = Outline(run(*cases, commands=Commands(reproduce="run", accept="bless")))
+    assert [step.command for step in outline.steps] == commands
+
+
+def test_a_crash_is_not_told_as_a_change_of_tools():
+    crash = case(old=snapshot(tools=[("find", {})]), new="", asserts=(check("error"),), **CRASHED)
+    assert (story.problems(crash), story.behaviour(crash)) == ([Diagnostic("boom")], [])
+
+
+def test_tries_are_counted():
+    failed = Attempt(snapshot(), (check(),))
+    assert story.labels(case(earlier=(failed,) * 2)) == ["passed on try 3"]
+    assert story.labels(case(earlier=(failed,) * 4, asserts=(check(),))) == ["failed all 5 tries"]
+
+
+def test_a_first_try_that_only_drifted_is_still_explained():
+    flaky = case(earlier=(Attempt(snapshot("Bye.")),))
+    assert story.gist(flaky) == "first try: outside the thresholds of its baseline"
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        (PairedTest(14, 2, 0.0021, True), "unlikely to be chance (p = 0.0021)"),
+        (PairedTest(40, 0, 1e-12, True), "unlikely to be chance (p < 0.001)"),
+        (PairedTest(3, 1, 0.31, False), "not enough to show an overall decline (p = 0.31)"),
+        (PairedTest(2, 5, 0.94, False), "no overall decline"),
+    ],
+)
+def test_the_paired_test_in_words(test, words):
+    counts = f"{test.newly_failed} cases newly failed, {test.newly_passed} newly passed"
+    assert facts.paired_test(test) == f"{counts}; {words}"
+
+
+def test_an_unknown_cost_is_not_zero():
+    unknown = replace(case(), spend=None)
+    assert facts.cost([unknown]) == "unknown"
+    assert facts.cost([unknown, case()]) == "unknown for 1 case; $0.0020 for the rest"
+
+
+@pytest.mark.parametrize(
+    ("write", "value", "text"),
+    [
+        (formats.money, 0, "$0.00"),
+        (formats.money, 0.0000001, "<$0.000001"),
+        (formats.money, 0.00012, "$0.00012"),
+        (formats.money, 1234.5, "$1,234.50"),
+        (formats.percent, 0.99999, "99.9%"),
+        (formats.percent, 0.00001, "0.1%"),
+        (formats.percent, 1, "100%"),
+        (formats.score, 0.9999, "0.99"),
+        (formats.duration_change, -1500, "-1.5 s"),
+        (formats.moment, "2026-03-01T10:30:00+01:00", "2026-03-01 09:30 UTC"),
+    ],
+)
+def test_rounding_hides_nothing(write, value, text):
+    assert write(value) == text
