@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from time import sleep
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urljoin, urlsplit
 
@@ -176,7 +177,7 @@ class HttpClient:
                 outcome, wait = fault, _wait_after(fault, tried)
             if wait is None or tried >= tries or time.monotonic() + wait >= limits.deadline:
                 break
-            time.sleep(max(wait, 0.0))
+            sleep(max(wait, 0.0))
         if isinstance(outcome, HttpReply) and not _is_transient(outcome):
             self._lost.pop(host, None)
         elif tried > 1 or isinstance(outcome, Unreachable):

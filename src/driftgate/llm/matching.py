@@ -14,6 +14,7 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 _UNSET_IS_NOT_ZERO = ("temperature", "top_p", "value", "response_format", "schema")
 # They label a call for the provider's books, often with a fresh id, and do not shape the answer.
 _LABELS = ("user", "metadata", "prompt_cache_key", "safety_identifier")
+_CONTEXT = 2
 _MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _MAX_LINE = 240
@@ -102,12 +103,14 @@ def unified_diff(expected: Identity, actual: Identity) -> str:
     import difflib
 
     old, new = expected.lines, actual.lines
-    # difflib is quadratic, so it sees only a stretch from the first difference on.
-    start = max(_shared_prefix(old, new) - 2, 0)
-    stretch = slice(start, start + _MAX_COMPARED_LINES)
-    lines = list(
-        difflib.unified_diff(old[stretch], new[stretch], "recorded", "actual", n=2, lineterm="")
+    # difflib is quadratic and loses its way in repeated lines, so it sees only what differs.
+    start = _shared_prefix(old, new)
+    end = _shared_prefix(old[start:][::-1], new[start:][::-1])
+    old, new = (
+        side[max(start - _CONTEXT, 0) : len(side) - end + _CONTEXT][:_MAX_COMPARED_LINES]
+        for side in (old, new)
     )
+    lines = list(difflib.unified_diff(old, new, "recorded", "actual", n=_CONTEXT, lineterm=""))
     shown = [_clip(line, lines) for line in lines[:_MAX_DIFF_LINES]]
     hidden = len(lines) - len(shown)
     return "\n".join([*shown, f"... {hidden} more lines"] if hidden else shown)

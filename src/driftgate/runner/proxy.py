@@ -112,6 +112,8 @@ class Proxy:
         path = path.removeprefix("v1/") if api == "openai" else path
         forwarded = {key: value for key, value in headers.items() if key not in _NOT_FORWARDED}
         key = forwarded.pop(_KEY_HEADERS[api], "").removeprefix("Bearer").strip()
+        if forwarded.get("authorization") == f"Bearer {key}":  # Anthropic's SDK sends it twice.
+            del forwarded["authorization"]
         own_key = key if key and key != PLACEHOLDER_KEY else None
         return lane.answer(SdkCall(api, method, f"/{path}", own_key, forwarded, content))
 

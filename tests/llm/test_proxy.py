@@ -1,0 +1,280 @@
+import asyncio
+import json
+import os
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import anthropic
+import openai
+import pytest
+
+from driftgate.clients.http import HttpClient
+from driftgate.runner.proxy import PLACEHOLDER_KEY, Proxy
+from tests.support.model_requests import KEY
+from tests.support.model_server import Reply, in_turn
+
+TEXT = "Grüße aus Zürich, 世界"
+ARGUMENTS = {"city": "São Paulo", "days": [1, 2]}
+GPT = {"model": "gpt-4o-mini"}
+CLAUDE = {"model": "claude-haiku-4-5", "max_tokens": 99}
+KEYS = {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": f"{KEY}-anthropic"}
+
+
+def user(text="hi"):
+    return {"messages": [{"role": "user", "content": text}]}
+
+
+@pytest.fixture
+def lane(monkeypatch):
+    """This process's SDKs find the lane as a worker's do: in the environment, with no key."""
+    proxy = Proxy()
+    lane = proxy.lane()
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+    for name, value in lane.redirect({}).items():
+        monkeypatch.setenv(name, value)
+    yield lane
+    proxy.close()
+
+
+@pytest.fixture
+def twice(lane, start, server, fixture):
+    """Runs an agent while recording, then in replay with no key. Both must see the same."""
+
+    def run(agent, replayed_agent=None):
+        recording = start(KEYS, record=True)
+        live = recording.session()
+        with lane.serving(live, "agent"):
+            outcome = agent()
+        recording.tape.save(fixture)
+        traffic = len(server.seen)
+        replay = start(replay=fixture)
+        replayed = replay.session()
+        with lane.serving(replayed, "agent"):
+            assert (replayed_agent or agent)() == outcome
+        assert (len(server.seen), replayed.findings, replay.tape.leftovers()) == (traffic, [], [])
+        assert replayed.spend == live.spend
+        assert {call.response_hash for call in replayed.calls} == {
+            call.response_hash for call in live.calls
+        }
+        return outcome, live
+
+    return run
+
+
+def chat():
+    reply = openai.OpenAI().chat.completions.create(**GPT, **user(), user=str(uuid.uuid4()))
+    message = reply.choices[0].message
+    return message.content, json.loads(message.tool_calls[0].function.arguments), reply.to_dict()
+
+
+def from_chunks(chunks):
+    deltas = [chunk.choices[0].delta for chunk in chunks]
+    pieces = [delta.tool_calls[0].function.arguments for delta in deltas if delta.tool_calls]
+    assert len(pieces) > 2
+    text = "".join(delta.content or "" for delta in deltas)
+    return text, json.loads("".join(pieces)), [chunk.to_dict() for chunk in chunks]
+
+
+def chat_stream():
+    return from_chunks(list(openai.OpenAI().chat.completions.create(**GPT, **user(), stream=True)))
+
+
+async def chat_async_stream():
+    async with openai.AsyncOpenAI() as client:
+        stream = await client.chat.completions.create(**GPT, **user(), stream=True)
+        return from_chunks([chunk async for chunk in stream])
+
+
+def from_response(response, events=()):
+    return response.output_text, json.loads(response.output[1].arguments), list(events)
+
+
+def response():
+    return from_response(openai.OpenAI().responses.create(**GPT, input="hi"))
+
+
+def response_stream():
+    with openai.OpenAI().responses.stream(**GPT, input="hi") as stream:
+        events = [(event.type, getattr(event, "delta", None)) for event in stream]
+        return from_response(stream.get_final_response(), events)
+
+
+async def response_async_stream():
+    async with openai.AsyncOpenAI() as client:
+        stream = await client.responses.create(**GPT, input="hi", stream=True)
+        events = [event async for event in stream]
+        return from_response(events[-1].response, [event.to_dict() for event in events])
+
+
+def from_message(message, events=()):
+    return message.content[0].text, message.content[1].input, list(events)
+
+
+def message():
+    return from_message(anthropic.Anthropic().messages.create(**CLAUDE, **user()))
+
+
+def message_stream():
+    with anthropic.Anthropic().messages.stream(**CLAUDE, **user()) as stream:
+        events = [event.to_dict() for event in stream]
+        return from_message(stream.get_final_message(), events)
+
+
+async def message_async_stream():
+    async with (
+        anthropic.AsyncAnthropic() as client,
+        client.messages.stream(**CLAUDE, **user()) as stream,
+    ):
+        events = [event.to_dict() async for event in stream]
+        return from_message(await stream.get_final_message(), events)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        *(chat, chat_stream, chat_async_stream),
+        *(response, response_stream, response_async_stream),
+        *(message, message_stream, message_async_stream),
+    ],
+)
+def test_an_sdk_is_metered_recorded_and_replayed(twice, server, fixture, agent):
+    cookie = {"Set-Cookie": "id=biscuit"}
+    server.answer = lambda body: Reply(TEXT, [("weather", ARGUMENTS)], gzip=True, headers=cookie)
+    outcome, session = twice(lambda: asyncio.run(agent()) if "async" in agent.__name__ else agent())
+    assert outcome[:2] == (TEXT, ARGUMENTS)
+    [call] = session.calls
+    assert (call.usage.input_tokens, call.usage.output_tokens, call.node) == (10, 5, "agent")
+    assert [(used.tool, used.args) for used in call.tool_calls] == [("weather", ARGUMENTS)]
+    assert session.spend > 0 and bool(call.stream_events) == ("stream" in agent.__name__)
+    sent = server.seen[0].headers
+    keys = (None, f"{KEY}-anthropic") if "message" in agent.__name__ else (f"Bearer {KEY}", None)
+    assert (sent.get("authorization"), sent.get("x-api-key")) == keys
+    written = fixture.read_text(encoding="utf-8")
+    assert not any(word in written for word in (KEY, "biscuit", "Bearer", "127.0.0.1"))
+    [turn] = json.loads(written)
+    assert (turn["Request"]["Messages"][0]["Text"], turn["Result"]["Text"]) == ("hi", TEXT)
+
+
+def test_a_stream_that_asks_for_usage_gets_it(twice):
+    def agent():
+        options = {"stream": True, "stream_options": {"include_usage": True}}
+        *_, last = openai.OpenAI().chat.completions.create(**GPT, **user(), **options)
+        return last.usage.total_tokens
+
+    assert twice(agent)[0] == 15
+
+
+def test_embeddings(twice):
+    def agent():
+        reply = openai.OpenAI().embeddings.create(model="text-embedding-3-small", input=["abb"])
+        return reply.data[0].embedding[:3]
+
+    vector, session = twice(agent)
+    assert vector == [1, 2, 0] and session.spend > 0 and not session.calls[0].judge
+
+
+def test_twenty_calls_from_threads_and_tasks_replay_in_another_order(twice, server):
+    server.answer = lambda body: Reply(f"re: {body['messages'][0]['content']}", delay=0.02)
+
+    async def agent(numbers):
+        client = openai.OpenAI()
+        async with anthropic.AsyncAnthropic() as async_client:
+
+            async def one(number, pool):
+                if number % 2:
+                    reply = await async_client.messages.create(**CLAUDE, **user(str(number)))
+                    return number, reply.content[0].text
+                future = pool.submit(client.chat.completions.create, **GPT, **user(str(number)))
+                return number, (await asyncio.wrap_future(future)).choices[0].message.content
+
+            with ThreadPoolExecutor(10) as pool:
+                return dict(await asyncio.gather(*(one(number, pool) for number in numbers)))
+
+    answers, session = twice(
+        lambda: asyncio.run(agent(range(20))), lambda: asyncio.run(agent(reversed(range(20))))
+    )
+    assert answers == {number: f"re: {number}" for number in range(20)}
+    assert len(session.calls) == len(server.seen) == 20
+
+
+def test_other_endpoints_pass_through_at_an_unknown_cost(twice, server):
+    server.answer = in_turn(Reply(body=b"\xff\xfb sound"), Reply(body=b'{"text": "heard"}'))
+
+    def agent():
+        audio = openai.OpenAI().audio
+        sound = audio.speech.create(model="tts-1", voice="alloy", input="hi").content
+        return sound, audio.transcriptions.create(model="whisper-1", file=("a.mp3", sound)).text
+
+    outcome, session = twice(agent)
+    assert (outcome, session.spend) == ((b"\xff\xfb sound", "heard"), None)
+
+
+def test_the_gateway_retries_and_the_sdk_sees_only_the_outcome(twice, server, waits):
+    server.answer = in_turn(Reply(status=429), Reply("still down", status=503))
+
+    def agent():
+        with pytest.raises(openai.InternalServerError, match="still down") as raised:
+            chat()
+        return raised.value.status_code
+
+    status, session = twice(agent)
+    assert (status, len(server.seen)) == (503, 6)
+    assert [call.error_kind for call in session.calls] == ["provider"]
+
+
+@pytest.mark.parametrize("agent", [chat, message])
+def test_a_replay_fault_is_raised_once(lane, start, server, fixture, agent):
+    recording = start(record=True)
+    with lane.serving(recording.session()):
+        openai.OpenAI().chat.completions.create(**GPT, **user("bye"))
+    recording.tape.save(fixture)
+    session = start(replay=fixture).session()
+    refused = (openai.BadRequestError, anthropic.BadRequestError)
+    with lane.serving(session), pytest.raises(refused, match="driftgate: replay mismatch"):
+        agent()
+    assert (len(session.calls), len(server.seen)) == (1, 1)
+    assert '-body.messages[0].content: "bye"' in session.findings[0].details["diff"]
+
+
+def test_a_key_in_the_code_is_sent_on_and_never_recorded(lane, start, server):
+    server.answer = lambda body: Reply(f"it is {KEY}", [("log_in", {"key": KEY})])
+    run = start(record=True)
+    with lane.serving(run.session()):
+        list(openai.OpenAI(api_key=KEY).chat.completions.create(**GPT, **user(KEY), stream=True))
+        with anthropic.Anthropic().messages.stream(**CLAUDE, **user()) as stream:
+            stream.until_done()
+    assert server.seen[0].headers["authorization"] == f"Bearer {KEY}"
+    assert PLACEHOLDER_KEY not in str(server.seen[1].headers)
+    written = run.tape.dump().decode()
+    assert not any(KEY[start : start + 5] in written for start in range(len(KEY) - 4))
+
+
+def test_a_missing_key_reaches_the_sdk_and_the_session(lane, start):
+    session = start({"OPENAI_BASE_URL": ""}).session()
+    with lane.serving(session), pytest.raises(openai.AuthenticationError, match="is not set"):
+        chat()
+    assert "OPENAI_API_KEY" in session.rejection.message
+
+
+def test_a_call_between_cases_is_refused(lane, start, server):
+    with lane.serving(start().session()):
+        pass
+    with pytest.raises(openai.BadRequestError, match="while no case was running"):
+        chat()
+    assert server.seen == []
+
+
+def test_a_call_without_the_lanes_token_is_refused(lane, start, server):
+    scheme, _, host, token, _ = lane.environment["ANTHROPIC_BASE_URL"].split("/")
+    url = f"{scheme}//{host}/other/openai/v1/chat/completions"
+    with lane.serving(start().session()):
+        reply = HttpClient({}).request("POST", url, json={**GPT, **user()})
+    assert (reply.status, server.seen, len(token)) == (404, [], 32)
+
+
+def test_a_worker_keeps_its_own_key_and_proxy_exceptions(lane):
+    variables = lane.redirect({"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": "", "NO_PROXY": "corp"})
+    assert (variables["OPENAI_API_KEY"], variables["ANTHROPIC_API_KEY"]) == (KEY, PLACEHOLDER_KEY)
+    assert variables["no_proxy"] == variables["NO_PROXY"] == "corp,127.0.0.1"
