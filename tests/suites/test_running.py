@@ -96,6 +96,8 @@ def test_no_worse_waits_for_a_baseline_and_its_judge_is_replayed(project, server
     assert live[0].startswith("failed: the judge preferred the baseline")
     server.requests.clear()
     assert results(project, "--replay", "fixture.json", expect=1) == live
+    unblessed = results(project, "--replay", "fixture.json", "--store", "empty.db", expect=0)
+    assert unblessed[0].startswith("skipped")
     assert server.requests == []
 
 

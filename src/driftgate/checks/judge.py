@@ -79,21 +79,26 @@ class Judge:
             f"BEGIN {label} {code}\n{text}\nEND {label} {code}" for label, text in parts.items()
         )
         messages = (Message("system", role), Message("user", question))
+        request = Request(model=model, messages=messages, temperature=0)
         try:
-            return self._turn(Request(model=model, messages=messages, temperature=0))
+            # Whether a comparison is asked for depends on the baseline, so its recording may
+            # go unused.
+            return self._turn(request, optional=role is _COMPARE)
         except LLMError as error:
             raise Uncheckable(f"the judge {model} gave no verdict: {error}") from error
 
-    def _turn(self, request: Request) -> str:
+    def _turn(self, request: Request, *, optional: bool) -> str:
         left = self.deadline - time.monotonic()
         if left <= 0:
             raise Uncheckable("the case ran out of time before the judge was asked")
         try:
-            return self.session.turn(request, timeout_s=left, node=self.node, judge=True).text
+            return self.session.turn(
+                request, timeout_s=left, node=self.node, judge=True, optional=optional
+            ).text
         except LLMError as error:
             # Reasoning models accept only their default temperature.
             if request.temperature is not None and "temperature" in str(error):
-                return self._turn(replace(request, temperature=None))
+                return self._turn(replace(request, temperature=None), optional=optional)
             raise
 
 

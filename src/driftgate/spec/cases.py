@@ -80,9 +80,9 @@ def _written_case(entry: CaseSpec, index: int, document: Document) -> Case:
 
 def _dataset_cases(entry: DatasetSpec, index: int, document: Document) -> Iterator[Case]:
     path = beside(document, entry.source, "cases", index, "from")
-    for number, (case_id, row) in enumerate(read_dataset(path, entry.id_column)):
-        if number == 0:
-            _check_references(index, document, row)
+    rows = read_dataset(path, entry.id_column)
+    _check_references(index, document, first=rows[0][1])
+    for case_id, row in rows:
         if entry.inputs is None:
             inputs = {name: as_text(cell) for name, cell in row.cells.items()}
         else:

@@ -34,7 +34,7 @@ def _folded(name: str) -> str:
     return name.strip().lower()
 
 
-def read_dataset(path: Path, id_column: str) -> Iterator[tuple[str, Row]]:
+def read_dataset(path: Path, id_column: str) -> list[tuple[str, Row]]:
     """Each row with its id."""
     shown, suffix = display_path(path), path.suffix.lower()
     if suffix in (".csv", ".tsv"):
@@ -44,13 +44,14 @@ def read_dataset(path: Path, id_column: str) -> Iterator[tuple[str, Row]]:
     else:
         fix = 'save it as "CSV UTF-8", or with one JSON object on each line'
         raise cannot_judge("a dataset must be a .csv or .jsonl file", Location(shown), fix=fix)
-    count = 0
-    for count, row in enumerate(rows, 1):
-        if count > MAX_CASES:
+    identified: list[tuple[str, Row]] = []
+    for row in rows:
+        if len(identified) == MAX_CASES:
             raise cannot_judge(f"over the limit of {MAX_CASES:,} cases", row.location)
-        yield _id_of(row, id_column), row
-    if not count:
+        identified.append((_id_of(row, id_column), row))
+    if not identified:
         raise cannot_judge("the dataset has no rows", Location(shown, 1), fix="add a row")
+    return identified
 
 
 def _id_of(row: Row, id_column: str) -> str:

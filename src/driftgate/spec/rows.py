@@ -22,6 +22,8 @@ class Cell(str):
 
 def references(value: Json, steps: Steps = ()) -> Iterator[tuple[Steps, str, str | None]]:
     """Each `${...}` in a value: where it is, as written, and the column if it names one."""
+    if "${" not in str(value):
+        return
     if isinstance(value, str):
         for match in _REFERENCE.finditer(value):
             is_cell = match[1].startswith(_ROW_PREFIX)

@@ -75,7 +75,8 @@ class _Builder:
         ended = self._open.pop()
         if _MERGE in ended.lines:
             self._merge(ended)
-        self.lines[id(ended.value)] = ended.lines
+        if ended.lines:
+            self.lines[id(ended.value)] = ended.lines
         self._open[-1].height = max(self._open[-1].height, ended.height + 1)
         self.add(ended.value, ended.line)
         if ended.anchor:
@@ -163,7 +164,7 @@ def _typed(text: str, tag: str | None) -> Json:
 def parse_yaml(text: str, path: str) -> tuple[Json, Lines]:
     builder = _Builder(path)
     try:
-        for event in yaml.parse(text, yaml.CSafeLoader):
+        for event in iter(yaml.CSafeLoader(text).get_event, None):
             _feed(builder, event)
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(builder, error, text) from error

@@ -26,4 +26,4 @@ def attempt_case(
     results = check_case(
         asserts, evidence, session=runtime.session, timeout_s=deadline - time.monotonic()
     )
-    return Attempt(snapshot, (*results, *run.asserts), run.error, run.log)
+    return Attempt(snapshot, (*results, *run.asserts), run.error, run.log, run.warnings)

@@ -1,6 +1,8 @@
 """Turns a suite file into cases that are ready to run."""
 
+import gc
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +18,24 @@ from driftgate.suites.attempt import attempt_case
 from driftgate.suites.definition import define, locate_setting
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Planning makes many objects and no cycles, so the collector would only rescan them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def plan_suite(path: Path, environment: Mapping[str, str], redactor: Redactor) -> PlannedSuite:
     return _plan(load_document(path), environment, redactor)
 
 
+@_collector_paused()
 def plan_file(
     path: Path, environment: Mapping[str, str], redactor: Redactor, *, named: bool
 ) -> PlannedSuite | None:
