@@ -3,6 +3,7 @@
 import re
 import subprocess
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -120,13 +121,23 @@ def _input_variables(action, inputs, token):
 
 
 def _docker_run(job, variables):
-    command = ["docker", "run", "--rm", "--network=host", "--workdir=/github/workspace"]
+    image = job.run.hub.image
+    command = ["docker", "run", "--rm", *_host_network(image), "--workdir=/github/workspace"]
     command += [f"--volume={mount}:/github/{mount.name}" for mount in job.folder.iterdir()]
     for name, value in variables.items():
         if name not in ("PATH", "LANG") and not name.startswith("GIT_"):
             inside = re.sub(f"^{re.escape(str(job.folder))}", "/github", value)
             command.append(f"--env={name}={inside}")
-    return [*command, job.run.hub.image]
+    return [*command, image]
+
+
+@cache
+def _host_network(image):
+    """A `docker` that wraps podman may pass this flag itself, and podman refuses it twice."""
+    flag = "--network=host"
+    probe = ["docker", "run", "--rm", flag, "--entrypoint=true", image]
+    said = subprocess.run(probe, capture_output=True, encoding="utf-8").stderr
+    return () if "multiple networks" in said else (flag,)
 
 
 def parse_outputs(text):
