@@ -251,6 +251,17 @@ def test_a_key_in_the_code_is_sent_on_and_never_recorded(lane, start, server):
     assert not any(KEY[start : start + 5] in written for start in range(len(KEY) - 4))
 
 
+@pytest.mark.parametrize("credential", ["api_key", "auth_token"])
+def test_a_clients_own_credential_replaces_the_runs(lane, start, server, monkeypatch, credential):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    server.answer = lambda body: Reply(status=401)
+    session = start(KEYS).session()
+    with lane.serving(session), pytest.raises(anthropic.AuthenticationError):
+        anthropic.Anthropic(**{credential: "its-own"}).messages.create(**CLAUDE, **user())
+    assert "its-own" in str(server.seen[0].headers) and KEY not in str(server.seen[0].headers)
+    assert "the SDK client's api_key" in session.rejection.message
+
+
 def test_a_missing_key_reaches_the_sdk_and_the_session(lane, start):
     session = start({"OPENAI_BASE_URL": ""}).session()
     with lane.serving(session), pytest.raises(openai.AuthenticationError, match="is not set"):
@@ -278,3 +289,4 @@ def test_a_worker_keeps_its_own_key_and_proxy_exceptions(lane):
     variables = lane.redirect({"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": "", "NO_PROXY": "corp"})
     assert (variables["OPENAI_API_KEY"], variables["ANTHROPIC_API_KEY"]) == (KEY, PLACEHOLDER_KEY)
     assert variables["no_proxy"] == variables["NO_PROXY"] == "corp,127.0.0.1"
+    assert "ANTHROPIC_API_KEY" not in lane.redirect({"ANTHROPIC_AUTH_TOKEN": KEY})

@@ -136,13 +136,15 @@ def test_under_plain_python_the_blocks_do_nothing(project):
 
 def test_record_then_replay_with_no_key_and_no_provider(project, server):
     server.answer = lambda body: body["messages"][0]["content"].upper()
-    project.write("s.py", script(one=ask("peru"), quiet="pass", two=ask("chile")))
+    project.write("s.py", script(zero=ask("peru"), quiet="pass", two=ask("chile")))
     project.write("f.cases/009-gone.records.json", "[]")
     recorded = project.run("evaluate", "--update-golden", "f.json", env=server.env, expect=0)
     assert recorded.json["llm"]["golden_updated"] and recorded.json["llm"]["recorded_turns"] == 2
     copies = [case["llm"]["record_path"] for case in recorded.json["cases"] if "llm" in case]
-    assert copies == ["f.cases/001-one.records.json", "f.cases/003-two.records.json"]
+    assert copies == ["f.cases/001-zero.records.json", "f.cases/003-two.records.json"]
     assert len(list((project.path / "f.cases").iterdir())) == 2
+    turns = json.loads((project.path / "f.json").read_text())
+    assert [turn["Result"]["Text"] for turn in turns] == ["PERU", "CHILE"]
 
     project.env = {**server.env, "OPENAI_API_KEY": None}
     replayed = project.run("evaluate", "--llm-replay", "f.json", expect=0)
@@ -152,6 +154,26 @@ def test_record_then_replay_with_no_key_and_no_provider(project, server):
     assert [event["type"] for event in events] == ["turn_start", "turn_end"]
     project.run("evaluate", "--replay", copies[1], "--filter", "two", expect=0)
     assert len(server.requests) == 2
+
+
+def test_twenty_calls_from_threads_and_tasks_get_their_own_answers_in_any_order(project, server):
+    server.answer = lambda body: body["messages"][0]["content"] + "!"
+    source = """
+import asyncio
+from driftgate import evaluate
+@evaluate("many")
+async def many(ev):
+    async def one(n):
+        with ev.case(n):
+            reply = await asyncio.to_thread(ev.turn, model="gpt-4o-mini", user=str(n))
+            assert reply.text == f"{n}!"
+    await asyncio.gather(*map(one, range(20)))
+"""
+    project.write("s.py", source)
+    project.run("evaluate", "--record", "f.json", env=server.env, expect=0)
+    project.edit("s.py", "range(20)", "reversed(range(20))")
+    replayed = project.run("evaluate", "--replay", "f.json", env=server.env, expect=0)
+    assert replayed.json["llm"]["replayed_turns"] == len(server.requests) == 20
 
 
 def test_replay_faults_fail_the_report_even_when_the_script_ignores_them(project):

@@ -117,10 +117,25 @@ def test_fail_if_ends_the_block_from_within_a_subcase(bench):
 
 def test_a_failure_cannot_be_lost(bench):
     for body in [
+        "import concurrent.futures as c\ndef f(n): assert n\n"
+        "with c.ThreadPoolExecutor() as pool: pool.map(f, [1, 0])",
         "try:\n    ev.fail_if(True)\nexcept BaseException:\n    pass",
         "import threading as t\ndef f(): assert 0\nt = t.Thread(target=f)\nt.start(); t.join()",
     ]:
         assert bench.attempt(body).failed_asserts, body
+
+
+def test_an_assert_that_the_script_catches_is_its_own_affair(bench):
+    attempt = bench.attempt(
+        """
+        for tries in (1, 2):
+            try:
+                assert tries == 2, "again"
+            except AssertionError as error:
+                print(error)
+        """
+    )
+    assert (attempt.blessable, attempt.log) == (True, "again\n")
 
 
 def test_a_block_that_was_not_judged_is_an_error(bench):

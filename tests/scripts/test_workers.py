@@ -197,7 +197,8 @@ def test_a_tool_is_described_by_its_signature(bench):
         '''
         from __future__ import annotations
         from typing import Literal
-        def find(id: int, note, tags: list[str] | None = None, how: Literal["a"] = "a", **rest):
+        def find(id: int, note, tags: list[str] | None = None, how: Literal["a"] = "a",
+                 odd: Unknown = 0, **rest):
             """Finds an order."""
         ''',
     )
@@ -212,6 +213,7 @@ def test_a_tool_is_described_by_its_signature(bench):
                 "note": {"type": "string"},
                 "tags": {"type": "array", "items": {"type": "string"}},
                 "how": {"enum": ["a"]},
+                "odd": {},
             },
             "required": ["id", "note"],
         },

@@ -127,7 +127,7 @@ def _python(settings: EvaluateSettings, announce: Callable[[str], None]) -> str:
 
 def _open_tape(settings: EvaluateSettings, fixture: Fixture, redactor: Redactor) -> Tape:
     if fixture.mode != "replay":
-        return Tape(redactor, record=True)
+        return Tape(redactor, record=True, serial=True)
     rerecord = shlex.join(["driftgate", "evaluate", *settings.paths, "--record", fixture.path])
     partial = bool(settings.filter)
     return Tape(redactor, replay=Path(fixture.path), partial=partial, rerecord=rerecord)

@@ -55,15 +55,20 @@ class Input:
 def find_inputs(paths: Sequence[str]) -> list[Input]:
     """Scripts, files that should have been scripts, and files that may hold a TODO."""
     named = set(map(display_path, paths))
-    inputs = map(_read, find_files(paths, (".py", ".leia", *_FOR_TODOS_ONLY)))
-    return [each for each in inputs if each.cases or not each.script or each.path in named]
+    files = find_files(paths, (".py", ".leia", *_FOR_TODOS_ONLY))
+    return [found for file in files if (found := _read(file, named))]
 
 
-def _read(path: Path) -> Input:
-    todos: list[Finding] = []
+def _read(file: Path, named: set[str]) -> Input | None:
+    path, script, faults = display_path(file), None, []
     try:
-        todos = find_todos(path)
-        script = None if path.suffix.lower() in _FOR_TODOS_ONLY else read_script(path)
+        if file.suffix.lower() not in _FOR_TODOS_ONLY:
+            script = read_script(file)
     except ScriptError as error:
-        return Input(display_path(path), (*todos, error.finding))
-    return Input(display_path(path), tuple(todos), script)
+        faults = [error.finding]
+    if script and not script.blocks and path not in named:
+        return None
+    try:
+        return Input(path, (*find_todos(file), *faults), script)
+    except ScriptError as error:
+        return Input(path, (error.finding,))

@@ -1,6 +1,6 @@
 """Compiles `assert` so that the harness learns which ones held, and the values of one that did not.
 
-The statement stays an `assert` and raises what it always would. Only its operands are wrapped.
+The statement stays an `assert` and raises what it always would. It is only observed.
 """
 
 from __future__ import annotations
@@ -8,9 +8,8 @@ from __future__ import annotations
 import ast
 import builtins
 import sys
-import traceback
 from types import CodeType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -18,46 +17,48 @@ _WATCH = "@driftgate"  # no name in source code can collide with it
 _MAX_REPR = 20_000
 
 
-class Watched(NamedTuple):
-    line: int
-    column: int
-    end_line: int
-    source: str
-    operands: list[tuple[str, object]]
-
-
 class AssertWatch:
+    """Compiled asserts call `operand`, then `passed` or `failed`."""
+
     def __init__(self) -> None:
         self.held: set[tuple[str, int, int]] = set()
-        self._open: dict[int, dict[int, Watched]] = {}  # by frame, then by line
+        self._operands: dict[int, list[tuple[str, object]]] = {}  # by frame
+        self._failed: dict[BaseException, dict[str, Any]] = {}
         setattr(builtins, _WATCH, self)
 
-    def begin(self, line: int, column: int, end_line: int, source: str) -> None:
-        watched = Watched(line, column, end_line, source, [])
-        self._open.setdefault(id(sys._getframe(1)), {})[line] = watched
-
-    def operand(self, line: int, source: str, value: T) -> T:
-        if watched := self._open.get(id(sys._getframe(1)), {}).get(line):
-            watched.operands.append((source, value))
+    def operand(self, source: str, value: T) -> T:
+        self._operands.setdefault(id(sys._getframe(1)), []).append((source, value))
         return value
 
     def passed(self, line: int, column: int) -> None:
         frame = sys._getframe(1)
-        self._open.get(id(frame), {}).pop(line, None)
+        self._operands.pop(id(frame), None)
         self.held.add((frame.f_code.co_filename, line, column))
+
+    def failed(self, line: int, column: int, source: str) -> None:
+        operands = self._operands.pop(id(sys._getframe(1)), [])
+        _, error, trace = sys.exc_info()
+        if type(error) is AssertionError and trace and not trace.tb_next:  # not from an operand
+            self._failed[error] = {
+                "line": line,
+                "column": column,
+                "message": f"{source}: {error}" if error.args else source,
+                "values": [[name, _shown(value)] for name, value in operands],
+            }
 
     def explain(self, error: AssertionError) -> dict[str, Any]:
         """What is known of the statement that raised. Empty if it was no watched `assert`."""
-        frame, raised_at = list(traceback.walk_tb(error.__traceback__))[-1]
-        for watched in self._open.get(id(frame), {}).values():
-            if watched.line <= raised_at <= watched.end_line:
-                return {
-                    "line": watched.line,
-                    "column": watched.column,
-                    "message": f"{watched.source}: {error}" if error.args else watched.source,
-                    "values": [[source, _shown(value)] for source, value in watched.operands],
-                }
-        return {}
+        return self._failed.pop(error, {}) if type(error) is AssertionError else {}
+
+    def unread(self) -> list[BaseException]:
+        """Failures that a thread pool caught, in futures whose result nobody asked for."""
+        return [
+            error
+            for error in list(self._failed)
+            if error.__traceback__
+            and error.__traceback__.tb_frame.f_globals.get("__name__")
+            == "concurrent.futures.thread"
+        ]
 
 
 def compile_watched(source: bytes, path: str) -> CodeType:
@@ -67,17 +68,18 @@ def compile_watched(source: bytes, path: str) -> CodeType:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def visit_Assert(self, node: ast.Assert) -> list[ast.stmt]:
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
         line, column = node.lineno, node.col_offset + 1
-        begin = _call("begin", line, column, node.end_lineno, f"assert {ast.unparse(node.test)}")
-        node.test = _watch_operands(node.test, line)
-        before, after = ast.Expr(begin), ast.Expr(_call("passed", line, column))
-        return [ast.copy_location(before, node), node, ast.copy_location(after, node)]
+        failed = ast.Expr(_call("failed", line, column, f"assert {ast.unparse(node.test)}"))
+        passed = ast.Expr(_call("passed", line, column))
+        node.test = _watch_operands(node.test)
+        handler = ast.ExceptHandler(None, None, [failed, ast.Raise()])
+        return ast.copy_location(ast.Try([node], [handler], [passed], []), node)
 
 
-def _watch_operands(test: ast.expr, line: int) -> ast.expr:
+def _watch_operands(test: ast.expr) -> ast.expr:
     def watched(operand: ast.expr) -> ast.expr:
-        call = _call("operand", line, ast.unparse(operand))
+        call = _call("operand", ast.unparse(operand))
         call.args.append(operand)
         return ast.copy_location(call, operand)
 
@@ -85,15 +87,15 @@ def _watch_operands(test: ast.expr, line: int) -> ast.expr:
         test.left = watched(test.left)
         test.comparators = [watched(each) for each in test.comparators]
     elif isinstance(test, ast.BoolOp):
-        test.values = [_watch_operands(each, line) for each in test.values]
+        test.values = [_watch_operands(each) for each in test.values]
     elif isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        test.operand = _watch_operands(test.operand, line)
+        test.operand = _watch_operands(test.operand)
     else:
         return watched(test)
     return test
 
 
-def _call(method: str, *arguments: int | str | None) -> ast.Call:
+def _call(method: str, *arguments: int | str) -> ast.Call:
     function = ast.Attribute(ast.Name(_WATCH, ast.Load()), method, ast.Load())
     return ast.Call(function, [ast.Constant(each) for each in arguments], [])
 

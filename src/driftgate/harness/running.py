@@ -42,6 +42,8 @@ def run_block(job: dict[str, Any], modules: UserModules, channel: Channel) -> di
             _refuse_hidden_blocks(path, job["names"])
         except BaseException as error:
             _record(journal, error)
+        for unread in journal.asserts.unread():
+            journal.record(unread)
     held = [[line, column] for name, line, column in journal.asserts.held if name == str(path)]
     value = {
         "metrics": journal.metrics,

@@ -53,10 +53,7 @@ def call_target(job: dict[str, Any]) -> dict[str, Any]:
 
 def describe_target(job: dict[str, Any]) -> dict[str, Any]:
     function = _callable(job["name"], _resolve(job["name"]))
-    try:
-        hints = typing.get_type_hints(function)
-    except (NameError, TypeError):  # names that exist only for a type checker
-        hints = {}
+    names = getattr(inspect.unwrap(function), "__globals__", {})
     parameters = [
         parameter
         for parameter in inspect.signature(function).parameters.values()
@@ -64,7 +61,7 @@ def describe_target(job: dict[str, Any]) -> dict[str, Any]:
     ]
     schema = {
         "type": "object",
-        "properties": {each.name: _schema(hints.get(each.name, str)) for each in parameters},
+        "properties": {each.name: _parameter_schema(each, names) for each in parameters},
         "required": [each.name for each in parameters if each.default is each.empty],
     }
     name = job["name"].replace(":", ".").rpartition(".")[2]
@@ -121,6 +118,16 @@ def _call_framework(kind: str, name: str, agent: Any, given: Any) -> str:
         return json_text(result)
     except Misuse:
         return str(result)
+
+
+def _parameter_schema(parameter: inspect.Parameter, names: dict[str, Any]) -> dict[str, Any]:
+    """Each on its own, so that one hint which only a type checker can read spoils no other."""
+    hint = str if parameter.annotation is parameter.empty else parameter.annotation
+    try:
+        holder = types.SimpleNamespace(__annotations__={"hint": hint})
+        return _schema(typing.get_type_hints(holder, names)["hint"])
+    except (NameError, TypeError):
+        return {}
 
 
 def _schema(hint: Any) -> dict[str, Any]:

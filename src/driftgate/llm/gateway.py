@@ -35,7 +35,7 @@ __all__ = ["Gateway", "Metered", "Posted", "Session"]
 _DEFAULT_ENDPOINT = Endpoint()
 _MAX_FINDINGS = 20
 # Code for local servers passes words such as `not-needed`, which must not vanish from outputs.
-_SHORTEST_SDK_KEY = 16
+_SHORTEST_KEY = 16
 
 
 class Gateway:
@@ -90,7 +90,7 @@ class Session:
     ) -> Result:
         """Raises LLMError. `optional`: only some baselines lead to this call."""
         if endpoint.api_key:
-            self._redactor.add(endpoint.api_key)
+            self._learn_secrets({"api-key": endpoint.api_key})
         asked = Turn(replace(request, stream=True) if on_stream else request, optional=optional)
         turn = self._call(asked, lambda: self._live.turn(asked, endpoint, timeout_s), node, judge)
         _raise_failure(turn)
@@ -138,8 +138,6 @@ class Session:
     def forward(self, call: SdkCall, *, timeout_s: float, node: str | None = None) -> RawReply:
         """An SDK's call, answered as the provider did. Raises LLMError when there is no reply."""
         self._learn_secrets(call.headers)
-        if call.key and len(call.key) >= _SHORTEST_SDK_KEY:
-            self._redactor.add(call.key)
         body = _sdk_body(call)
         raw = RawRequest(call.api, call.method, _target(f"http://proxy{call.path}"), body)
         asked = Turn(describe(body), raw_request=raw)
@@ -150,7 +148,8 @@ class Session:
 
     def _learn_secrets(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
-            if looks_secret(name) and "idempotency" not in name.lower():
+            long_enough = len(value.removeprefix("Bearer ")) >= _SHORTEST_KEY
+            if long_enough and looks_secret(name) and "idempotency" not in name.lower():
                 self._redactor.add(value)
 
     def _call(

@@ -38,10 +38,14 @@ class SdkCall:
     api: Api
     method: str
     path: str
-    key: str | None = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
     """In lower case."""
     content: bytes
+
+    @property
+    def key(self) -> str | None:
+        sent = self.headers.get("x-api-key") or self.headers.get("authorization", "")
+        return sent.removeprefix("Bearer").strip() or None
 
 
 class Failed(NamedTuple):
@@ -162,14 +166,15 @@ class Live:
         *,
         streams: bool = False,
     ) -> HttpReply:
-        # Anthropic's SDK sends an OAuth token in this header, in place of a key.
-        if route.lacks_key and "authorization" not in headers:
+        if route.lacks_key:
             raise failures.missing_key(route)
+        if not {"authorization", "x-api-key"} & headers.keys():  # An SDK's key goes as it came.
+            headers = {**route.headers(), **headers}
         try:
             return self._http.request(
                 method,
                 route.base_url + path,
-                headers={**route.headers(), **headers},
+                headers=headers,
                 body=content,
                 timeout_s=timeout_s,
                 tries=failures.TRIES,

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 # The SDKs refuse to start without a key. This one is never sent on.
 PLACEHOLDER_KEY = "driftgate-placeholder"
 
-_KEY_HEADERS: dict[Api, str] = {"openai": "authorization", "anthropic": "x-api-key"}
 _NOT_FORWARDED = frozenset(
     [
         "host",
@@ -50,6 +49,8 @@ class Lane:
         """A worker's whole environment: SDKs start without keys, and skip any HTTP proxy."""
         names = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
         keys = {name: environment.get(name) or PLACEHOLDER_KEY for name in names}
+        if environment.get("ANTHROPIC_AUTH_TOKEN"):  # The SDK would prefer the placeholder to it.
+            del keys["ANTHROPIC_API_KEY"]
         direct = environment.get("no_proxy") or environment.get("NO_PROXY")
         direct = "*" if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
         return {**environment, **keys, **self.environment, "no_proxy": direct, "NO_PROXY": direct}
@@ -106,16 +107,16 @@ class Proxy:
         token, _, rest = target.removeprefix("/").partition("/")
         name, _, path = rest.partition("/")
         lane = self._lanes.get(token)
-        if lane is None or name not in _KEY_HEADERS:
+        if lane is None or name not in ("openai", "anthropic"):
             return _refusal(404, "this is not a base URL that driftgate gave to a worker")
         api: Api = "openai" if name == "openai" else "anthropic"
         path = path.removeprefix("v1/") if api == "openai" else path
-        forwarded = {key: value for key, value in headers.items() if key not in _NOT_FORWARDED}
-        key = forwarded.pop(_KEY_HEADERS[api], "").removeprefix("Bearer").strip()
-        if forwarded.get("authorization") == f"Bearer {key}":  # Anthropic's SDK sends it twice.
-            del forwarded["authorization"]
-        own_key = key if key and key != PLACEHOLDER_KEY else None
-        return lane.answer(SdkCall(api, method, f"/{path}", own_key, forwarded, content))
+        forwarded = {
+            header: value
+            for header, value in headers.items()
+            if header not in _NOT_FORWARDED and PLACEHOLDER_KEY not in value
+        }
+        return lane.answer(SdkCall(api, method, f"/{path}", forwarded, content))
 
 
 def _refusal(status: int, message: str) -> RawReply:

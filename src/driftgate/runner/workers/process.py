@@ -22,6 +22,7 @@ _BOOT = str(Path(harness.__file__).with_name("boot.py"))
 _GUARD = ["/bin/sh", "-c", "read line; kill -9 0"]
 _CHUNK_BYTES = 1 << 20
 _POLL_S = 0.2
+_LONGEST_SEND_S = 3600
 
 
 class WorkerLost(Exception):
@@ -78,7 +79,7 @@ class WorkerProcess:
     ) -> Json:
         """Send a job and wait for its outcome. Raises TimeoutError or WorkerLost."""
         deadline = time.monotonic() + timeout_s
-        self._socket.settimeout(max(timeout_s, _POLL_S))
+        self._socket.settimeout(min(max(timeout_s, _POLL_S), _LONGEST_SEND_S))
         self.send(job)
         with selectors.DefaultSelector() as selector:
             selector.register(self._socket, selectors.EVENT_READ)

@@ -1,0 +1,1 @@
+"""A support agent that looks orders up before it answers."""
