@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +32,7 @@ _Order = tuple[int, bool, str, int, str]
 class Tape:
     """Thread-safe. `partial` says that only some cases run, so turns may be left over;
     `rerecord` is the command that records again; `serial` says that cases run one at a time, so
-    the fixture can keep their order."""
+    the fixture can keep their order. `content` stands in for a `replay` that is not on disk."""
 
     def __init__(
         self,
@@ -43,8 +43,13 @@ class Tape:
         partial: bool = False,
         rerecord: str = "",
         serial: bool = False,
+        content: bytes | None = None,
+        fix: str | None = None,
     ) -> None:
-        turns = load_fixture(replay) if replay else []
+        if content is not None:
+            turns = parse_fixture(content, str(replay))
+        else:
+            turns = load_fixture(replay) if replay else []
         self.replaying = replay is not None
         self.recording = record
         self.in_order = bool(turns) and turns[0].case is None
@@ -55,7 +60,8 @@ class Tape:
         self._partial = partial
         self._serial = serial
         self._path = display_path(replay) if replay else ""
-        self._fix = f"if the change is meant, record again: {rerecord or f'--record {self._path}'}"
+        rerecord = rerecord or f"--record {self._path}"
+        self._fix = fix or f"if the change is meant, record again: {rerecord}"
         self._player = InOrder(turns, partial=partial) if self.in_order else ByCase(turns)
         self._kept: dict[CaseKey, list[tuple[_Order, bytes]]] = defaultdict(list)
         self._lock = threading.Lock()
@@ -166,3 +172,9 @@ def join_fixtures(parts: Iterable[bytes]) -> bytes:
     ]
     turns.sort(key=lambda pair: (pair[0].suite, pair[0].id))
     return b"".join(fixture_chunks(encoded for _, encoded in turns))
+
+
+def select_turns(fixture: bytes, cases: Collection[CaseKey]) -> bytes:
+    turns = parse_fixture(fixture, "the accepted run's traffic")
+    kept = (turn for turn in turns if turn.case and (turn.case.suite, turn.case.id) in cases)
+    return b"".join(fixture_chunks(map(encode_turn, kept)))

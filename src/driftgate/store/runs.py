@@ -95,6 +95,11 @@ class LocalRuns:
             with self._writing() as connection:
                 connection.execute("INSERT OR IGNORE INTO seen_stores VALUES (?)", [store])
 
+    def forget_seen(self, store: str) -> None:
+        if self.has_seen(store):
+            with self._writing() as connection:
+                connection.execute("DELETE FROM seen_stores WHERE name = ?", [store])
+
     def _read(self, query: str, *parameters: str) -> list[sqlite3.Row]:
         with file_errors(str(self._path)):
             if not self._path.exists():

@@ -1,0 +1,167 @@
+"""The gate: plan, run, compare, conclude."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from driftgate.app.bundle import Bundle, Manifest
+from driftgate.app.changes import block_changes, gate_changes
+from driftgate.app.judge import Judge
+from driftgate.app.parallel import in_parallel
+from driftgate.app.plan import Plan
+from driftgate.app.settings import Host, RunSettings, now
+from driftgate.compare.conclusion import conclude
+from driftgate.llm.gateway import Gateway
+from driftgate.llm.tape import Tape, join_fixtures, select_turns
+from driftgate.model.baselines import Basis
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
+from driftgate.model.results import CaseResult, RunContext, RunResult
+from driftgate.model.snapshot import CaseKey
+from driftgate.report.progress import Progress
+from driftgate.runner.runtime import PlannedCase
+from driftgate.runner.workers.interpreter import choose_python
+from driftgate.runner.workers.pool import WorkerPool
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """Results to judge again instead of running their cases."""
+
+    cases: Mapping[CaseKey, CaseResult] = field(default_factory=dict)
+    traffic: bytes | None = None
+
+
+_NOTHING_EARLIER = Earlier()
+
+
+def run_gate(
+    plan: Plan,
+    basis: Basis,
+    settings: RunSettings,
+    context: RunContext,
+    host: Host,
+    *,
+    tape: Tape | None = None,
+    earlier: Earlier = _NOTHING_EARLIER,
+) -> Bundle:
+    started = now()
+    selected = plan.select(settings.cases, settings.shard)
+    changes = gate_changes(plan, basis, settings, host)
+    to_run = [case for case in selected if case.key not in earlier.cases]
+    tape = tape or open_tape(settings, host, partial=len(to_run) < len(plan.cases))
+
+    def judged(judge: Judge, case: PlannedCase) -> CaseResult:
+        former = changes.renames.get(case.key, case.key)
+        baseline = basis.baseline_of.get(former) or basis.baseline_of.get(case.key)
+        if case.key in earlier.cases:
+            result = judge.again(earlier.cases[case.key], baseline)
+        else:
+            result = judge.run(case, baseline)
+        on_base = basis.expected_of.get(former)
+        also_fails = bool(on_base and on_base.failed and result.verdict == "fail")
+        return result if also_fails == result.fails_on_base else replace(result, fails_on_base=also_fails)
+
+    with open_judge(to_run, settings, host, tape) as judge:
+        parallel = 1 if tape.in_order else settings.parallel
+        cases, stop = _judge_all(selected, lambda case: judged(judge, case), parallel, host)
+    findings = [*basis.findings, *_notices(plan, cases), *block_changes(cases, settings)]
+    findings += cannot_judge_findings([stop]) if stop else tape.leftovers()
+    if settings.record and not stop:
+        findings += _save_fixture(tape, settings.record)
+    manifest = Manifest(
+        settings,
+        plan.variables,
+        tuple(case.key for case in plan.select(settings.cases)) if settings.shard else (),
+        changes.findings,
+        changes.removed,
+    )
+    run = RunResult("error", started, context, cases, findings=host.redactor.apply(tuple(findings)))
+    traffic = _traffic(tape, earlier, selected) if settings.keep_traffic else None
+    return concluded(Bundle(run, basis, host.redactor.apply(manifest), traffic))
+
+
+def concluded(bundle: Bundle) -> Bundle:
+    """A shard answers for its own cases only; `merge` adds what concerns the whole gate."""
+    run, manifest = bundle.run, bundle.manifest
+    manifest = replace(manifest, findings=run.findings)
+    if not run.context.shard:
+        run = replace(run, findings=run.findings + manifest.gate_changes, removed=manifest.removed)
+    run = conclude(run, bundle.basis, strict_baseline=manifest.settings.strict_baseline)
+    return replace(bundle, run=run, manifest=manifest)
+
+
+def unjudged(error: CannotJudge, settings: RunSettings, context: RunContext, host: Host) -> Bundle:
+    """A run that stopped before any case still gets its report."""
+    findings = host.redactor.apply(tuple(cannot_judge_findings(error.diagnostics)))
+    run = RunResult("error", now(), context, findings=findings)
+    return Bundle(run, Basis(), Manifest(host.redactor.apply(settings), findings=findings))
+
+
+def cannot_judge_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:
+    return [Finding("cannot_judge", "error", diagnostic) for diagnostic in diagnostics]
+
+
+def open_tape(settings: RunSettings, host: Host, *, partial: bool) -> Tape:
+    return Tape(
+        host.redactor,
+        replay=Path(settings.replay) if settings.replay else None,
+        record=bool(settings.record) or settings.keep_traffic,
+        partial=partial,
+        rerecord=shlex.join(["driftgate", "run", *settings.paths, "--record", settings.replay or ""]),
+    )
+
+
+@contextmanager
+def open_judge(
+    cases: Sequence[PlannedCase], settings: RunSettings, host: Host, tape: Tape | None = None
+) -> Iterator[Judge]:
+    python = sys.executable
+    if any(case.has_user_code for case in cases):
+        python = choose_python(settings.python, settings.install, host.environment, host.announce)
+    workers = WorkerPool(python, host.environment)
+    try:
+        yield Judge(settings, host, Gateway(host.environment, host.redactor, tape), workers)
+    finally:
+        workers.close()
+
+
+def _judge_all(
+    cases: Sequence[PlannedCase],
+    judged: Callable[[PlannedCase], CaseResult],
+    parallel: int,
+    host: Host,
+) -> tuple[tuple[CaseResult, ...], Diagnostic | None]:
+    with Progress(len(cases), sys.stderr, host.environment) as progress:
+
+        def work(case: PlannedCase) -> CaseResult:
+            result = judged(case)
+            progress.advance(result)
+            return result
+
+        finished = in_parallel(cases, work, parallel)
+    return tuple(result for _, result in sorted(finished.results.items())), finished.stop
+
+
+def _notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:
+    for suite in plan.suites:
+        yield from (Finding("notice", "warning", warning) for warning in suite.warnings)
+    for warning in dict.fromkeys(each for case in cases for each in case.attempt.warnings):
+        yield Finding("notice", "warning", warning)
+
+
+def _save_fixture(tape: Tape, path: str) -> list[Finding]:
+    try:
+        tape.save(Path(path))
+    except CannotJudge as error:
+        return cannot_judge_findings(error.diagnostics)
+    return []
+
+
+def _traffic(tape: Tape, earlier: Earlier, cases: Sequence[PlannedCase]) -> bytes:
+    if not earlier.traffic:
+        return tape.dump()
+    reused = {case.key for case in cases if case.key in earlier.cases}
+    return join_fixtures([select_turns(earlier.traffic, reused), tape.dump()])

@@ -1,0 +1,54 @@
+"""What both doors hand to the use cases."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from driftgate.model.diagnostics import cannot_judge
+from driftgate.model.redaction import Redactor
+from driftgate.model.results import Shard
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """A bundle keeps these, so a new field needs a default."""
+
+    paths: tuple[str, ...] = ("evals",)
+    cases: tuple[str, ...] = ()
+    parallel: int = 1
+    timeout_s: float = 600
+    strict_baseline: bool = False
+    regression_threshold: float = 0
+    weakened: Literal["warn", "fail"] = "warn"
+    replay: str | None = None
+    record: str | None = None
+    keep_traffic: bool = False
+    shard: Shard | None = None
+    python: str | None = None
+    install: str | None = None
+
+
+@dataclass(frozen=True)
+class Host:
+    """The machine that a command runs on."""
+
+    environment: Mapping[str, str] = field(repr=False)
+    redactor: Redactor
+    announce: Callable[[str], None]
+    """Tells the person something that is not a result."""
+
+
+def parse_shard(text: str) -> Shard:
+    match = re.fullmatch(r"\s*([0-9]{1,4})\s*/\s*([0-9]{1,4})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise cannot_judge(
+            f"the shard {text!r} is not I/N with I from 1 to N", fix="write it as in 2/4"
+        )
+    return Shard(int(match[1]), int(match[2]))
+
+
+def now() -> str:
+    """Of a fixed width, so that times sort as text."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,88 @@
+"""What git knows of the checkout."""
+
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+_PAGE = 1000
+# Where each kind of `status --porcelain=v2` line has its path.
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+    commit: str | None
+    """None before the first commit."""
+    branch: str | None
+    changed: tuple[str, ...]
+    """Modified and untracked files, from the root."""
+
+
+class Git:
+    """Outside a repository, or without git, every answer is empty."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+
+    def root(self) -> Path | None:
+        found = self._ask("rev-parse", "--show-toplevel")
+        return Path(found.removesuffix("\n")) if found else None
+
+    def checkout(self) -> Checkout | None:
+        if not (root := self.root()):
+            return None
+        status = self._ask("status", "--porcelain=v2", "--branch", "-z", "-uall", "--no-renames")
+        headers, changed = {}, []
+        for line in filter(None, status.split("\0")):
+            if line.startswith("# "):
+                name, _, value = line[2:].partition(" ")
+                headers[name] = None if value in ("(initial)", "(detached)") else value
+            else:
+                changed.append(line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1])
+        return Checkout(root, headers.get("branch.oid"), headers.get("branch.head"), tuple(changed))
+
+    def resolve(self, ref: str) -> str | None:
+        commit = self._ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        return commit.strip() or None
+
+    def ancestors(self, commit: str) -> list[str]:
+        """The commit and all before it, each ahead of its parents."""
+        return self._ask("rev-list", "--date-order", "--end-of-options", commit).split()
+
+    def parents(self, commit: str) -> list[str] | None:
+        """From the commit's own text, as a shallow clone hides its last commit's parents."""
+        if not (text := self._ask("cat-file", "commit", "--end-of-options", commit)):
+            return None
+        header = text.partition("\n\n")[0].split("\n")
+        return [line.removeprefix("parent ") for line in header if line.startswith("parent ")]
+
+    def first_parents(self, commit: str) -> dict[str, str | None]:
+        chain = self._ask(
+            "rev-list", "--first-parent", f"--max-count={_PAGE}", "--end-of-options", commit
+        ).split()
+        if not chain:
+            return {}
+        beyond = self.parents(chain[-1])
+        return dict(zip(chain, [*chain[1:], beyond[0] if beyond else None], strict=True))
+
+    def user(self) -> str | None:
+        return self._ask("var", "GIT_AUTHOR_IDENT").partition(" <")[0] or None
+
+    def _ask(self, *arguments: str) -> str:
+        # In a container, the mounted checkout belongs to another user.
+        options = ("-c", "safe.directory=*", "-c", "core.fsmonitor=false", "--no-optional-locks")
+        try:
+            done = subprocess.run(
+                ["git", *options, *arguments],
+                env={**self._environment, "GIT_NO_LAZY_FETCH": "1"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                check=False,
+            )
+        except FileNotFoundError:
+            return ""
+        return "" if done.returncode else done.stdout

@@ -1,0 +1,165 @@
+"""Which baseline each case has, seen from one commit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from driftgate.model.baselines import BaselineSource, Entry, VersionInfo
+from driftgate.model.snapshot import CaseKey
+
+EntriesOf = Callable[[VersionInfo], Iterable[Entry]]
+
+NEARER_THAN_ANY_COMMIT = -1
+
+
+class Step(NamedTuple):
+    """A version, and how it came to count."""
+
+    version: VersionInfo
+    source: BaselineSource
+    distance: int
+    """Commits back from the viewpoint."""
+
+
+Held = tuple[Entry, Step]
+
+
+class Standing:
+    """What the versions applied so far say of each case. Removals are held too."""
+
+    def __init__(self, entries_of: EntriesOf) -> None:
+        self._entries_of = entries_of
+        self.snapshots: dict[CaseKey, Held] = {}
+        self.definitions: dict[CaseKey, Held] = {}
+        self.lapsed: dict[CaseKey, VersionInfo] = {}
+
+    def snapshot_id(self, key: CaseKey) -> str | None:
+        held = self.snapshots.get(key)
+        return held[0].snapshot_id if held else None
+
+    def apply(self, step: Step) -> None:
+        automatic = step.version.blessing.kind == "first"
+        for entry in self._entries_of(step.version):
+            if not (automatic and self._is_a_persons(entry.key)):
+                self._hold(entry, step)
+
+    def accept(self, steps: Iterable[Step]) -> None:
+        """One pull request's acceptances, oldest first. Each names what it replaces."""
+        before: dict[CaseKey, Held | None] = {}
+        for step in steps:
+            for entry in self._entries_of(step.version):
+                held = before.setdefault(entry.key, self.snapshots.get(entry.key))
+                if held is None or held[0].snapshot_id == entry.replaces:
+                    self._hold(entry, step)
+                else:
+                    self.lapsed[entry.key] = step.version
+
+    def overlay(self, step: Step) -> None:
+        """Apply a version, except over a later one of the same branch."""
+        blessing = step.version.blessing
+        for entry in self._entries_of(step.version):
+            held = self.definitions.get(entry.key)
+            other = held[1].version.blessing if held else None
+            stays = (
+                other is not None
+                and other.kind != "first"
+                and other.branch == blessing.branch
+                and other.created_at >= blessing.created_at
+            )
+            if not stays:
+                self._hold(entry, step)
+
+    def fill_gaps(self, other: "Standing") -> None:
+        """Cases that exist only further along the branch are not this commit's gate."""
+        self.snapshots = other.snapshots | self.snapshots
+        self.definitions = self.definitions or other.definitions
+
+    def _is_a_persons(self, key: CaseKey) -> bool:
+        held = self.snapshots.get(key)
+        return bool(held and held[0].snapshot_id and held[1].version.blessing.kind != "first")
+
+    def _hold(self, entry: Entry, step: Step) -> None:
+        key = entry.key
+        held = self.definitions[key] = entry, step
+        if entry.snapshot_id or not entry.definition_id:
+            self.snapshots[key] = held
+        if self.lapsed:
+            self.lapsed.pop(key, None)
+
+
+def on_laptop(
+    versions: Sequence[VersionInfo],
+    entries_of: EntriesOf,
+    ancestry: Sequence[str] | None,
+    branch: str | None,
+) -> Standing:
+    """`versions` are oldest first, `ancestry` is nearest first, and None outside git."""
+    standing = Standing(entries_of)
+    if ancestry is None:
+        _apply_by_time(standing, versions, 0)
+        return standing
+    _apply_by_time(standing, [v for v in versions if not v.blessing.commit], len(ancestry))
+    _apply_along(standing, versions, ancestry)
+    for version in versions:
+        blessing = version.blessing
+        if branch and blessing.branch == branch and blessing.kind in ("bless", "restore"):
+            standing.overlay(Step(version, "branch", NEARER_THAN_ANY_COMMIT))
+    return standing
+
+
+def on_branch(
+    versions: Sequence[VersionInfo],
+    entries_of: EntriesOf,
+    ancestry: Sequence[str],
+    *,
+    branch: str,
+    default_branch: str,
+    ancestry_is_whole: bool = True,
+) -> Standing:
+    """The baselines of `branch` at the first commit of `ancestry`, its first parents."""
+    standing = Standing(entries_of)
+    counted = [v for v in versions if v.merged_as or v.blessing.branch in (branch, default_branch)]
+    _apply_along(standing, counted, ancestry)
+    own = [version for version in counted if version.blessing.branch == branch]
+    reached = set(ancestry)
+    elsewhere = [
+        version
+        for version in (own if own or ancestry_is_whole else counted)
+        if _counts_at(version) not in reached
+    ]
+    newest = Standing(entries_of)
+    _apply_by_time(newest, elsewhere, len(ancestry))
+    standing.fill_gaps(newest)
+    return standing
+
+
+def add_acceptances(standing: Standing, versions: Sequence[VersionInfo], pr: int) -> None:
+    standing.accept(
+        Step(version, "accepted", NEARER_THAN_ANY_COMMIT)
+        for version in versions
+        if version.blessing.kind == "accept" and version.blessing.pr == pr
+    )
+
+
+def _counts_at(version: VersionInfo) -> str | None:
+    return version.merged_as if version.blessing.kind == "accept" else version.blessing.commit
+
+
+def _apply_along(
+    standing: Standing, versions: Sequence[VersionInfo], ancestry: Sequence[str]
+) -> None:
+    at_commit: Mapping[str | None, list[VersionInfo]] = defaultdict(list)
+    for version in versions:
+        at_commit[_counts_at(version)].append(version)
+    for distance in reversed(range(len(ancestry))):
+        steps = [Step(v, "ancestry", distance) for v in at_commit.get(ancestry[distance], ())]
+        standing.accept(step for step in steps if step.version.blessing.kind == "accept")
+        for step in steps:
+            if step.version.blessing.kind != "accept":
+                standing.apply(step)
+
+
+def _apply_by_time(standing: Standing, versions: Sequence[VersionInfo], distance: int) -> None:
+    for version in versions:
+        if version.merged_as or version.blessing.kind != "accept":
+            standing.apply(Step(version, "newest", distance))

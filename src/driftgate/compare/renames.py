@@ -1,0 +1,41 @@
+"""Pairs new case ids with removed ones, so that a new name does not shed a baseline."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Mapping
+
+from driftgate.model.snapshot import CaseKey, Definition
+
+Cases = Mapping[CaseKey, Definition]
+
+
+def _content(definition: Definition) -> Hashable:
+    """A block has no inputs, so its asserts stand for them."""
+    if definition.kind == "block":
+        return "block", tuple(check.get("source") for check in definition.asserts)
+    return "case", frozenset(definition.inputs.items())
+
+
+# Surest first. None matches nothing.
+_LIKENESSES: tuple[Callable[[CaseKey, Definition], Hashable], ...] = (
+    lambda key, definition: (key.case_id, definition.path),
+    lambda key, definition: (key.case_id, _content(definition)),
+    lambda key, definition: (key.suite, _content(definition), repr(definition.asserts)),
+    lambda key, definition: (key.suite, _content(definition)),
+    lambda key, definition: (definition.path, _content(definition)),
+    lambda key, definition: _content(definition) if definition.inputs else None,
+)
+
+
+def find_renames(gone: Cases, added: Cases) -> dict[CaseKey, CaseKey]:
+    """Each renamed case's former key."""
+    renames: dict[CaseKey, CaseKey] = {}
+    for likeness in _LIKENESSES:
+        taken = set(renames.values())
+        candidates: dict[Hashable, deque[CaseKey]] = defaultdict(deque)
+        for key in sorted(gone.keys() - taken):
+            candidates[likeness(key, gone[key])].append(key)
+        candidates.pop(None, None)
+        for key, definition in added.items() if candidates else ():
+            if key not in renames and (alike := candidates.get(likeness(key, definition))):
+                renames[key] = alike.popleft()
+    return renames
