@@ -1,12 +1,13 @@
 """`driftgate ui`: a read-only site over the store, for this machine alone."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from driftgate.app.history import History
+from driftgate.app.laptop import Laptop
+from driftgate.app.settings import Host
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.report import dashboard
 from driftgate.report.html import html_report
@@ -24,8 +25,10 @@ _HEADERS = {
 
 
 class Dashboard(ThreadingHTTPServer):
-    def __init__(self, store: str, environment: Mapping[str, str], port: int) -> None:
-        self.history = History(store, environment)
+    def __init__(self, store: str, host: Host, port: int) -> None:
+        # Opened anew for each page, so that a reload shows the latest run.
+        self.open_store = partial(Laptop, store, host)
+        self.open_store()  # refuses a bad address at once
         try:
             super().__init__((_LOOPBACK, port), _Handler)
         except OSError as error:
@@ -39,18 +42,18 @@ class Dashboard(ThreadingHTTPServer):
         return f"http://{_LOOPBACK}:{self.server_port}/"
 
 
-def _page(history: History, path: str) -> str | None:
+def _page(laptop: Laptop, path: str) -> str | None:
     match path.strip("/").split("/"):
         case [""]:
-            return dashboard.runs_page(history.runs())
+            return dashboard.runs_page(laptop.runs.summaries())
         case ["runs", number] if re.fullmatch(r"[0-9]{1,18}", number):
-            run = history.run(int(number))
+            run = laptop.runs.get(int(number))
             return html_report(run, in_dashboard=True) if run else None
         case ["baselines"]:
-            return dashboard.versions_page(history.versions())
+            return dashboard.versions_page(laptop.store.versions()[::-1])
         case ["baselines", version]:
-            info = next((info for info in history.versions() if info.id == version), None)
-            return dashboard.version_page(info, history.entries(version)) if info else None
+            info = next((info for info in laptop.store.versions() if info.id == version), None)
+            return dashboard.version_page(info, laptop.store.entries(info)) if info else None
     return None
 
 
@@ -72,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
             message = f"The dashboard answers only at {self.server.url}"
             return HTTPStatus.FORBIDDEN, dashboard.problem_page("Wrong address", message)
         try:
-            page = _page(self.server.history, self.path.partition("?")[0])
+            page = _page(self.server.open_store(), self.path.partition("?")[0])
         except CannotJudge as error:
             page = dashboard.problem_page("Cannot read the store", str(error))
             return HTTPStatus.INTERNAL_SERVER_ERROR, page

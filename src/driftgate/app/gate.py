@@ -69,8 +69,8 @@ def run_gate(
         cases, stop = _judge_all(selected, lambda case: judged(judge, case), parallel, host)
     findings = [*basis.findings, *_notices(plan, cases), *block_changes(cases, settings)]
     findings += cannot_judge_findings([stop]) if stop else tape.leftovers()
-    if settings.record and not stop:
-        findings += _save_fixture(tape, settings.record)
+    if not stop:
+        findings += save_fixture(tape, settings.record)
     manifest = Manifest(
         settings,
         plan.variables,
@@ -152,9 +152,10 @@ def _notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:
         yield Finding("notice", "warning", warning)
 
 
-def _save_fixture(tape: Tape, path: str) -> list[Finding]:
+def save_fixture(tape: Tape, path: str | None) -> list[Finding]:
     try:
-        tape.save(Path(path))
+        if path:
+            tape.save(Path(path))
     except CannotJudge as error:
         return cannot_judge_findings(error.diagnostics)
     return []

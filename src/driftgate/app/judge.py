@@ -81,6 +81,7 @@ class Judge:
             run_id,
             self.settings.timeout_s,
             baseline.snapshot if baseline else None,
+            self.settings.a2a_gateway,
         )
         try:
             attempt = case.execute(runtime)

@@ -19,6 +19,7 @@ from driftgate.suites.plan import plan_file
 
 _SCRIPTS = (".py", ".leia")
 _SUITES = (".yaml", ".yml")
+_JUDGE_MODELS = ("DRIFTGATE_JUDGE_MODEL", "BINEX_JUDGE_MODEL")
 
 
 class NotASuite(CannotJudge):
@@ -101,9 +102,8 @@ def plan_run(paths: Sequence[str], host: Host) -> Plan:
     if problems := [*dict.fromkeys(problems), *_shared_names(suites)]:
         raise CannotJudge(*problems)
     _check_count(sum(len(suite.cases) for suite in suites), roots)
-    if judge_model := host.environment.get("BINEX_JUDGE_MODEL"):
-        environment.read["BINEX_JUDGE_MODEL"] = judge_model
-    return Plan(roots, tuple(suites), environment.read)
+    judges = {name: host.environment[name] for name in _JUDGE_MODELS if name in host.environment}
+    return Plan(roots, tuple(suites), environment.read | judges)
 
 
 def _plan_file(

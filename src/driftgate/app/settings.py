@@ -28,6 +28,7 @@ class RunSettings:
     shard: Shard | None = None
     python: str | None = None
     install: str | None = None
+    a2a_gateway: str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from driftgate.cli.options import environment, store_option
+from driftgate.cli.options import store_option, this_host
 
 
 @click.command(epilog="\b\nExample:\n  driftgate ui --port 8080")
@@ -20,6 +20,6 @@ def ui(port: int, store: str) -> None:
     """Browse recent runs, their diffs and the baseline history."""
     from driftgate.app.dashboard import Dashboard
 
-    with Dashboard(store, environment(), port) as dashboard, suppress(KeyboardInterrupt):
+    with Dashboard(store, this_host(), port) as dashboard, suppress(KeyboardInterrupt):
         click.echo(f"driftgate ui is at {dashboard.url} (Ctrl-C stops it)")
         dashboard.serve_forever()

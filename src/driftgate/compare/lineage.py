@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 Parents = Mapping[str, str | None]
 
+# So that a reader on a slightly older commit meets one that the store knows.
+LINKS_A_WRITER_LEAVES = 50
+
 
 class Lineage(NamedTuple):
     commits: list[str]

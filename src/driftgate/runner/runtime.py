@@ -22,6 +22,7 @@ class Runtime:
     run_id: str
     timeout_s: float
     baseline: Snapshot | None = None
+    a2a_gateway: str | None = None
 
 
 @dataclass(frozen=True)

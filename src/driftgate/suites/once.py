@@ -6,7 +6,7 @@ from pathlib import Path
 from driftgate.model.diagnostics import Location
 from driftgate.model.redaction import Redactor
 from driftgate.model.results import Attempt
-from driftgate.model.snapshot import CaseKey, Definition
+from driftgate.model.snapshot import CaseKey, Definition, Thresholds
 from driftgate.runner.execute import run_workflow
 from driftgate.runner.runtime import PlannedCase, Runtime
 from driftgate.spec.document import refuse_all
@@ -14,12 +14,12 @@ from driftgate.spec.workflow import load_workflow
 
 
 def plan_workflow(
-    path: Path, variables: Mapping[str, str], environment: Mapping[str, str], redactor: Redactor
+    path: Path, variables: Mapping[str, str], thresholds: Thresholds, environment: Mapping[str, str], redactor: Redactor
 ) -> PlannedCase:
     workflow = load_workflow(path, environment, redactor)
     if missing := workflow.missing_inputs(variables):
         raise refuse_all(missing)
-    definition = Definition(workflow.path, inputs=dict(variables), asserts=workflow.assertions)
+    definition = Definition(workflow.path, inputs=dict(variables), asserts=workflow.assertions, thresholds=thresholds)
 
     def execute(runtime: Runtime) -> Attempt:
         run = run_workflow(workflow, variables, runtime)

@@ -15,7 +15,7 @@ _BODY_SHOWN = 300
 
 def http(work: Work) -> Artifacts:
     # Parsed, so that asserts do not depend on how the server spaces or escapes its JSON.
-    return work.emit("result", as_structure(_post(work, work.inputs)))
+    return work.emit("result", as_structure(_post(work, work.step.agent.target, work.inputs)))
 
 
 def a2a(work: Work) -> Artifacts:
@@ -24,13 +24,18 @@ def a2a(work: Work) -> Artifacts:
     if work.step.is_suite_agent:
         received = (Artifact("art_inputs", "input", work.inputs), *received)
     run_id = work.case.runtime.run_id
-    task = {
+    task: dict[str, Json] = {
         "task_id": f"{run_id}_{work.id}",
         "system_prompt": work.prompt or None,
         "trace_id": run_id,
         "artifacts": [artifact._asdict() for artifact in received],
     }
-    body = _post(work, task, volatile=("task_id", "trace_id"))
+    url = work.step.agent.target
+    if gateway := work.case.runtime.a2a_gateway:
+        url = f"{gateway.rstrip('/')}/route"
+        del task["system_prompt"]
+        task |= {"agent_uri": work.step.agent.uri, "skill": work.id, "routing": None}
+    body = _post(work, url, task, volatile=("task_id", "trace_id"))
     reply = as_structure(body)
     if not _is_a2a_reply(reply):
         fix = 'answer with {"artifacts": [{"type": ..., "content": ...}]} and an optional "cost"'
@@ -56,11 +61,11 @@ def _is_a2a_reply(reply: Json) -> bool:
     return all(isinstance(one, dict) and "content" in one for one in reply["artifacts"])
 
 
-def _post(work: Work, payload: Json, volatile: Collection[str] = ()) -> str:
+def _post(work: Work, url: str, payload: Json, volatile: Collection[str] = ()) -> str:
     started = time.monotonic()
     try:
         posted = work.case.runtime.session.post(
-            work.step.agent.target,
+            url,
             payload,
             headers={name: value.strip() for name, value in work.step.config.headers.items()},
             timeout_s=work.seconds_left(),

@@ -1,0 +1,125 @@
+"""Reads from a store all that a run is judged against."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from driftgate.app.plan import Plan
+from driftgate.app.store import Store
+from driftgate.compare.choice import Standing, Step
+from driftgate.compare.weakening import listed
+from driftgate.model.baselines import Baseline, Basis, Record, RecordedCase
+from driftgate.model.diagnostics import Diagnostic, Finding
+from driftgate.model.paths import is_within
+from driftgate.model.snapshot import CaseKey
+from driftgate.store.records import RecordRef
+
+_TREND_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """The store as seen from one commit."""
+
+    store: Store
+    standing: Standing
+    ancestry: Sequence[str] = ()
+    """From the base commit back."""
+    records: Sequence[RecordRef] = ()
+    """Those that may speak for the base, oldest first."""
+    findings: tuple[Finding, ...] = ()
+
+    def baseline(self, key: CaseKey) -> Baseline | None:
+        if not (snapshot_id := self.standing.snapshot_id(key)):
+            return None
+        entry, step = self.standing.snapshots[key]
+        snapshot = self.store.database(local=step.version.local).blobs.snapshot(snapshot_id)
+        return Baseline(key, snapshot, snapshot_id, step.version.id, entry.run_id, step.source)
+
+
+def read_basis(view: Viewpoint, plan: Plan, keys: Collection[CaseKey]) -> Basis:
+    """`keys` are the cases that will run."""
+    distances = {commit: distance for distance, commit in enumerate(view.ancestry)}
+    records = [record for record in view.records if record.commit in distances]
+    records.sort(key=lambda record: -distances[record.commit])
+    trend = tuple(view.store.shared.records.summary(ref.id) for ref in records[-_TREND_POINTS:])
+
+    expected: dict[CaseKey, RecordedCase] = {}
+    if records:
+        expected = {case.key: case for case in view.store.shared.records.cases(records[-1].id)}
+        _add_versions(expected, view, trend[-1], distances[trend[-1].commit])
+    else:
+        _add_versions(expected, view, None, 0)
+    # A case that is gone may have been renamed, and then hands its baseline on.
+    gone = {key for key, case in expected.items() if plan.has_lost(key, case.definition)}
+    baselines = tuple(filter(None, map(view.baseline, [*keys, *sorted(gone)])))
+
+    steps = (view.standing.snapshots[baseline.key][1] for baseline in baselines)
+    versions = sorted(
+        {step.version.id: step.version for step in steps}.values(),
+        key=lambda info: (info.blessing.created_at, info.id),
+        reverse=True,
+    )
+    return Basis(
+        baselines,
+        tuple(case for key, case in expected.items() if key in plan.cases or key in gone),
+        tuple(versions),
+        view.ancestry[0] if view.ancestry else None,
+        trend,
+        (*view.findings, *_fallbacks(view, baselines), *_lapses(view, plan)),
+    )
+
+
+def _add_versions(
+    expected: dict[CaseKey, RecordedCase], view: Viewpoint, record: Record | None, distance: int
+) -> None:
+    """Versions speak for the cases that the record does not cover, and over it when later."""
+
+    def is_later(step: Step) -> bool:
+        if record is None or step.distance != distance:
+            return record is None or step.distance < distance
+        blessing = step.version.blessing
+        return blessing.kind != "first" and blessing.created_at >= record.created_at
+
+    for key, (entry, step) in view.standing.definitions.items():
+        later, recorded = is_later(step), expected.get(key)
+        if recorded and not later:
+            continue
+        if not entry.definition_id:
+            expected.pop(key, None)
+            continue
+        blobs = view.store.database(local=step.version.local).blobs
+        definition = blobs.definition(entry.definition_id)
+        if recorded and recorded.failed and entry.snapshot_id:
+            expected[key] = RecordedCase(key, definition, first_try_passed=True)
+        elif recorded:
+            expected[key] = replace(recorded, definition=definition)
+        elif later or not (record and is_within(definition.path, record.paths)):
+            expected[key] = RecordedCase(key, definition)
+
+
+def _fallbacks(view: Viewpoint, baselines: Sequence[Baseline]) -> Iterator[Finding]:
+    names = [baseline.key.case_id for baseline in baselines if baseline.source == "newest"]
+    if names and view.ancestry:
+        message = (
+            f"no baseline was found in the history of {view.ancestry[0][:12]}, so the newest "
+            f"was used for {listed(names)}"
+        )
+        fix = "update the branch from its base, or bless the base again if its history was rewritten"
+        yield Finding("baseline_fallback", "warning", Diagnostic(message, fix=fix))
+
+
+def _lapses(view: Viewpoint, plan: Plan) -> Iterator[Finding]:
+    if names := [key.case_id for key in view.standing.lapsed if key in plan.cases]:
+        message = f"an acceptance has lapsed, as the baseline it replaced has moved: {listed(names)}"
+        yield Finding("notice", "warning", Diagnostic(message, fix="review and accept again"))
+
+
+def new_store(name: str, how: str) -> Finding:
+    message = f"the store {name} holds no baselines yet, so only asserts were checked"
+    return Finding("store_new", "warning", Diagnostic(message, fix=how))
+
+
+def lost_store(name: str, how: str) -> Finding:
+    message = f"the store {name} held baselines, and they are gone"
+    fix = f"restore it, or start again from today's outputs: {how}"
+    return Finding("cannot_judge", "error", Diagnostic(message, fix=fix))

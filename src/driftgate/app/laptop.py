@@ -1,0 +1,111 @@
+"""A checkout and its stores, as a person at a terminal sees them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from driftgate.app.basis import Viewpoint, lost_store, new_store
+from driftgate.app.checkout import OWN_FOLDER, context_of, make_own_folder
+from driftgate.app.settings import Host
+from driftgate.app.store import Store, remote_at
+from driftgate.clients.git import Git
+from driftgate.compare.choice import Standing, on_laptop
+from driftgate.compare.lineage import LINKS_A_WRITER_LEAVES, walk_first_parents
+from driftgate.model.baselines import VersionInfo
+from driftgate.model.defaults import DEFAULT_STORE
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding, cannot_judge
+from driftgate.model.results import RunContext, RunResult
+from driftgate.store.path import PathRemote
+from driftgate.store.runs import LocalRuns
+
+
+class Laptop:
+    def __init__(self, address: str, host: Host, out: Path | None = None) -> None:
+        self.host = host
+        self.git = Git(host.environment)
+        self._remote = remote_at(address, host.environment)
+        if isinstance(self._remote, PathRemote):
+            file = Path(address).absolute()
+            self._seen_as = file.name
+        else:
+            file = Path(DEFAULT_STORE).absolute()
+            self._seen_as = address
+        self._private, runs = (file.parent / f"{file.stem}.{of}.db" for of in ("local", "runs"))
+        self._own_files = [file, self._private, runs, *([out] if out else [])]
+        self.runs = LocalRuns(runs)
+        implied = address == (host.environment.get("DRIFTGATE_STORE") or DEFAULT_STORE)
+        self.store_flags = () if implied else ("--store", address)
+
+    @cached_property
+    def context(self) -> RunContext:
+        return context_of(self.git.checkout(), self._own_files)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self._remote, PathRemote(self._private))
+
+    @property
+    def author(self) -> str:
+        environment = self.host.environment
+        return self.git.user() or environment.get("USER") or environment.get("USERNAME", "someone")
+
+    def viewpoint(self, base: str | None = None) -> Viewpoint:
+        commit = self.git.resolve(base) if base is not None else self.context.commit
+        if base is not None and not commit:
+            raise cannot_judge(f"git knows no commit {base!r}", fix="check --base, or `git fetch`")
+        store, versions = self.store, self.store.versions()
+        records = store.shared.records.of_gate(self.context.gate)
+        ancestry = self._ancestry(commit) if commit and (versions or records) else None
+        standing = on_laptop(versions, store.entries, ancestry, self.context.branch)
+        findings = tuple(self._warnings(versions, standing))
+        return Viewpoint(store, standing, ancestry or (), records, findings)
+
+    def keep(self, run: RunResult) -> None:
+        """A folder that cannot be written does not change a verdict."""
+        try:
+            self._prepare()
+            self.runs.add(run)
+        except CannotJudge as error:
+            self.host.announce(f"warning: this run is not kept, so it cannot be blessed: {error}")
+
+    def save(self, *, local: bool, commit: str | None) -> None:
+        shared = self.store.shared
+        if commit and not local:
+            known, ask = shared.links(), self.git.first_parents
+            shared.link(walk_first_parents(commit, known, ask, (), LINKS_A_WRITER_LEAVES).links)
+        self._prepare()
+        self.store.save(local=local)
+        with suppress(CannotJudge):
+            if shared.has_versions:
+                self.runs.note_seen(self._seen_as)
+            else:
+                self.runs.forget_seen(self._seen_as)
+
+    def _prepare(self) -> None:
+        if self._private.parent == OWN_FOLDER.absolute():
+            with suppress(OSError):  # the write that follows says what is wrong
+                make_own_folder()
+
+    def _ancestry(self, commit: str) -> list[str]:
+        """Past the edge of a shallow clone, the store's links go on."""
+        ancestry = self.git.ancestors(commit)
+        links = self.store.shared.links()
+        beyond = walk_first_parents(ancestry[-1], links, self.git.first_parents, (), 1).commits
+        return list(dict.fromkeys([*ancestry, *beyond]))
+
+    def _warnings(self, versions: Sequence[VersionInfo], standing: Standing) -> Iterator[Finding]:
+        store = self.store
+        if store.shared.has_versions:
+            with suppress(CannotJudge):
+                self._prepare()
+                self.runs.note_seen(self._seen_as)
+        elif store.presence == "lost" or self.runs.has_seen(self._seen_as):
+            yield lost_store(store.name, "`driftgate bless`")
+            return
+        if not versions:
+            yield new_store(store.name, "`driftgate bless` keeps this run's outputs as baselines")
+        elif not standing.definitions:
+            message = f"the baselines in {store.name} all belong to other branches or later commits"
+            fix = "name one with `--base REF`, or bless this run"
+            yield Finding("baseline_fallback", "warning", Diagnostic(message, fix=fix))

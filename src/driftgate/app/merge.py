@@ -1,0 +1,100 @@
+"""`driftgate merge`: the shards of one run, judged as one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from driftgate.app.bundle import Bundle
+from driftgate.app.gate import concluded
+from driftgate.compare.weakening import listed
+from driftgate.llm.tape import join_fixtures
+from driftgate.model.baselines import Basis
+from driftgate.model.codec import encode
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.model.results import RunResult
+
+_RUN_ALL_AGAIN = "run all shards of one commit, and merge those"
+_MUST_AGREE: dict[str, Callable[[Bundle], object]] = {
+    "commit": lambda bundle: bundle.run.context.commit,
+    "gate": lambda bundle: bundle.run.context.gate,
+    "number of shards": lambda bundle: bundle.run.context.shard and bundle.run.context.shard.count,
+    "base commit": lambda bundle: bundle.basis.base_commit,
+    "list of cases": lambda bundle: bundle.manifest.order,
+    "strictness": lambda bundle: (
+        bundle.manifest.settings.strict_baseline,
+        bundle.manifest.settings.weakened,
+        bundle.manifest.settings.regression_threshold,
+    ),
+}
+
+
+def merge(found: list[tuple[str, Bundle]]) -> Bundle:
+    """Each bundle comes with the name that a message calls it by."""
+    shards = _last_attempts(found)
+    first = shards[0]
+    results = {case.key: case for shard in shards for case in shard.run.cases}
+    findings = {encode(each): each for shard in shards for each in shard.manifest.findings}
+    order = first.manifest.order
+    if not any(finding.kind == "cannot_judge" for finding in findings.values()):
+        if absent := [key.case_id for key in order if key not in results]:
+            raise cannot_judge(f"no shard ran {listed(absent)}", fix=_RUN_ALL_AGAIN)
+    run = RunResult(
+        "error",
+        min(shard.run.executed_at for shard in shards),
+        replace(first.run.context, shard=None, attempt=max(s.run.context.attempt for s in shards)),
+        tuple(results[key] for key in order if key in results),
+        findings=tuple(findings.values()),
+    )
+    latest = max(shards, key=lambda shard: shard.run.executed_at)
+    settings = replace(first.manifest.settings, shard=None)
+    manifest = replace(latest.manifest, settings=settings, order=())
+    traffic = [shard.traffic for shard in shards if shard.traffic is not None]
+    joined = join_fixtures(traffic) if len(traffic) == len(shards) else None
+    return concluded(Bundle(run, _joined_basis(latest.basis, shards), manifest, joined))
+
+
+def _joined_basis(basis: Basis, shards: list[Bundle]) -> Basis:
+    baselines = {each.key: each for shard in shards for each in shard.basis.baselines}
+    versions = {each.id: each for shard in shards for each in shard.basis.versions}
+    newest_first = sorted(versions.values(), key=lambda v: v.blessing.created_at, reverse=True)
+    return replace(basis, baselines=tuple(baselines.values()), versions=tuple(newest_first))
+
+
+def _last_attempts(found: list[tuple[str, Bundle]]) -> list[Bundle]:
+    if not found:
+        raise cannot_judge("there is no shard to merge", fix=_RUN_ALL_AGAIN)
+    seen: dict[tuple[int, int], str] = {}
+    last: dict[int, tuple[str, Bundle]] = {}
+    count = 0
+    for name, bundle in sorted(found, key=lambda pair: pair[1].run.context.attempt):
+        context = bundle.run.context
+        if context.shard is None:
+            raise cannot_judge(f"{name} is a whole run, not a shard", fix="run with --shard I/N")
+        if (other := seen.get((context.shard.index, context.attempt))) is not None:
+            raise cannot_judge(
+                f"shard {context.shard} is given twice: {other} and {name}", fix="give each once"
+            )
+        seen[context.shard.index, context.attempt] = name
+        last[context.shard.index] = f"shard {context.shard} ({name})", bundle
+        count = context.shard.count
+    shards = dict(last[index] for index in sorted(last))
+    _refuse_foreign(shards)
+    if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in last]:
+        raise cannot_judge(f"a shard is missing: {listed(missing)}", fix=_RUN_ALL_AGAIN)
+    return list(shards.values())
+
+
+def _refuse_foreign(shards: Mapping[str, Bundle]) -> None:
+    for name, bundle in shards.items():
+        if not bundle.manifest.order:
+            causes = (finding.diagnostic for finding in bundle.run.findings)
+            raise CannotJudge(*cannot_judge(f"{name} could not run").diagnostics, *causes)
+    for what, read in _MUST_AGREE.items():
+        values = [read(bundle) for bundle in shards.values()]
+        usual = max(values, key=values.count)
+        for name, value in zip(shards, values, strict=True):
+            if value != usual:
+                shown = f": {value}, not {usual}" if isinstance(value, str | int) else ""
+                raise cannot_judge(
+                    f"{name} belongs to another run, as its {what} differs{shown}",
+                    fix=_RUN_ALL_AGAIN,
+                )

@@ -1,0 +1,51 @@
+"""`driftgate run`."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from driftgate.app.basis import read_basis
+from driftgate.app.bundle import Bundle, bundle_files, write_bundle
+from driftgate.app.gate import run_gate, unjudged
+from driftgate.app.laptop import Laptop
+from driftgate.app.plan import NotASuite, plan_run
+from driftgate.app.settings import RunSettings
+from driftgate.model.diagnostics import CannotJudge
+from driftgate.model.results import Commands, RunResult
+
+
+def run_here(settings: RunSettings, laptop: Laptop, base: str | None, out: Path | None) -> RunResult:
+    """Raises NotASuite when the one path is a workflow."""
+    host, context = laptop.host, replace(laptop.context, shard=settings.shard)
+    try:
+        plan = plan_run(settings.paths, host)
+        keys = [case.key for case in plan.select(settings.cases, settings.shard)]
+        basis = read_basis(laptop.viewpoint(base), plan, keys)
+        bundle = run_gate(plan, basis, settings, context, host)
+    except CannotJudge as error:
+        if isinstance(error, NotASuite) and len(settings.paths) == 1:
+            raise
+        bundle = unjudged(error, settings, context, host)
+    return finish(bundle, laptop, out)
+
+
+def finish(bundle: Bundle, laptop: Laptop, out: Path | None) -> RunResult:
+    run = replace(bundle.run, commands=_next_commands(bundle, laptop, out))
+    if run.cases:
+        laptop.keep(run)
+    if out:
+        write_bundle(bundle_files(replace(bundle, run=run)), out)
+    return run
+
+
+def _next_commands(bundle: Bundle, laptop: Laptop, out: Path | None) -> Commands:
+    run, settings = bundle.run, bundle.manifest.settings
+    reproduce = accept = None
+    if out and run.cases and run.verdict != "pass":
+        reproduce = shlex.join(["driftgate", "reproduce", str(out)])
+    blessable = all(case.attempt.blessable or case.verdict == "known_failure" for case in run.cases)
+    if blessable and (run.can_be_accepted or run.count("no_baseline")):
+        paths = () if settings.paths == RunSettings.paths else settings.paths
+        cases = (word for name in settings.cases for word in ("--case", name))
+        accept = shlex.join(["driftgate", "bless", *paths, *cases, *laptop.store_flags])
+    return Commands(reproduce=reproduce, accept=accept)

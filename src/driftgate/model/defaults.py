@@ -1,0 +1,3 @@
+"""Defaults that both the doors and the use cases name."""
+
+DEFAULT_STORE = ".driftgate/driftgate.db"
