@@ -104,13 +104,17 @@ def _fallbacks(view: Viewpoint, baselines: Sequence[Baseline]) -> Iterator[Findi
             f"no baseline was found in the history of {view.ancestry[0][:12]}, so the newest "
             f"was used for {listed(names)}"
         )
-        fix = "update the branch from its base, or bless the base again if its history was rewritten"
+        fix = (
+            "update the branch from its base, or bless the base again if its history was rewritten"
+        )
         yield Finding("baseline_fallback", "warning", Diagnostic(message, fix=fix))
 
 
 def _lapses(view: Viewpoint, plan: Plan) -> Iterator[Finding]:
     if names := [key.case_id for key in view.standing.lapsed if key in plan.cases]:
-        message = f"an acceptance has lapsed, as the baseline it replaced has moved: {listed(names)}"
+        message = (
+            f"an acceptance has lapsed, as the baseline it replaced has moved: {listed(names)}"
+        )
         yield Finding("notice", "warning", Diagnostic(message, fix="review and accept again"))
 
 

@@ -84,7 +84,9 @@ def read_bundle(path: Path) -> Bundle:
     try:
         if not path.is_dir():
             return unzip_bundle(_read(path), str(path))
-        return _parse(lambda name: _read(file) if (file := path / name).exists() else None, str(path))
+        return _parse(
+            lambda name: _read(file) if (file := path / name).exists() else None, str(path)
+        )
     except OSError as error:
         message = f"cannot read the bundle: {error.strerror}"
         raise cannot_judge(message, Location(str(path)), fix=_WHAT_A_BUNDLE_IS) from error

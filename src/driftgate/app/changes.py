@@ -40,7 +40,9 @@ def gate_changes(plan: Plan, basis: Basis, settings: RunSettings, host: Host) ->
     for case in plan.select(settings.cases):
         old = expected.get(renames.get(case.key, case.key))
         for setting, message in weakenings(old, current[case.key]) if old else ():
-            places[case.key.suite, message].append((case.key, case.locate(setting) or case.location))
+            places[case.key.suite, message].append(
+                (case.key, case.locate(setting) or case.location)
+            )
     findings = [
         *_removals(removed, {key: gone[key].path for key in removed}, plan, settings),
         *(

@@ -62,7 +62,11 @@ def run_gate(
             result = judge.run(case, baseline)
         on_base = basis.expected_of.get(former)
         also_fails = bool(on_base and on_base.failed and result.verdict == "fail")
-        return result if also_fails == result.fails_on_base else replace(result, fails_on_base=also_fails)
+        return (
+            result
+            if also_fails == result.fails_on_base
+            else replace(result, fails_on_base=also_fails)
+        )
 
     with open_judge(to_run, settings, host, tape) as judge:
         parallel = 1 if tape.in_order else settings.parallel
@@ -110,7 +114,9 @@ def open_tape(settings: RunSettings, host: Host, *, partial: bool) -> Tape:
         replay=Path(settings.replay) if settings.replay else None,
         record=bool(settings.record) or settings.keep_traffic,
         partial=partial,
-        rerecord=shlex.join(["driftgate", "run", *settings.paths, "--record", settings.replay or ""]),
+        rerecord=shlex.join(
+            ["driftgate", "run", *settings.paths, "--record", settings.replay or ""]
+        ),
     )
 
 

@@ -1,24 +1,18 @@
 """Looking at a store, and making an old version current again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from driftgate.app.basis import read_basis
 from driftgate.app.laptop import Laptop
 from driftgate.app.plan import plan_run
 from driftgate.app.settings import now
 from driftgate.app.store import Store
-from driftgate.model.baselines import Baseline, Blessing, Version, VersionInfo
+from driftgate.model.baselines import Blessing, Version, VersionInfo
 from driftgate.model.diagnostics import cannot_judge
+from driftgate.report.listings import SuiteBaselines
 
 _SHORTEST_ID = 4
-
-
-@dataclass(frozen=True)
-class SuiteBaselines:
-    suite: str
-    rows: list[tuple[str, Baseline | None]]
-    removed: list[str]
 
 
 def list_baselines(paths: Sequence[str], laptop: Laptop) -> list[SuiteBaselines]:

@@ -58,10 +58,15 @@ class Judge:
 
     def again(self, earlier: CaseResult, baseline: Baseline | None) -> CaseResult:
         """An earlier result against today's baseline. No agent is called."""
-        if (baseline and baseline.snapshot_id) == (earlier.baseline and earlier.baseline.snapshot_id):
+        if (baseline and baseline.snapshot_id) == (
+            earlier.baseline and earlier.baseline.snapshot_id
+        ):
             return replace(earlier, baseline=baseline)
         # A try that only strayed from the former baseline is no failure any more.
-        attempts = (*(each for each in earlier.attempts[:-1] if not each.blessable), earlier.attempt)
+        attempts = (
+            *(each for each in earlier.attempts[:-1] if not each.blessable),
+            earlier.attempt,
+        )
         session = self.gateway.session(earlier.key, len(earlier.attempts))
         comparison = self._compare(earlier.attempt, baseline, session)
         verdict = verdict_of(earlier.attempt, comparison)
@@ -88,7 +93,11 @@ class Judge:
         except Exception as error:  # a bug of ours costs one case, and never passes it
             bug = Diagnostic(f"driftgate itself failed: {error!r}", fix="please report this")
             attempt = Attempt(Snapshot(case.definition, "failed"), (), bug, traceback.format_exc())
-        if attempt.snapshot.status != "completed" and not attempt.errored and not attempt.failed_asserts:
+        if (
+            attempt.snapshot.status != "completed"
+            and not attempt.errored
+            and not attempt.failed_asserts
+        ):
             attempt = replace(attempt, error=Diagnostic(f"the run is {attempt.snapshot.status}"))
         return host.redactor.apply(attempt)
 

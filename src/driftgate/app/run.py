@@ -1,24 +1,34 @@
-"""`driftgate run`."""
+"""`driftgate run` and `driftgate merge`, at a terminal."""
 
 import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from driftgate.app.basis import read_basis
-from driftgate.app.bundle import Bundle, bundle_files, write_bundle
+from driftgate.app.bundle import Bundle, bundle_files, read_bundle, write_bundle
 from driftgate.app.gate import run_gate, unjudged
 from driftgate.app.laptop import Laptop
+from driftgate.app.merge import merge
 from driftgate.app.plan import NotASuite, plan_run
 from driftgate.app.settings import RunSettings
-from driftgate.model.diagnostics import CannotJudge
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.model.results import Commands, RunResult
 
 
-def run_here(settings: RunSettings, laptop: Laptop, base: str | None, out: Path | None) -> RunResult:
+def run_here(
+    settings: RunSettings,
+    laptop: Laptop,
+    base: str | None,
+    out: Path | None,
+    variables: Collection[str],
+) -> RunResult:
     """Raises NotASuite when the one path is a workflow."""
     host, context = laptop.host, replace(laptop.context, shard=settings.shard)
     try:
         plan = plan_run(settings.paths, host)
+        if variables:
+            raise cannot_judge("--var is for a workflow file", fix="set `inputs` on the cases")
         keys = [case.key for case in plan.select(settings.cases, settings.shard)]
         basis = read_basis(laptop.viewpoint(base), plan, keys)
         bundle = run_gate(plan, basis, settings, context, host)
@@ -26,10 +36,18 @@ def run_here(settings: RunSettings, laptop: Laptop, base: str | None, out: Path 
         if isinstance(error, NotASuite) and len(settings.paths) == 1:
             raise
         bundle = unjudged(error, settings, context, host)
-    return finish(bundle, laptop, out)
+    return _finish(bundle, laptop, out)
 
 
-def finish(bundle: Bundle, laptop: Laptop, out: Path | None) -> RunResult:
+def merge_here(folders: Sequence[str], laptop: Laptop, out: Path | None) -> RunResult:
+    try:
+        bundle = merge([(folder, read_bundle(Path(folder))) for folder in folders])
+    except CannotJudge as error:
+        bundle = unjudged(error, RunSettings(), laptop.context, laptop.host)
+    return _finish(bundle, laptop, out)
+
+
+def _finish(bundle: Bundle, laptop: Laptop, out: Path | None) -> RunResult:
     run = replace(bundle.run, commands=_next_commands(bundle, laptop, out))
     if run.cases:
         laptop.keep(run)

@@ -1,23 +1,16 @@
 """`driftgate evaluate`."""
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from driftgate.cli import options
+
 if TYPE_CHECKING:
     from driftgate.app.evaluate import EvaluateSettings, FixtureMode
 
 Command = Callable[..., None]
-
-_EXAMPLE = "Example: driftgate evaluate evals --replay evals/fixture.json --format text"
-
-
-def _finite(context: click.Context, option: click.Parameter, value: float) -> float:
-    if not math.isfinite(value):
-        raise click.BadParameter("give a finite number")
-    return value
 
 
 def _one_file(
@@ -34,7 +27,9 @@ def _file_option(*names: str, help: str) -> Callable[[Command], Command]:
     return click.option(*names, metavar="FILE", multiple=True, callback=_one_file, help=help)
 
 
-@click.command(epilog=_EXAMPLE)
+@click.command(
+    epilog=options.example("driftgate evaluate evals --replay fixture.json --format text")
+)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option(
     "--format",
@@ -61,56 +56,24 @@ def _file_option(*names: str, help: str) -> Callable[[Command], Command]:
 @click.option("--list", is_flag=True, help="Report the cases and their asserts, and run nothing.")
 @_file_option("--baseline", help="Run, then compare with this JSON report.")
 @click.option("--compare", is_flag=True, help="Run nothing: compare two JSON reports, OLD NEW.")
-@click.option(
-    "--regression-threshold",
-    type=click.FloatRange(min=0),
-    default=0.0,
-    callback=_finite,
-    metavar="X",
-    help="How far a pass rate may fall; 0.05 is five points.  [default: 0]",
-)
+@options.threshold_option
 @_file_option("--replay", "--llm-replay", help="Answer model calls from this fixture.")
 @_file_option("--record", "--llm-record", help="Call the provider and overwrite this fixture.")
 @_file_option("--update-golden", help="As --record, and the report says `golden_updated`.")
-@click.option(
-    "--python",
-    metavar="EXE",
-    help="The Python for scripts.  [default: the active virtual environment, .venv, driftgate's]",
-)
-@click.option(
-    "--install",
-    metavar="auto|PIP-ARGS",
-    help="First build an environment for the scripts, outside the checkout.",
-)
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    default=600.0,
-    callback=_finite,
-    metavar="SECONDS",
-    help="The time limit of each case.  [default: 600]",
-)
+@options.python_option
+@options.install_option
+@options.timeout_option
 def evaluate(paths: tuple[str, ...], **flags: Any) -> None:
     """Run the @evaluate blocks of Python scripts, and report.
 
     PATH is a script or a folder (default: the current one). No store is used; `driftgate run`
     compares scripts with stored baselines.
     """
-    import signal
-
     from driftgate.app import evaluate as app
     from driftgate.app.evaluate_output import write_report
-    from driftgate.cli.options import environment
     from driftgate.model.diagnostics import CannotJudge
-    from driftgate.model.redaction import Redactor
-    from driftgate.report.escaping import log_text
 
-    variables = environment()
-
-    def announce(message: str) -> None:
-        click.echo(log_text(Redactor(variables).text(message)), err=True)
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    variables, announce = options.environment(), options.announce
     try:
         if flags["compare"]:
             old, new = _reports_to_compare(paths, flags)

@@ -1,6 +1,8 @@
-"""`driftgate init`."""
+"""`driftgate init` and `driftgate schema`: help with a first suite."""
 
 import click
+
+from driftgate.cli.options import example
 
 _NEXT_STEPS = """
 Next, on this machine:
@@ -16,7 +18,7 @@ Then, for pull requests:
      branch makes the baselines."""
 
 
-@click.command(epilog="Example: driftgate init && driftgate run")
+@click.command(epilog=example("driftgate init && driftgate run"))
 def init() -> None:
     """Write a starter suite and the GitHub workflows.
 
@@ -36,3 +38,12 @@ def init() -> None:
             "  fix: move .github/ there, and set `working-directory` to this folder in both files",
             err=True,
         )
+
+
+@click.command(epilog=example("driftgate schema > suite.schema.json"))
+def schema() -> None:
+    """Print the JSON Schema of a suite, for editors."""
+    from driftgate.report.escaping import json_text
+    from driftgate.spec.schema import suite_schema
+
+    click.echo(json_text(suite_schema()))

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import click
 
-from driftgate.cli.options import store_option, this_host
+from driftgate.cli.options import example, store_option, this_host
 
 
-@click.command(epilog="\b\nExample:\n  driftgate ui --port 8080")
+@click.command(epilog=example("driftgate ui --port 8080"))
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),

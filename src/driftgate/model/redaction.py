@@ -35,6 +35,9 @@ class Redactor:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._secrets: tuple[str, ...] = ()
+        self.add_from(environment)
+
+    def add_from(self, environment: Mapping[str, str]) -> None:
         for name, value in environment.items():
             if looks_secret(name):
                 self.add(value)

@@ -222,7 +222,9 @@ class RunResult:
     def can_be_accepted(self) -> bool:
         """Whether a person's yes would clear a failure or a warning."""
         strayed = any(case.verdict == "fail" and case.attempt.blessable for case in self.cases)
-        return strayed or any(f.kind in ("gate_weakened", "missing_baseline") for f in self.findings)
+        return strayed or any(
+            f.kind in ("gate_weakened", "missing_baseline") for f in self.findings
+        )
 
     @property
     def total_cost(self) -> float | None:

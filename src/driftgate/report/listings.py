@@ -1,12 +1,56 @@
-"""Plain-text tables: a suite's baselines and the store's versions."""
+"""Listings of a suite's baselines and of the store's versions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 from unicodedata import combining, east_asian_width
 
-from driftgate.model.baselines import Baseline, VersionInfo
+from driftgate.model.baselines import Baseline, Version, VersionInfo
+from driftgate.model.values import Json
 from driftgate.report.escaping import log_text
 from driftgate.report.facts import version_place
-from driftgate.report.formats import moment, one_line
+from driftgate.report.formats import moment, one_line, plural
+
+
+class SuiteBaselines(NamedTuple):
+    suite: str
+    rows: list[tuple[str, Baseline | None]]
+    removed: list[str]
+
+
+def baselines_json(suites: Sequence[SuiteBaselines]) -> dict[str, Json]:
+    return {
+        "suite": suites[0].suite if len(suites) == 1 else None,
+        "baselines": [
+            {
+                "suite": suite,
+                "case_id": case_id,
+                "run_id": baseline and baseline.run_id,
+                "version": baseline and baseline.version_id,
+                "missing": baseline is None,
+            }
+            for suite, rows, _ in suites
+            for case_id, baseline in rows
+        ],
+        "removed": [{"suite": each.suite, "case_id": id} for each in suites for id in each.removed],
+    }
+
+
+def history_json(versions: Sequence[VersionInfo]) -> dict[str, Json]:
+    described = ({**vars(info), **vars(info.blessing)} for info in versions)
+    return {"versions": [{k: v for k, v in each.items() if k != "blessing"} for each in described]}
+
+
+def version_summary(version: Version) -> str:
+    entries = version.entries
+    changes = sum(bool(entry.definition_id) and not entry.snapshot_id for entry in entries)
+    removals = sum(not entry.definition_id for entry in entries)
+    counts = {
+        "case": len(entries) - changes - removals,
+        "definition": changes,
+        "removal": removals,
+    }
+    what = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+    return f"{what} as version {version.id[:12]}"
 
 
 def baselines_text(

@@ -31,6 +31,22 @@ def results_json(run: RunResult) -> dict[str, Json]:
     }
 
 
+def single_run_json(run: RunResult) -> dict[str, Json]:
+    """What `golden --json` prints."""
+    (case,) = run.cases
+    snapshot = case.attempt.snapshot
+    return {
+        "run_id": case.run_id,
+        "run_status": snapshot.status,
+        "baseline_run_id": case.baseline and case.baseline.run_id,
+        "node_errors": [{"node": n.id, "error": n.error} for n in snapshot.nodes if n.error],
+        "divergences": list(case.comparison.violations) if case.comparison else [],
+        "passed": run.verdict == "pass",
+        "error": case.error and case.error.message,
+        "outputs": {node.id: node.value for node in snapshot.nodes},
+    }
+
+
 def _case(case: CaseResult) -> dict[str, Json]:
     comparison = case.comparison or Comparison()
     return {

@@ -5,11 +5,12 @@ from typing import TextIO
 
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.results import CaseResult, RunResult
+from driftgate.model.values import as_text
 from driftgate.report import story
 from driftgate.report.escaping import log_text
 from driftgate.report.excerpts import Line, excerpt
 from driftgate.report.facts import facts
-from driftgate.report.formats import first_lines, last_lines, one_line, some_of
+from driftgate.report.formats import duration, first_lines, last_lines, money, one_line, some_of
 from driftgate.report.listings import table
 from driftgate.report.outline import FLAKY, KNOWN, REGRESSED, UNJUDGED, Outline, group_of
 
@@ -36,6 +37,11 @@ def wants_color(stream: TextIO, environment: Mapping[str, str]) -> bool:
 def print_run(run: RunResult, stream: TextIO, *, color: bool) -> None:
     paragraphs = ("\n".join(lines) for lines in _Page(Outline(run), color).paragraphs())
     print("\n\n".join(filter(None, paragraphs)), file=stream, flush=True)
+
+
+def single_run_text(run: RunResult, *, color: bool) -> str:
+    """One run of one workflow: its nodes, its result, and what is wrong."""
+    return "\n\n".join("\n".join(lines) for lines in _Page(Outline(run), color).single() if lines)
 
 
 class _Page:
@@ -66,6 +72,24 @@ class _Page:
         if outline.failures:  # the top has scrolled away by now
             yield [verdict]
         yield list(self._steps())
+
+    def single(self) -> Iterator[Sequence[str]]:
+        run = self._outline.run
+        (case,) = run.cases
+        snapshot = case.attempt.snapshot
+        rows = [(n.id, n.status, money(n.cost), duration(n.latency_ms)) for n in snapshot.nodes]
+        yield list(map(self._paint, table([("NODE", "STATUS", "COST", "LATENCY"), *rows])))
+        if case.verdict == "fail":
+            yield list(self._failure(case))
+        elif not case.baseline:
+            for node in snapshot.nodes:
+                if node.terminal and node.value is not None:
+                    lines = first_lines(as_text(node.value), _MOST_LINES)
+                    yield self._titled(node.id, list(map(self._paint, lines)))
+        yield self._findings(run.findings)
+        against = f" against {case.baseline.run_id}" if case.baseline else ""
+        outcome = "passed" if run.verdict == "pass" else "failed"
+        yield [self._paint(f"{case.run_id} {outcome}{against}", _BOLD, _COLORS[run.verdict])]
 
     def _paint(self, text: str, *codes: str) -> str:
         """All text passes through here, so none of it can pose as a command."""

@@ -14,12 +14,18 @@ from driftgate.spec.workflow import load_workflow
 
 
 def plan_workflow(
-    path: Path, variables: Mapping[str, str], thresholds: Thresholds, environment: Mapping[str, str], redactor: Redactor
+    path: Path,
+    variables: Mapping[str, str],
+    thresholds: Thresholds,
+    environment: Mapping[str, str],
+    redactor: Redactor,
 ) -> PlannedCase:
     workflow = load_workflow(path, environment, redactor)
     if missing := workflow.missing_inputs(variables):
         raise refuse_all(missing)
-    definition = Definition(workflow.path, inputs=dict(variables), asserts=workflow.assertions, thresholds=thresholds)
+    definition = Definition(
+        workflow.path, inputs=dict(variables), asserts=workflow.assertions, thresholds=thresholds
+    )
 
     def execute(runtime: Runtime) -> Attempt:
         run = run_workflow(workflow, variables, runtime)

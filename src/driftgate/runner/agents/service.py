@@ -34,7 +34,8 @@ def a2a(work: Work) -> Artifacts:
     if gateway := work.case.runtime.a2a_gateway:
         url = f"{gateway.rstrip('/')}/route"
         del task["system_prompt"]
-        task |= {"agent_uri": work.step.agent.uri, "skill": work.id, "routing": None}
+        agent_uri = f"a2a://{work.step.agent.target.removesuffix('/execute')}"
+        task |= {"agent_uri": agent_uri, "skill": work.id, "routing": None}
     body = _post(work, url, task, volatile=("task_id", "trace_id"))
     reply = as_structure(body)
     if not _is_a2a_reply(reply):

@@ -1,0 +1,51 @@
+"""`driftgate reproduce` and `driftgate merge`, which read bundles."""
+
+from typing import Any
+
+import click
+
+from driftgate.cli import options
+
+
+@click.command(epilog=options.example("driftgate reproduce driftgate-bundle --case refund"))
+@click.argument("bundle")
+@options.case_option
+@click.option("--live", is_flag=True, help="Call the real model, against the bundle's baselines.")
+@options.json_option
+@options.python_option
+@options.install_option
+@options.out_option
+def reproduce(bundle: str, as_json: bool, out: str | None, **flags: Any) -> None:
+    """Repeat a run from its bundle, with no key and no store.
+
+    BUNDLE is a folder that --out wrote, or the Action's bundle artifact, zipped or not. The code
+    that is checked out runs against the bundle's recorded traffic and baselines.
+    """
+    from pathlib import Path
+
+    from driftgate.app import reproduce as app
+    from driftgate.app.bundle import bundle_files, write_bundle
+    from driftgate.cli.printing import end_with
+
+    folder = Path(out).absolute() if out else None
+    result = app.reproduce(app.ReproduceSettings(Path(bundle), **flags), options.this_host)
+    if folder:
+        write_bundle(bundle_files(result), folder)
+    end_with(result.run, as_json=as_json)
+
+
+@click.command(epilog=options.example("driftgate merge shard-1 shard-2 --out report"))
+@click.argument("folders", nargs=-1, required=True, metavar="DIR...")
+@options.json_option
+@options.out_option
+@options.store_option
+def merge(folders: tuple[str, ...], as_json: bool, out: str | None, store: str) -> None:
+    """Judge the --out folders of all shards as one run."""
+    from pathlib import Path
+
+    from driftgate.app.laptop import Laptop
+    from driftgate.app.run import merge_here
+    from driftgate.cli.printing import end_with
+
+    folder = Path(out) if out else None
+    end_with(merge_here(folders, Laptop(store, options.this_host()), folder), as_json=as_json)

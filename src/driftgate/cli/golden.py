@@ -1,0 +1,63 @@
+"""`driftgate golden`."""
+
+from typing import Any
+
+import click
+
+from driftgate.cli import options
+
+
+@click.command(
+    epilog=options.example("driftgate golden flow.yaml --var topic=tides --baseline research:tides")
+)
+@click.argument("workflow")
+@options.var_option
+@click.option("--baseline", metavar="RUN|SUITE:CASE", help="What to compare with.")
+@click.option(
+    "--min-similarity",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    callback=options.finite,
+    metavar="X",
+    help="The least similarity to the baseline.  [default: 1]",
+)
+@click.option(
+    "--max-cost-delta",
+    type=click.FloatRange(min=0),
+    callback=options.finite,
+    metavar="USD",
+    help="How much more it may cost.",
+)
+@click.option(
+    "--max-latency-delta-ms",
+    type=click.IntRange(min=0),
+    metavar="MS",
+    help="How much longer it may take.",
+)
+@click.option("--gateway", metavar="URL", help="Send a2a:// nodes through this gateway.")
+@click.option("--json", "--json-output", "as_json", is_flag=True, help="Print the result as JSON.")
+@options.python_option
+@options.install_option
+@options.timeout_option
+@options.store_option
+def golden(workflow: str, **flags: Any) -> None:
+    """Run one workflow, and compare it with an earlier run."""
+    from driftgate.app.laptop import Laptop
+    from driftgate.app.once import run_once
+    from driftgate.app.settings import RunSettings
+    from driftgate.cli.printing import end_with_single
+    from driftgate.model.snapshot import Thresholds
+
+    settings = RunSettings(
+        paths=(workflow,),
+        timeout_s=flags["timeout"],
+        python=flags["python"],
+        install=flags["install"],
+        a2a_gateway=flags["gateway"],
+    )
+    limits = Thresholds(
+        flags["min_similarity"], flags["max_cost_delta"], flags["max_latency_delta_ms"]
+    )
+    laptop = Laptop(flags["store"], options.this_host())
+    run = run_once(settings, flags["variables"], laptop, flags["baseline"], limits)
+    end_with_single(run, as_json=flags["as_json"])

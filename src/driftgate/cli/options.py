@@ -1,0 +1,125 @@
+"""Options that several commands share, and the machine that they run on."""
+
+import math
+import os
+from functools import cache
+from typing import TYPE_CHECKING
+
+import click
+
+from driftgate.model.defaults import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from driftgate.app.settings import Host
+    from driftgate.model.redaction import Redactor
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+@cache
+def _redactor() -> "Redactor":
+    from driftgate.model.redaction import Redactor
+
+    return Redactor(os.environ)
+
+
+def announce(message: str) -> None:
+    from driftgate.report.escaping import log_text
+
+    click.echo(log_text(_redactor().text(message)), err=True)
+
+
+def environment() -> dict[str, str]:
+    from pathlib import Path
+
+    from driftgate.spec.dotenv import with_dotenv
+
+    variables = with_dotenv(os.environ, Path())
+    _redactor().add_from(variables)
+    return variables
+
+
+def this_host() -> "Host":
+    from driftgate.app.settings import Host
+
+    return Host(environment(), _redactor(), announce)
+
+
+def finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter("give a finite number")
+    return value
+
+
+def not_empty(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value == "":  # as from an unset variable; the command would go on without it
+        raise click.BadParameter("it is empty")
+    return value
+
+
+def _store(context: click.Context, option: click.Parameter, value: str | None) -> str:
+    if value is not None:
+        return value
+    return environment().get("DRIFTGATE_STORE") or DEFAULT_STORE
+
+
+def _variables(
+    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    if bad := [pair for pair in pairs if "=" not in pair[1:]]:
+        raise click.BadParameter(f"{bad[0]!r} is not NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+paths_argument = click.argument(
+    "paths", nargs=-1, metavar="[PATH]...", callback=lambda _c, _p, paths: paths or ("evals",)
+)
+store_option = click.option(
+    "--store",
+    metavar="PATH|S3-URL",
+    callback=_store,
+    help=f"Where baselines live.  [default: $DRIFTGATE_STORE, else {DEFAULT_STORE}]",
+)
+case_option = click.option(
+    "--case", "cases", multiple=True, metavar="ID", help="Only this case, or SUITE:ID. Repeats."
+)
+var_option = click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_variables,
+    help="A workflow's ${user.NAME}. Repeats.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+out_option = click.option(
+    "--out", metavar="DIR", callback=not_empty, help="Write the reports and the bundle here."
+)
+threshold_option = click.option(
+    "--regression-threshold",
+    type=click.FloatRange(min=0),
+    default=0.0,
+    callback=finite,
+    metavar="X",
+    help="How far a script's pass rate may fall; 0.05 is five points.  [default: 0]",
+)
+python_option = click.option(
+    "--python",
+    metavar="EXE",
+    help="The Python for your code.  [default: the active virtual environment, .venv, driftgate's]",
+)
+install_option = click.option(
+    "--install",
+    metavar="auto|PIP-ARGS",
+    help="First build an environment for your code, outside the checkout.",
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=600.0,
+    callback=finite,
+    metavar="SECONDS",
+    help="The time limit of each case.  [default: 600]",
+)

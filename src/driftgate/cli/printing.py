@@ -1,0 +1,42 @@
+"""Prints a run, and ends with its exit code."""
+
+import os
+import sys
+from typing import NoReturn
+
+from driftgate.cli.options import announce
+from driftgate.model.results import EXIT_CODES, RunResult
+from driftgate.model.values import Json
+from driftgate.report.escaping import json_text
+from driftgate.report.results_json import results_json, single_run_json
+from driftgate.report.terminal import print_run, single_run_text, wants_color
+
+
+def print_json(value: Json) -> None:
+    print(json_text(value), flush=True)
+
+
+def end_with(run: RunResult, *, as_json: bool, annotate: bool = False) -> NoReturn:
+    stopped_early = not run.cases and run.verdict == "error"
+    if as_json or stopped_early:
+        for finding in run.findings:
+            if finding.kind == "cannot_judge":
+                announce(f"error: {finding.diagnostic}")
+    if as_json:
+        print_json(results_json(run))
+    elif not stopped_early:
+        print_run(run, sys.stdout, color=wants_color(sys.stdout, os.environ))
+    if annotate and not as_json:
+        from driftgate.report.annotations import binex_annotations
+
+        for line in binex_annotations(run):
+            print(line)
+    raise SystemExit(EXIT_CODES[run.verdict])
+
+
+def end_with_single(run: RunResult, *, as_json: bool) -> NoReturn:
+    if as_json:
+        print_json(single_run_json(run))
+    else:
+        print(single_run_text(run, color=wants_color(sys.stdout, os.environ)))
+    raise SystemExit(EXIT_CODES[run.verdict])
