@@ -56,6 +56,8 @@ inputs:
     description: With `pr`, the head commit that was reviewed. A head that has moved is refused.
   reason:
     description: With `bless`, why the baselines move. It is kept in their history.
+  restore:
+    description: With `bless`, the id of an old version to make current again. Nothing runs.
   shard:
     description: Run part `I/N` of the cases, and leave the verdict to a `merge` job.
   name:

@@ -68,16 +68,16 @@ def test_only_writers_can_write(hub, github):
 
 
 def test_our_comment_is_found_on_any_page_by_marker_and_author(pr, github):
-    pr.add_comment(f"copied: {MARKER}", "outsider")
-    pr.add_comment(f"quoted: {MARKER}", "other-app[bot]")
+    pr.add_comment(f"{MARKER} copied:", "outsider")
+    pr.add_comment(f"{MARKER} quoted:", "other-app[bot]")
     for number in range(210):
         pr.add_comment(f"remark {number}", "author")
     assert github.own_comment(pr.number, MARKER) is None
 
-    github.post_comment(pr.number, f"red {MARKER}")
-    github.edit_comment(github.own_comment(pr.number, MARKER).id, f"grün {MARKER}")
+    github.post_comment(pr.number, f"{MARKER} red")
+    github.edit_comment(github.own_comment(pr.number, MARKER).id, f"{MARKER} grün")
 
-    assert [each.body for each in pr.comments[212:]] == [f"grün {MARKER}"]
+    assert [each.body for each in pr.comments[212:]] == [f"{MARKER} grün"]
 
 
 @pytest.mark.parametrize("written", [True, False])

@@ -97,6 +97,11 @@ def concluded(bundle: Bundle) -> Bundle:
     return replace(bundle, run=run, manifest=manifest)
 
 
+def with_findings(bundle: Bundle, findings: Sequence[Finding]) -> Bundle:
+    run = replace(bundle.run, findings=(*bundle.manifest.findings, *findings))
+    return concluded(replace(bundle, run=run))
+
+
 def unjudged(error: CannotJudge, settings: RunSettings, context: RunContext, host: Host) -> Bundle:
     """A run that stopped before any case still gets its report."""
     findings = host.redactor.apply(tuple(cannot_judge_findings(error.diagnostics)))

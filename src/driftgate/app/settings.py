@@ -1,6 +1,7 @@
 """What both doors hand to the use cases."""
 
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -48,6 +49,20 @@ def parse_shard(text: str) -> Shard:
             f"the shard {text!r} is not I/N with I from 1 to N", fix="write it as in 2/4"
         )
     return Shard(int(match[1]), int(match[2]))
+
+
+def split_words(text: str, origin: str) -> tuple[str, ...]:
+    """At spaces, commas and line ends. Quotes keep a name with those in one piece."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace += ",\N{NO-BREAK SPACE}"
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    try:
+        return tuple(filter(None, words))
+    except ValueError:
+        raise cannot_judge(
+            f"{origin} has a quote that is not closed: {text}",
+            fix="close it, or put the name in the other kind of quotes",
+        ) from None
 
 
 def now() -> str:

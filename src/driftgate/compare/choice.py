@@ -125,7 +125,7 @@ def on_branch(
     elsewhere = [
         version
         for version in (own if own or ancestry_is_whole else counted)
-        if _counts_at(version) not in reached
+        if counts_at(version) not in reached
     ]
     newest = Standing(entries_of)
     _apply_by_time(newest, elsewhere, len(ancestry))
@@ -141,7 +141,7 @@ def add_acceptances(standing: Standing, versions: Sequence[VersionInfo], pr: int
     )
 
 
-def _counts_at(version: VersionInfo) -> str | None:
+def counts_at(version: VersionInfo) -> str | None:
     return version.merged_as if version.blessing.kind == "accept" else version.blessing.commit
 
 
@@ -150,7 +150,7 @@ def _apply_along(
 ) -> None:
     at_commit: Mapping[str | None, list[VersionInfo]] = defaultdict(list)
     for version in versions:
-        at_commit[_counts_at(version)].append(version)
+        at_commit[counts_at(version)].append(version)
     for distance in reversed(range(len(ancestry))):
         steps = [Step(v, "ancestry", distance) for v in at_commit.get(ancestry[distance], ())]
         standing.accept(step for step in steps if step.version.blessing.kind == "accept")

@@ -1,0 +1,82 @@
+"""The Action's door: from inputs and an event to a use case."""
+
+import os
+import sys
+from pathlib import Path
+
+from driftgate.action.inputs import Inputs
+from driftgate.action.outputs import failure, hand_over
+from driftgate.app.ci.accept import accept
+from driftgate.app.ci.bless import bless_branch
+from driftgate.app.ci.check import check, merge_shards
+from driftgate.app.ci.request import request_acceptance
+from driftgate.app.ci.step import Outcome, Step
+from driftgate.app.ci.subject import BRANCH_EVENTS
+from driftgate.app.crash import diagnostics_of
+from driftgate.app.settings import Host
+from driftgate.clients.actions import Job
+from driftgate.model.diagnostics import cannot_judge
+from driftgate.model.redaction import Redactor
+from driftgate.model.results import EXIT_CODES
+from driftgate.report.escaping import log_text
+from driftgate.spec.dotenv import with_dotenv
+
+
+def run_action() -> int:
+    inputs, redactor = Inputs(os.environ), Redactor(os.environ)
+    step = None
+    try:
+        job = Job.from_environment(os.environ, inputs.text("github-token"))
+        _enter(job.workspace, inputs.text("working-directory"))
+        step = Step(job, inputs.settings(), _host(redactor))
+        outcome = _dispatch(inputs.choice("command", "run", "bless", "merge"), step)
+    except Exception as error:
+        outcome = failure(redactor.apply(diagnostics_of(error)))
+    warnings = step.take_warnings() if step else []
+    folder = os.path.relpath(Path.cwd(), step.job.workspace.resolve()) if step else "."
+    hand_over(outcome, warnings, folder, os.environ)
+    return EXIT_CODES[outcome.verdict]
+
+
+def _enter(workspace: Path, folder: str) -> None:
+    try:
+        os.chdir(workspace / folder)
+    except OSError as error:
+        raise cannot_judge(
+            f"cannot enter the `working-directory` {folder!r}: {error.strerror}",
+            fix="give a folder of the repository, and run actions/checkout before this step",
+        ) from None
+
+
+def _host(redactor: Redactor) -> Host:
+    environment = with_dotenv(os.environ, Path())
+    redactor.add_from(environment)
+
+    def announce(message: str) -> None:
+        print(log_text(redactor.text(message)), file=sys.stderr, flush=True)
+
+    return Host(environment, redactor, announce)
+
+
+def _dispatch(command: str, step: Step) -> Outcome:
+    settings, event = step.settings, step.job.event_name
+    if settings.run.shard and command != "run":
+        raise cannot_judge(f"`shard` does not go with `command: {command}`", fix="leave it out")
+    if command != "bless":
+        if settings.pr or settings.restore:
+            raise cannot_judge("`pr` and `restore` are for blessing", fix="add `command: bless`")
+        return check(step) if command == "run" else merge_shards(step)
+    if event == "issue_comment":
+        return request_acceptance(step)
+    if event not in BRANCH_EVENTS:
+        raise cannot_judge(
+            f"a `{event}` event cannot bless, as the change would approve itself",
+            fix="bless from a `workflow_dispatch`, or comment `/driftgate accept SHA`",
+        )
+    if settings.restore and (settings.pr or settings.run.cases):
+        raise cannot_judge("`restore` takes a whole version", fix="leave out `pr` and `cases`")
+    if settings.pr:
+        return accept(step, settings.pr)
+    if settings.sha:
+        raise cannot_judge("`sha` is given without `pr`", fix="add `pr`, or leave `sha` out")
+    return bless_branch(step)

@@ -1,0 +1,129 @@
+"""`command: bless` with `pr`: accepts a pull request's results, and runs none of its code."""
+
+import time
+from collections.abc import Sequence
+
+from driftgate.app.basis import Viewpoint
+from driftgate.app.ci.acceptance import UPDATE_THE_BRANCH, entries_to_accept
+from driftgate.app.ci.bundles import CheckResults, artifact_name, results_of_check
+from driftgate.app.ci.publish import or_warn
+from driftgate.app.ci.request import answering, refuse_unless_head, requester
+from driftgate.app.ci.step import Outcome, Step
+from driftgate.app.ci.subject import find_subject
+from driftgate.app.ci.viewpoint import earlier_viewpoint, viewpoint_of
+from driftgate.app.settings import now
+from driftgate.clients.github import Pull
+from driftgate.compare.weakening import listed
+from driftgate.model.baselines import Baseline, Blessing, Entry, Version
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.report.escaping import markdown_text
+from driftgate.report.listings import version_summary
+
+_POLL_S = 5
+_POLLS_FOR_A_RUNNING_CHECK = 60
+
+
+def accept(step: Step, pr: int) -> Outcome:
+    pull = step.github.pull(pr)
+    with answering(step, pr):
+        version, notice = _accept(step, pull)
+    text = f"{markdown_text(notice)}\n"
+    with or_warn(step):
+        step.github.post_comment(pr, text)
+    summary = f"### ✅ driftgate\n\n{text}"
+    return Outcome("pass", summary, notice=notice, version_id=version.id if version else None)
+
+
+def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
+    refuse_unless_head(pull, step.settings.sha)
+    if step.job.ref != f"refs/heads/{pull.base_ref}":
+        raise cannot_judge(
+            f"#{pull.number} can be accepted only on its base, not on {step.job.ref_name}",
+            fix=f"run the workflow on {pull.base_ref}",
+        )
+    results = results_of_check(step, pull)
+    run = results.bundle.run
+    if run.verdict == "error" and not run.can_be_accepted:
+        raise cannot_judge("the check could not be judged", fix="fix what it reports first")
+    base, tip = _viewpoints(step, pull, run.base_commit or "")
+    entries = entries_to_accept(results.bundle, pull.number, step.settings.run.cases, base, tip)
+    stay_red = listed(
+        [c.key.case_id for c in run.cases if c.verdict == "fail" and not c.attempt.blessable]
+    )
+    never_waived = f"Accepting never waives a failed assert or an error: {stay_red}."
+    gate = "" if step.settings.gate == "default" else f" in the gate {step.settings.gate}"
+
+    if not entries:
+        if stay_red:
+            raise cannot_judge(f"nothing can be accepted{gate}. {never_waived}")
+        notice = f"Nothing is left to accept{gate} at {pull.head_sha[:12]}."
+        # An earlier acceptance may have been saved without its re-run.
+        is_red = run.verdict == "fail" and any(b.source == "accepted" for b in _seen(base, results))
+        return None, f"{notice} {_rerun(step, results)}" if is_red else notice
+
+    version = _save(step, pull, results, tip, entries)
+    names = listed([entry.case_id for entry in entries])
+    sentences = [
+        f"{version.blessing.author} accepted {version_summary(version)}{gate} "
+        f"at {pull.head_sha[:12]}: {names}.",
+        never_waived if stay_red else "",
+        _rerun(step, results),
+    ]
+    return version, " ".join(filter(None, sentences))
+
+
+def _seen(base: Viewpoint, results: CheckResults) -> list[Baseline]:
+    failed = (case.key for case in results.bundle.run.cases if case.verdict == "fail")
+    return list(filter(None, map(base.baseline, failed)))
+
+
+def _viewpoints(step: Step, pull: Pull, base_commit: str) -> tuple[Viewpoint, Viewpoint]:
+    tip = viewpoint_of(step, find_subject(step), also_reach=[base_commit])
+    if lost := [finding.diagnostic for finding in tip.findings if finding.severity == "error"]:
+        raise CannotJudge(*lost)
+    for finding in tip.findings:
+        if finding.kind == "notice":
+            step.warn(finding.diagnostic.message)
+    if base_commit not in tip.ancestry:
+        raise cannot_judge(
+            f"the check ran on {base_commit[:12]}, which is not in the history of {pull.base_ref}",
+            fix=UPDATE_THE_BRANCH,
+        )
+    return earlier_viewpoint(step, tip, pull.base_ref, base_commit), tip
+
+
+def _save(
+    step: Step, pull: Pull, results: CheckResults, tip: Viewpoint, entries: Sequence[Entry]
+) -> Version:
+    # Re-running a workflow can delete its artifacts, so this job keeps a copy.
+    bundle_id = results.artifact_id
+    with or_warn(step):
+        name = artifact_name(step, f"accepted-pr-{pull.number}")
+        bundle_id = step.artifacts.upload(name, results.zipped).id
+    blessing = Blessing(
+        "accept",
+        now(),
+        requester(step),
+        step.host.redactor.text(step.settings.reason),
+        pull.base_ref,
+        pull.head_sha,
+        pull.number,
+        results.bundle.run.context.commit,
+        bundle_id,
+    )
+    version = tip.store.shared.add_version(blessing, entries)
+    tip.store.save()
+    return version
+
+
+def _rerun(step: Step, results: CheckResults) -> str:
+    """GitHub re-runs only a run that has ended. One that has not begun will see the store."""
+    with or_warn(step):
+        for _ in range(_POLLS_FOR_A_RUNNING_CHECK):
+            status = step.github.run(results.run.id).status
+            if status == "completed":
+                step.github.rerun(results.run.id)
+            if status != "in_progress":
+                return "The check is running again."
+            time.sleep(_POLL_S)
+    return "Re-run the check to see it."

@@ -1,0 +1,65 @@
+"""Bundles as artifacts: their names, and finding them again."""
+
+import re
+from typing import NamedTuple
+
+from driftgate.app.bundle import Bundle, unzip_bundle
+from driftgate.app.ci.step import Step
+from driftgate.clients.github import Pull, WorkflowRun
+from driftgate.model.diagnostics import cannot_judge
+
+
+class CheckResults(NamedTuple):
+    run: WorkflowRun
+    artifact_id: int
+    zipped: bytes
+    bundle: Bundle
+
+
+def artifact_name(step: Step, what: str) -> str:
+    """A re-run may keep the artifacts of earlier attempts, whose names stay taken."""
+    return f"driftgate-{step.settings.gate}-{what}-{step.job.run_attempt}"
+
+
+def bundle_name(step: Step) -> str:
+    shard = step.settings.run.shard
+    return artifact_name(step, f"bundle-shard-{shard.index}-of-{shard.count}" if shard else "bundle")
+
+
+def shard_bundles(step: Step) -> list[tuple[str, Bundle]]:
+    """Each shard's latest, from all attempts of this run."""
+    pattern = re.compile(rf"{_prefix(step)}shard-([0-9]+-of-[0-9]+)-[0-9]+")
+    latest = {
+        match[1]: listed
+        for listed in reversed(step.artifacts.list())
+        if (match := pattern.fullmatch(listed.name))
+    }
+    return [
+        (listed.name, unzip_bundle(step.artifacts.download(listed), listed.name))
+        for listed in latest.values()
+    ]
+
+
+def results_of_check(step: Step, pull: Pull) -> CheckResults:
+    """The pull request's own code wrote them, so they are data and nothing more."""
+    pattern = re.compile(rf"{_prefix(step)}[0-9]+")
+    runs = [run for run in step.github.runs_for(pull.head_sha) if run.event == "pull_request"]
+    for run in runs:
+        artifacts = step.github.artifacts_of(run.id)
+        if found := next((a for a in artifacts if pattern.fullmatch(a.name) and not a.expired), None):
+            zipped = step.github.download_artifact(found.id)
+            bundle = unzip_bundle(zipped, found.name)
+            context = bundle.run.context
+            if (context.pr, context.pr_head) == (pull.number, pull.head_sha):
+                return CheckResults(run, found.id, zipped, bundle)
+    running = any(run.status != "completed" for run in runs)
+    raise cannot_judge(
+        f"the gate `{step.settings.gate}` has no results for {pull.head_sha[:12]}",
+        fix="wait for the check to finish, review it, and accept again"
+        if running
+        else "re-run the check, or give this job the `name` and `working-directory` of the gate",
+    )
+
+
+def _prefix(step: Step) -> str:
+    return re.escape(f"driftgate-{step.settings.gate}-bundle-")

@@ -1,0 +1,71 @@
+"""What a run on a base branch leaves in the store. It never moves a baseline."""
+
+from collections.abc import Iterator, Sequence
+
+from driftgate.app.bundle import Bundle
+from driftgate.app.ci.step import Step
+from driftgate.app.entries import entry_for
+from driftgate.app.settings import now
+from driftgate.app.store import Store
+from driftgate.model.baselines import Blessing, Entry, Record, RecordedCase, Version
+from driftgate.model.results import CaseResult
+from driftgate.store.blobs import Blobs
+
+
+def keep_run(step: Step, store: Store, branch: str, bundle: Bundle) -> Version | None:
+    """Returns the version of first baselines, if any case got one."""
+    run, settings, commit = bundle.run, bundle.manifest.settings, step.job.sha
+    is_base = branch == step.job.default_branch or has_baselines(store, branch)
+    if not is_base or run.verdict == "error":
+        return None
+    if not settings.cases:
+        recorded = [
+            RecordedCase(case.key, case.definition, case.first_try_passed, case.verdict == "fail")
+            for case in run.cases
+        ]
+        store.shared.records.add(_record(bundle, branch, commit), recorded)
+    version = None
+    if entries := list(_first_entries(run.cases, store.shared.blobs, settings.strict_baseline)):
+        blessing = Blessing("first", now(), step.job.actor, branch=branch, commit=commit)
+        version = store.shared.add_version(blessing, entries)
+    store.save()
+    return version
+
+
+def has_baselines(store: Store, branch: str) -> bool:
+    return any(
+        version.blessing.branch == branch and version.blessing.kind != "accept"
+        for version in store.versions()
+    )
+
+
+def _first_entries(cases: Sequence[CaseResult], blobs: Blobs, strict: bool) -> Iterator[Entry]:
+    for case in cases:
+        if (former := case.baseline) and former.key != case.key:
+            definition_id = blobs.add_definition(case.definition)
+            yield Entry(*case.key, former.snapshot_id, definition_id, former.run_id)
+        # A strict gate wants a person's yes, and must not turn green by being re-run.
+        elif case.verdict == "no_baseline" and not strict:
+            yield entry_for(case, blobs)
+
+
+def _record(bundle: Bundle, branch: str, commit: str) -> Record:
+    run = bundle.run
+    snapshots = {case.key: case.attempts[0].snapshot for case in run.cases}
+    return Record(
+        now(),
+        branch,
+        commit,
+        run.context.gate,
+        bundle.manifest.settings.paths,
+        total=len(run.cases),
+        passed=sum(case.first_try_passed for case in run.cases),
+        cost=run.total_cost,
+        latency_ms=sum(snapshot.latency_ms for snapshot in snapshots.values()),
+        metrics={
+            f"{key.case_id}/{metric.name}": metric.value
+            for key, snapshot in snapshots.items()
+            for metric in snapshot.metrics
+            if metric.value is not None
+        },
+    )
