@@ -3,6 +3,7 @@
 import posixpath
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from driftgate.app.bundle import REPORT, RESULTS
 from driftgate.app.ci.step import Outcome
@@ -33,7 +34,7 @@ def hand_over(
     outputs = "".join(f"{name}={value}\n" for name, value in _outputs(outcome, folder).items())
     for variable, text in ("GITHUB_STEP_SUMMARY", outcome.summary), ("GITHUB_OUTPUT", outputs):
         if path := environment.get(variable):
-            with open(path, "a", encoding="utf-8") as file:
+            with Path(path).open("a", encoding="utf-8") as file:
                 file.write(text)
 
 

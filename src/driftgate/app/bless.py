@@ -13,7 +13,7 @@ from driftgate.app.settings import RunSettings, now
 from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Blessing, Entry, Version
 from driftgate.model.diagnostics import cannot_judge
-from driftgate.model.results import CaseResult, RunContext, RunResult
+from driftgate.model.results import CaseResult, CaseVerdict, RunContext, RunResult
 from driftgate.model.snapshot import CaseKey
 
 Ran = tuple[RunResult, CaseResult]
@@ -87,7 +87,7 @@ def _named_run(settings: BlessSettings, plan: Plan, keys: Sequence[CaseKey], lap
         raise cannot_judge(f"which case is {case.run_id} for?", fix="name one with --case")
     definition = laptop.host.redactor.apply(plan.cases[keys[0]].definition)
     attempt = replace(case.attempt, snapshot=replace(case.attempt.snapshot, definition=definition))
-    verdict = "pass" if attempt.blessable else "fail"
+    verdict: CaseVerdict = "pass" if attempt.blessable else "fail"
     return run, replace(case, key=keys[0], verdict=verdict, attempts=(attempt,), baseline=None)
 
 

@@ -34,9 +34,9 @@ def merge(found: list[tuple[str, Bundle]]) -> Bundle:
     results = {case.key: case for shard in shards for case in shard.run.cases}
     findings = {encode(each): each for shard in shards for each in shard.manifest.findings}
     order = first.manifest.order
-    if not any(finding.kind == "cannot_judge" for finding in findings.values()):
-        if absent := [key.case_id for key in order if key not in results]:
-            raise cannot_judge(f"no shard ran {listed(absent)}", fix=_RUN_ALL_AGAIN)
+    stopped = any(finding.kind == "cannot_judge" for finding in findings.values())
+    if not stopped and (absent := [key.case_id for key in order if key not in results]):
+        raise cannot_judge(f"no shard ran {listed(absent)}", fix=_RUN_ALL_AGAIN)
     run = RunResult(
         "error",
         min(shard.run.executed_at for shard in shards),

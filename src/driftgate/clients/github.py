@@ -123,7 +123,7 @@ class GitHub:
             raise
 
     def own_comment(self, pr: int, marker: str) -> Comment | None:
-        """The first comment that starts with the marker and was written with this job's identity."""
+        """The first comment that starts with the marker and has this job's identity."""
         comments = self._rest.pages(
             Purpose(f"read the comments of #{pr}", "pull-requests: write"),
             *("issues", pr, "comments"),
@@ -132,7 +132,11 @@ class GitHub:
                 (item["user"] or {}).get("login"),
             ),
         )
-        ours = (each for each, author in comments if each.body.startswith(marker) and author == self._login)
+        ours = (
+            each
+            for each, author in comments
+            if each.body.startswith(marker) and author == self._login
+        )
         return next(ours, None)
 
     def post_comment(self, pr: int, body: str) -> None:

@@ -51,7 +51,7 @@ def _data(text: str) -> str:
 def annotations(run: RunResult) -> list[str]:
     """The worst of each level, and then one that counts the rest."""
     found = list(_all(Outline(run)))
-    commands = []
+    commands: list[str] = []
     for level, most in _MOST.items():
         of_level = [annotation for annotation in found if annotation.level == level]
         shown = of_level if len(of_level) <= most else of_level[: most - 1]

@@ -14,7 +14,7 @@ from driftgate.app.ci.viewpoint import earlier_viewpoint, viewpoint_of
 from driftgate.app.settings import now
 from driftgate.clients.github import Pull
 from driftgate.compare.weakening import listed
-from driftgate.model.baselines import Baseline, Blessing, Entry, Version
+from driftgate.model.baselines import Blessing, Entry, Version
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.report.escaping import markdown_text
 from driftgate.report.listings import version_summary
@@ -43,7 +43,7 @@ def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
         )
     results = results_of_check(step, pull)
     run = results.bundle.run
-    if run.verdict == "error" and not run.can_be_accepted:
+    if run.verdict == "error":
         raise cannot_judge("the check could not be judged", fix="fix what it reports first")
     base, tip = _viewpoints(step, pull, run.base_commit or "")
     entries = entries_to_accept(results.bundle, pull.number, step.settings.run.cases, base, tip)
@@ -55,11 +55,12 @@ def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
 
     if not entries:
         if stay_red:
-            raise cannot_judge(f"nothing can be accepted{gate}. {never_waived}")
+            raise cannot_judge(f"no failure is a mere change. {never_waived}")
         notice = f"Nothing is left to accept{gate} at {pull.head_sha[:12]}."
         # An earlier acceptance may have been saved without its re-run.
-        is_red = run.verdict == "fail" and any(b.source == "accepted" for b in _seen(base, results))
-        return None, f"{notice} {_rerun(step, results)}" if is_red else notice
+        failed = (base.baseline(case.key) for case in run.cases if case.verdict == "fail")
+        is_stale = any(baseline and baseline.source == "accepted" for baseline in failed)
+        return None, f"{notice} {_rerun(step, results)}" if is_stale else notice
 
     version = _save(step, pull, results, tip, entries)
     names = listed([entry.case_id for entry in entries])
@@ -70,11 +71,6 @@ def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
         _rerun(step, results),
     ]
     return version, " ".join(filter(None, sentences))
-
-
-def _seen(base: Viewpoint, results: CheckResults) -> list[Baseline]:
-    failed = (case.key for case in results.bundle.run.cases if case.verdict == "fail")
-    return list(filter(None, map(base.baseline, failed)))
 
 
 def _viewpoints(step: Step, pull: Pull, base_commit: str) -> tuple[Viewpoint, Viewpoint]:

@@ -23,7 +23,9 @@ def artifact_name(step: Step, what: str) -> str:
 
 def bundle_name(step: Step) -> str:
     shard = step.settings.run.shard
-    return artifact_name(step, f"bundle-shard-{shard.index}-of-{shard.count}" if shard else "bundle")
+    return artifact_name(
+        step, f"bundle-shard-{shard.index}-of-{shard.count}" if shard else "bundle"
+    )
 
 
 def shard_bundles(step: Step) -> list[tuple[str, Bundle]]:
@@ -46,7 +48,9 @@ def results_of_check(step: Step, pull: Pull) -> CheckResults:
     runs = [run for run in step.github.runs_for(pull.head_sha) if run.event == "pull_request"]
     for run in runs:
         artifacts = step.github.artifacts_of(run.id)
-        if found := next((a for a in artifacts if pattern.fullmatch(a.name) and not a.expired), None):
+        if found := next(
+            (a for a in artifacts if pattern.fullmatch(a.name) and not a.expired), None
+        ):
             zipped = step.github.download_artifact(found.id)
             bundle = unzip_bundle(zipped, found.name)
             context = bundle.run.context

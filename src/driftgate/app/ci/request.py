@@ -11,7 +11,7 @@ from driftgate.app.ci.step import Outcome, Step
 from driftgate.app.settings import split_words
 from driftgate.clients.github import Pull
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
-from driftgate.report.escaping import markdown_prose, markdown_text
+from driftgate.report.escaping import markdown_advice, markdown_text
 from driftgate.report.formats import clip, one_line
 
 _COMMAND = re.compile(rf"{ACCEPT}(?:\s+(.*))?")
@@ -82,7 +82,7 @@ def answering(step: Step, pr: int) -> Iterator[None]:
     except CannotJudge as error:
         gate = "" if step.settings.gate == "default" else f" in the gate {step.settings.gate}"
         cause = clip(step.host.redactor.text(str(error)), _MOST_ANSWER_CHARACTERS)
-        text = f"Nothing was accepted{markdown_text(gate)}: {markdown_prose(cause)}"
+        text = f"Nothing was accepted{markdown_text(gate)}: {markdown_advice(cause)}"
         with or_warn(step):
             step.github.post_comment(pr, f"{text} ([job]({step.job.run_url}))")
         raise
