@@ -128,6 +128,6 @@ def run_place(context: RunContext) -> str:
         f"PR {context.pr}" if context.pr else context.branch,
         commit and f"commit {short_commit(commit)}",
         "uncommitted changes" if context.uncommitted else None,
-        context.shard and f"shard {context.shard}",
+        f"shard {context.shard}" if context.shard else None,
     )
     return ", ".join(filter(None, parts))
