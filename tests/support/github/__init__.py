@@ -21,8 +21,8 @@ Hub   push(branch, files, start="main"), open_pull(branch, files, base=, fork=, 
       workflows, env, inputs, image, server_url, retention_days
 Pull  push(files), update_branch(), merge("squash" | "rebase" | "merge"), close(), enqueue(),
       comment(body, user=, permission=); number, head, run (the latest), comments
-Run   execute(inputs, env=, permissions=, job=, expect=), rerun(), start_job(); id, sha, attempt,
-      status, conclusion, artifacts (each with name, data and files)
+Run   execute(inputs, env=, permissions=, job=, checkout=, expect=), rerun(), start_job(); id, sha,
+      attempt, status, conclusion, artifacts (each with name, data and files)
 
 `execute` makes a depth-1 checkout and starts `driftgate action` as GitHub's runner would. With
 `hub.image` set, it does so in that image, through the `docker` on PATH. Runs of

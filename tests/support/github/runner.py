@@ -73,11 +73,11 @@ class Step:
         return [each.text for each in self.annotations if each.level == "warning"]
 
 
-def execute_step(job, inputs, env):
+def execute_step(job, inputs, env, commit):
     run, workspace = job.run, job.folder / "workspace"
     action = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
     branch = None if run.pull else run.head_branch
-    run.hub.repository.check_out(run.sha, workspace, branch)
+    run.hub.repository.check_out(commit, workspace, branch)
     output, summary = job.folder / "file_commands/output", job.folder / "file_commands/summary"
     output.touch()
     summary.touch()

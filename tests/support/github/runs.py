@@ -67,7 +67,9 @@ class Run:
         self.hub.jobs.append(job)
         return job
 
-    def execute(self, inputs=None, *, env=None, permissions=None, job="gate", expect=None):
+    def execute(
+        self, inputs=None, *, env=None, permissions=None, job="gate", checkout=None, expect=None
+    ):
         if (inputs, env, permissions) == (None, None, None):
             inputs, env, permissions = self.arguments.get(job, (None, None, None))
         self.arguments[job] = (inputs, env, permissions)
@@ -80,7 +82,7 @@ class Run:
         no_keys = {"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": ""}
         step_env = {**(no_keys if self.from_fork else self.hub.env), **(env or {})}
         started = self.start_job(job, permissions)
-        step = execute_step(started, step_inputs, step_env)
+        step = execute_step(started, step_inputs, step_env, checkout or self.sha)
         started.finished = True
         self.status = "completed"
         self.conclusion = "failure" if step.code or self.conclusion == "failure" else "success"

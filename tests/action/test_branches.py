@@ -1,0 +1,133 @@
+"""Pushes and blessings: when baselines move, and which ones a run sees."""
+
+import pytest
+
+from tests.action.shop import NEW_REFUND, NEW_SHIPPING, results, suite, verdicts
+from tests.support.process import Project
+from tests.support.s3_server import S3Server
+
+
+def test_a_push_that_regresses_does_not_move_the_baseline(hub, first):
+    red = hub.push("main", suite(refund=NEW_REFUND)).execute(expect=1)
+    assert "gh workflow run driftgate-bless.yml" in red.summary
+
+    still = hub.schedule().execute(expect=1)
+    assert still.outputs["baseline-version"] == first.outputs["baseline-version"]
+    assert (still.outputs["passed"], still.outputs["failed"]) == ("1", "1")
+
+    blessed = hub.dispatch({"reason": "New policy"}).execute(expect=0)
+    green = hub.schedule().execute(expect=0)
+    assert blessed.errors == [] and blessed.outputs["verdict"] == "pass"
+    assert green.outputs["baseline-version"] == blessed.outputs["baseline-version"]
+    assert "New policy" in green.summary and "maintainer" in green.summary
+
+    hub.dispatch().execute({"restore": first.outputs["baseline-version"][:12]}, expect=0)
+    hub.schedule().execute(expect=1)
+
+
+def test_a_pull_request_is_compared_with_what_it_would_merge_into(hub, first):
+    hub.push("feature", {"README.md": "Hello\n"})
+    moved = hub.push("main", suite(refund=NEW_REFUND)).sha
+    version = hub.dispatch().execute(expect=0).outputs["baseline-version"]
+
+    step = hub.open_pull("feature").run.execute(expect=0)
+
+    assert results(step)["base_commit"] == moved
+    assert version[:12] in step.summary and moved[:7] in step.summary
+
+
+def test_a_renamed_case_keeps_its_baseline_on_the_base(hub, first):
+    def renamed(files):
+        return {name: text.replace("id: refund", "id: returns") for name, text in files.items()}
+
+    hub.push("main", renamed(suite(refund=NEW_REFUND))).execute(expect=1)
+
+    assert verdicts(hub.push("main", {"a": ""}).execute(expect=1))["returns"] == "fail"
+
+
+def test_what_cannot_be_blessed_is_refused_and_nothing_is_saved(hub, first):
+    pr = hub.open_pull("stricter", suite(refund=NEW_REFUND))
+    hub.push("main", suite("No refund for an idiot", NEW_SHIPPING))
+    saved = len(hub.caches)
+
+    assert f"-f pr=1 -f sha={pr.head}" in hub.dispatch(ref="stricter").execute(expect=2).errors[0]
+    assert "approve itself" in pr.run.execute({"command": "bless"}, expect=2).errors[0]
+    assert "refund cannot be blessed" in hub.dispatch().execute(expect=2).errors[0]
+    hub.push("topic", suite()).execute(expect=0)
+    assert len(hub.caches) == saved
+
+    hub.dispatch({"cases": "shipping"}).execute(expect=0)
+    assert verdicts(hub.schedule().execute()) == {"refund": "fail", "shipping": "pass"}
+
+
+def test_two_blessings_racing_on_the_cache_both_survive(hub, first):
+    hub.push("main", suite(NEW_REFUND, NEW_SHIPPING))
+    rival = hub.dispatch({"cases": "shipping"})
+    hub.before("CreateCacheEntry", lambda: rival.execute(expect=0))
+
+    hub.dispatch({"cases": "refund"}).execute(expect=0)
+
+    assert rival.conclusion == "success"
+    hub.schedule().execute(expect=0)
+
+
+def test_a_refused_save_fails_a_blessing_and_a_push(hub, first):
+    hub.push("main", suite(refund=NEW_REFUND))
+    hub.fail("CreateCacheEntry", 403, times=100)
+
+    for run in hub.dispatch(), hub.push("main", suite()):
+        step = run.execute(expect=2)
+        assert "cache" in step.errors[0] and step.outputs["verdict"] == "error"
+
+
+def test_a_wiped_cache_is_rebuilt_and_a_lost_one_stops_the_gate(hub, first):
+    pr = hub.open_pull("stricter", suite(refund=NEW_REFUND))
+    hub.evict()
+    assert verdicts(pr.run.execute(expect=1))["refund"] == "fail"
+
+    hub.pass_days(91)
+    for run in pr.run.rerun(), hub.schedule(), hub.schedule():
+        assert "they are gone" in run.execute(expect=2).errors[0]
+
+    hub.dispatch().execute(expect=0)
+    pr.run.rerun().execute(expect=1)
+
+
+@pytest.fixture
+def bucket(hub):
+    with S3Server() as server:
+        hub.env.update(server.env)
+        hub.inputs["store"] = server.store
+        yield server
+
+
+def test_blessings_from_elsewhere_in_a_shared_store_do_not_reach_a_pull_request(
+    hub, model, bucket, tmp_path
+):
+    hub.push("main", suite()).execute(expect=0)
+    hub.push("unrelated", suite(refund=NEW_REFUND))
+    hub.dispatch(ref="unrelated").execute(expect=0)
+    laptop = Project(hub.checkout(hub.tip("main"), tmp_path / "laptop"))
+    laptop.env = {**hub.env, "DRIFTGATE_STORE": bucket.store}
+    laptop.git("checkout", "--quiet", "-B", "main")
+    for name, text in suite(refund=NEW_REFUND).items():
+        laptop.write(name, text)
+    laptop.run("run", expect=1)
+    laptop.run("bless", expect=0)
+    stored = bucket.read()
+
+    hub.open_pull("stricter", suite(refund=NEW_REFUND)).run.execute(expect=1)
+
+    assert bucket.read() == stored and hub.caches == []
+
+
+def test_a_long_history_is_asked_for_once(hub, first):
+    for number in range(120):
+        last = hub.push("main", {"counter": str(number)})
+    assert last.execute(expect=0).outputs["passed"] == "2"
+    del hub.requests[:]
+
+    step = hub.open_pull("stricter", suite(refund=NEW_REFUND)).run.execute(expect=1)
+
+    assert step.warnings == []
+    assert not [request for request in hub.requests if "/commits" in str(request)]
