@@ -8,11 +8,18 @@ from pathlib import Path
 from driftgate.app.plan import Plan
 from driftgate.app.settings import Host, RunSettings
 from driftgate.compare.renames import find_renames
-from driftgate.compare.weakening import block_weakenings, listed, weakenings
+from driftgate.compare.weakening import (
+    NEWLY_KNOWN_FAILING,
+    Weakening,
+    block_weakenings,
+    listed,
+    weakenings,
+)
 from driftgate.model.baselines import Basis
 from driftgate.model.diagnostics import Diagnostic, Finding, Location
 from driftgate.model.results import CaseResult
 from driftgate.model.snapshot import CaseKey
+from driftgate.runner.runtime import PlannedCase
 
 
 @dataclass(frozen=True)
@@ -36,28 +43,48 @@ def gate_changes(plan: Plan, basis: Basis, settings: RunSettings, host: Host) ->
     renames = find_renames(gone, {key: new for key, new in current.items() if key not in expected})
     removed = () if settings.cases else tuple(sorted(gone.keys() - renames.values()))
 
-    places: dict[tuple[str, str], list[tuple[CaseKey, Location]]] = defaultdict(list)
+    suites_on_base = {key.suite for key in (*expected, *renames)}
+    weakened: list[tuple[PlannedCase, Weakening]] = []
     for case in plan.select(settings.cases):
-        old = expected.get(renames.get(case.key, case.key))
-        for setting, message in weakenings(old, current[case.key]) if old else ():
-            places[case.key.suite, message].append(
-                (case.key, case.locate(setting) or case.location)
-            )
+        if old := expected.get(renames.get(case.key, case.key)):
+            weakened += ((case, each) for each in weakenings(old, current[case.key]))
+        elif case.definition.known_failing and case.key.suite in suites_on_base:
+            weakened.append((case, NEWLY_KNOWN_FAILING))
     findings = [
         *_removals(removed, {key: gone[key].path for key in removed}, plan, settings),
-        *(
-            _finding([key for key, _ in found], message, found[0][1], settings)
-            for (_, message), found in places.items()
-        ),
+        *_by_line(weakened, settings),
     ]
     return GateChanges(renames, removed, tuple(findings))
 
 
+def _by_line(
+    weakened: Iterable[tuple[PlannedCase, Weakening]], settings: RunSettings
+) -> Iterator[Finding]:
+    """One edit is one finding, however many cases or rows of a dataset it reaches."""
+    edits: dict[tuple[str, Location | None, str | int], list[tuple[PlannedCase, Weakening]]]
+    edits = defaultdict(list)
+    for case, change in weakened:
+        place = case.locate(change.setting)
+        # Each row fills a dataset's assert with its own values, so the messages differ.
+        what = change.old_assert if place and change.old_assert is not None else change.message
+        edits[case.key.suite, place, what].append((case, change))
+    for (_, place, _), reached in edits.items():
+        first, change = reached[0]
+        alike = all(other.message == change.message for _, other in reached)
+        message = change.message if alike else f"{change.message} (in case {first.key.case_id})"
+        keys = [case.key for case, _ in reached]
+        finding = _finding(keys, message, place or first.location, settings)
+        if len(reached) == 1 and change.new_assert is not None:
+            finding.details["assert_index"] = change.new_assert
+        yield finding
+
+
 def block_changes(cases: Iterable[CaseResult], settings: RunSettings) -> Iterator[Finding]:
     for case in cases:
-        if case.baseline and case.definition.kind == "block" and not case.attempt.errored:
-            for _, message in block_weakenings(case.baseline.snapshot, case.attempt.snapshot):
-                yield _finding([case.key], message, case.location, settings)
+        # A block that failed may have stopped early, and so lacks subcases by no one's choice.
+        if case.baseline and case.definition.kind == "block" and case.attempt.blessable:
+            for change in block_weakenings(case.baseline.snapshot, case.attempt.snapshot):
+                yield _finding([case.key], change.message, case.location, settings)
 
 
 def _removals(

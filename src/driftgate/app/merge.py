@@ -1,22 +1,27 @@
 """`driftgate merge`: the shards of one run, judged as one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from driftgate.app.bundle import Bundle
 from driftgate.app.gate import concluded
+from driftgate.compare.conclusion import case_of
 from driftgate.compare.weakening import listed
 from driftgate.llm.tape import join_fixtures
 from driftgate.model.baselines import Basis
 from driftgate.model.codec import encode
-from driftgate.model.diagnostics import CannotJudge, cannot_judge
-from driftgate.model.results import RunResult
+from driftgate.model.diagnostics import CannotJudge, Finding, cannot_judge
+from driftgate.model.results import RunResult, Shard
+from driftgate.model.snapshot import CaseKey
 
 _RUN_ALL_AGAIN = "run all shards of one commit, and merge those"
-_MUST_AGREE: dict[str, Callable[[Bundle], object]] = {
+_Facts = dict[str, Callable[[Bundle], object]]
+_SAME_RUN: _Facts = {
     "commit": lambda bundle: bundle.run.context.commit,
     "gate": lambda bundle: bundle.run.context.gate,
     "number of shards": lambda bundle: bundle.run.context.shard and bundle.run.context.shard.count,
+}
+_SAME_TERMS: _Facts = {
     "base commit": lambda bundle: bundle.basis.base_commit,
     "list of cases": lambda bundle: bundle.manifest.order,
     "strictness": lambda bundle: (
@@ -42,7 +47,7 @@ def merge(found: list[tuple[str, Bundle]]) -> Bundle:
         min(shard.run.executed_at for shard in shards),
         replace(first.run.context, shard=None, attempt=max(s.run.context.attempt for s in shards)),
         tuple(results[key] for key in order if key in results),
-        findings=tuple(findings.values()),
+        findings=_in_case_order(findings.values(), order),
     )
     latest = max(shards, key=lambda shard: shard.run.executed_at)
     settings = replace(first.manifest.settings, shard=None)
@@ -50,6 +55,12 @@ def merge(found: list[tuple[str, Bundle]]) -> Bundle:
     traffic = [shard.traffic for shard in shards if shard.traffic is not None]
     joined = join_fixtures(traffic) if len(traffic) == len(shards) else None
     return concluded(Bundle(run, _joined_basis(latest.basis, shards), manifest, joined))
+
+
+def _in_case_order(findings: Iterable[Finding], order: Sequence[CaseKey]) -> tuple[Finding, ...]:
+    """As one run gives them: those of no one case come first."""
+    positions = {key: position for position, key in enumerate(order)}
+    return tuple(sorted(findings, key=lambda finding: positions.get(case_of(finding), -1)))
 
 
 def _joined_basis(basis: Basis, shards: list[Bundle]) -> Basis:
@@ -62,33 +73,42 @@ def _joined_basis(basis: Basis, shards: list[Bundle]) -> Basis:
 def _last_attempts(found: list[tuple[str, Bundle]]) -> list[Bundle]:
     if not found:
         raise cannot_judge("there is no shard to merge", fix=_RUN_ALL_AGAIN)
-    seen: dict[tuple[int, int], str] = {}
+    seen: dict[tuple[Shard, int], str] = {}
+    given: dict[str, Bundle] = {}
     last: dict[int, tuple[str, Bundle]] = {}
     count = 0
     for name, bundle in sorted(found, key=lambda pair: pair[1].run.context.attempt):
         context = bundle.run.context
         if context.shard is None:
             raise cannot_judge(f"{name} is a whole run, not a shard", fix="run with --shard I/N")
-        if (other := seen.get((context.shard.index, context.attempt))) is not None:
+        if (other := seen.get((context.shard, context.attempt))) is not None:
             raise cannot_judge(
                 f"shard {context.shard} is given twice: {other} and {name}", fix="give each once"
             )
-        seen[context.shard.index, context.attempt] = name
-        last[context.shard.index] = f"shard {context.shard} ({name})", bundle
+        seen[context.shard, context.attempt] = name
+        label = f"shard {context.shard} ({name})"
+        given[label] = bundle
+        last[context.shard.index] = label, bundle
         count = context.shard.count
     shards = dict(last[index] for index in sorted(last))
-    _refuse_foreign(shards)
+    _refuse_unrun(shards)
+    # A later attempt must not hide that an earlier one is another run's.
+    _refuse_foreign({name: each for name, each in given.items() if each.manifest.order}, _SAME_RUN)
+    _refuse_foreign(shards, _SAME_TERMS)
     if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in last]:
         raise cannot_judge(f"a shard is missing: {listed(missing)}", fix=_RUN_ALL_AGAIN)
     return list(shards.values())
 
 
-def _refuse_foreign(shards: Mapping[str, Bundle]) -> None:
+def _refuse_unrun(shards: Mapping[str, Bundle]) -> None:
     for name, bundle in shards.items():
         if not bundle.manifest.order:
             causes = (finding.diagnostic for finding in bundle.run.findings)
             raise CannotJudge(*cannot_judge(f"{name} could not run").diagnostics, *causes)
-    for what, read in _MUST_AGREE.items():
+
+
+def _refuse_foreign(shards: Mapping[str, Bundle], facts: _Facts) -> None:
+    for what, read in facts.items():
         values = [read(bundle) for bundle in shards.values()]
         usual = max(values, key=values.count)
         for name, value in zip(shards, values, strict=True):

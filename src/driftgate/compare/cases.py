@@ -24,13 +24,13 @@ def compare(
         if limits.min_similarity is not None:
             error = Diagnostic(f"min_similarity cannot be checked: {problem}", fix=problem.fix)
     if similarity is not None and similarity < (limits.min_similarity or 0):
-        violations.append(f"min_similarity: {similarity:.4f} < {limits.min_similarity:g}")
+        violations.append(f"min_similarity: {similarity:.4f} < {limits.min_similarity:.12g}")
 
     cost_delta = None
     if baseline.cost is not None and current.cost is not None:
         cost_delta = round(current.cost - baseline.cost, 10)
         if limits.max_cost_delta is not None and dropped(-cost_delta, limits.max_cost_delta):
-            violations.append(f"max_cost_delta: {cost_delta:.6f} > {limits.max_cost_delta:g}")
+            violations.append(f"max_cost_delta: {cost_delta:.6f} > {limits.max_cost_delta:.12g}")
     elif limits.max_cost_delta is not None:
         error = _unknown_cost(of_baseline=current.cost is not None)
 
@@ -76,13 +76,13 @@ def _latency_delta(baseline: Snapshot, current: Snapshot) -> int:
 
 def verdict_of(attempt: Attempt, comparison: Comparison | None) -> CaseVerdict:
     """`comparison` is None when there is no baseline, or no finished run to compare."""
-    if attempt.errored:
+    if attempt.errored or (comparison and comparison.error):
         return "fail"
     if attempt.failed_asserts:
         return "known_failure" if attempt.snapshot.definition.known_failing else "fail"
     if comparison is None:
         return "no_baseline"
-    return "fail" if comparison.violations or comparison.error else "pass"
+    return "fail" if comparison.violations else "pass"
 
 
 def wants_another_try(definition: Definition, verdicts: Sequence[CaseVerdict]) -> bool:

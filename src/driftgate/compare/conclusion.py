@@ -1,7 +1,7 @@
 """A whole run's verdict, from its cases and findings."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from driftgate.compare.statistics import paired_test, wilson_interval
@@ -9,6 +9,7 @@ from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Basis
 from driftgate.model.diagnostics import Diagnostic, Finding, Location
 from driftgate.model.results import CaseResult, PairedTest, RunResult, RunVerdict, SuiteResult
+from driftgate.model.snapshot import CaseKey
 
 
 def conclude(run: RunResult, basis: Basis, *, strict_baseline: bool) -> RunResult:
@@ -20,8 +21,9 @@ def conclude(run: RunResult, basis: Basis, *, strict_baseline: bool) -> RunResul
     against = Basis() if run.context.shard else basis
     suites = tuple(_suite(name, cases, against) for name, cases in by_suite.items())
     findings = (
-        *run.findings,
+        *_at_changed_asserts(run.findings, run.cases),
         *_declines(suites),
+        *(() if run.context.shard else _untested_retries(suites, by_suite)),
         *_now_passing(run.cases),
         *(_missing_baselines(run.cases) if strict_baseline else ()),
     )
@@ -42,6 +44,26 @@ def _verdict(cases: Sequence[CaseResult], findings: Sequence[Finding]) -> RunVer
         return "error"
     blocked = any(finding.severity == "error" for finding in findings)
     return "fail" if blocked or any(case.verdict == "fail" for case in cases) else "pass"
+
+
+def case_of(finding: Finding) -> CaseKey:
+    """The first case that a finding is about. With none, a key that no case has."""
+    return CaseKey(finding.details.get("suite", ""), finding.details.get("case_id", ""))
+
+
+def _at_changed_asserts(
+    findings: Sequence[Finding], cases: Sequence[CaseResult]
+) -> Iterator[Finding]:
+    """A definition holds no line numbers, so an assert's own line comes from its result."""
+    by_key = {case.key: case for case in cases}
+    for finding in findings:
+        case, index = by_key.get(case_of(finding)), finding.details.get("assert_index")
+        results = case.attempt.asserts if case and index is not None else ()
+        place = next((result.location for result in results if result.index == index), None)
+        if place:
+            yield replace(finding, diagnostic=replace(finding.diagnostic, location=place))
+        else:
+            yield finding
 
 
 def _suite(name: str, cases: Sequence[CaseResult], basis: Basis) -> SuiteResult:
@@ -73,6 +95,22 @@ def _declines(suites: Sequence[SuiteResult]) -> Iterator[Finding]:
             yield Finding(
                 "suite_declined", "error", Diagnostic(message, Location(suite.path)), details
             )
+
+
+def _untested_retries(
+    suites: Sequence[SuiteResult], cases: Mapping[str, Sequence[CaseResult]]
+) -> Iterator[Finding]:
+    """Baselines are passes by choice, so they cannot stand in for a record of first tries."""
+    for suite in suites:
+        flaky = sum(case.flaky for case in cases[suite.name])
+        if suite.paired is None and paired_test(flaky, 0).declined:
+            message = (
+                f"{flaky:,} cases of {suite.name} passed only on a retry, and the base has no "
+                "record of first tries to tell whether that is a decline"
+            )
+            fix = "the Action saves one on every run of the base branch"
+            diagnostic = Diagnostic(message, Location(suite.path), fix)
+            yield Finding("notice", "warning", diagnostic, {"suite": suite.name})
 
 
 def _now_passing(cases: Sequence[CaseResult]) -> Iterator[Finding]:

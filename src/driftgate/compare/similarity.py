@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 
@@ -17,6 +18,9 @@ Embed = Callable[[str, Sequence[str]], Sequence[Sequence[float]]]
 _ALMOST_EQUAL = 0.9999
 _WORDS_PER_STRETCH = 50_000
 _IGNORED = object()
+# Thai, Lao, Khmer, Japanese and Chinese put no space between words, so each character is one.
+_UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_WORD = rf"[{_UNSPACED}]|[^\s{_UNSPACED}]{{1,40}}"
 
 
 class Unscorable(Exception):
@@ -77,10 +81,15 @@ def _compared_part(value: Json, ignore: Ignore) -> Json:
     value = as_structure(value)
     if ignore.paths and isinstance(value, dict | list):
         value = copy.deepcopy(value)
-        matches = [match for path in ignore.paths for match in json_path_matches(path, value)]
-        for match in matches:
-            if match.context is None:
+        matches = [(path, each) for path in ignore.paths for each in json_path_matches(path, value)]
+        for path, match in matches:
+            if match.value is value:
                 return None
+            if match.context is None:
+                raise Unscorable(
+                    f"the `ignore` path {path!r} computes a value, and names no part of the output",
+                    fix="name a field or an item, as in $.created_at or $.items[*].id",
+                )
             match.path.update(match.context.value, _IGNORED)
     return _cleaned(value, ignore.patterns) if ignore.paths or ignore.patterns else value
 
@@ -124,7 +133,7 @@ def _indel(old: str, new: str) -> float:
     if _size(old, new) <= MAX_INDEL_BY_CHARACTER_BYTES:
         return Indel.normalized_similarity(old, new)
     # Aligning is quadratic, so megabytes go stretch by stretch. That can only lower the score.
-    before, after = old.split(), new.split()
+    before, after = re.findall(_WORD, old), re.findall(_WORD, new)
     count = max(len(before), len(after)) // _WORDS_PER_STRETCH + 1
 
     def stretch(words: list[str], index: int) -> list[str]:

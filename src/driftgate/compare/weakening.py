@@ -14,25 +14,55 @@ class Weakening(NamedTuple):
     setting: str
     """As `PlannedCase.locate` names it."""
     message: str
+    old_assert: int | None = None
+    """The position of the assert that is gone."""
+    new_assert: int | None = None
+    """The position of the one that took its place."""
+
+
+NEWLY_KNOWN_FAILING = Weakening("known_failing", "newly listed under known_failing")
 
 
 def weakenings(old: Definition, new: Definition) -> Iterator[Weakening]:
     if old == new:
         return
-    for check in old.asserts:
-        if not any(same_value(check, kept) for kept in new.asserts):
-            yield Weakening("asserts", f"an assert was removed or changed: {_written(check)}")
+    yield from _asserts(old, new)
     yield from _thresholds(old, new)
     if old.thresholds.min_similarity and _measure(old) != _measure(new):
         message = f"text_similarity changed from {_measure(old)} to {_measure(new)}"
         yield Weakening("text_similarity", message)
-    before = (*old.ignore.paths, *old.ignore.patterns)
-    if wider := [rule for rule in (*new.ignore.paths, *new.ignore.patterns) if rule not in before]:
+    wider = [path for path in new.ignore.paths if path not in old.ignore.paths]
+    wider += (pattern for pattern in new.ignore.patterns if pattern not in old.ignore.patterns)
+    if wider:
         yield Weakening("ignore", f"ignore now also leaves out {', '.join(wider)}")
     if new.confirm > old.confirm:
         yield Weakening("confirm", f"confirm rose from {old.confirm} to {new.confirm}")
     if new.known_failing and not old.known_failing:
-        yield Weakening("known_failing", "newly listed under known_failing")
+        yield NEWLY_KNOWN_FAILING
+
+
+def _asserts(old: Definition, new: Definition) -> Iterator[Weakening]:
+    """Whether an edit is stricter cannot be decided in general, so every edit counts."""
+    unmatched, lost = dict(enumerate(new.asserts)), {}
+    for position, check in enumerate(old.asserts):
+        twin = next((at for at, kept in unmatched.items() if same_value(check, kept)), None)
+        if twin is not None:
+            del unmatched[twin]
+        # In a script, one line written twice checks two things.
+        elif old.kind == "block" or not any(same_value(check, kept) for kept in new.asserts):
+            lost[position] = check
+    for position, check in lost.items():
+        kind = check.get("type")
+        heir = next((at for at, added in unmatched.items() if added.get("type") == kind), None)
+        if heir is None:
+            message = f"an assert was removed: {_written(check)}"
+        else:
+            message = f"an assert was changed from {_written(check)} to {_written(unmatched[heir])}"
+            del unmatched[heir]
+        if kind == "node_assertion":
+            yield Weakening("workflow", message)
+        else:
+            yield Weakening("asserts", message, position, heir)
 
 
 def _written(check: dict[str, Json]) -> str:
@@ -56,9 +86,9 @@ def _thresholds(old: Definition, new: Definition) -> Iterator[Weakening]:
         if before is None or (is_floor and not before):
             continue
         if after is None:
-            yield Weakening(name, f"{name} (was {before:g}) is no longer checked")
+            yield Weakening(name, f"{name} (was {before:.12g}) is no longer checked")
         elif after < before if is_floor else after > before:
-            yield Weakening(name, f"{name} was loosened from {before:g} to {after:g}")
+            yield Weakening(name, f"{name} was loosened from {before:.12g} to {after:.12g}")
 
 
 def block_weakenings(baseline: Snapshot, current: Snapshot) -> Iterator[Weakening]:
@@ -69,9 +99,10 @@ def block_weakenings(baseline: Snapshot, current: Snapshot) -> Iterator[Weakenin
         if not (old.better and new):
             continue
         if new.better != old.better:
-            yield Weakening("metrics", f"metric {old.name} no longer has to stay {old.better}")
+            worse = "fall" if old.better == "higher" else "rise"
+            yield Weakening("metrics", f"metric {old.name} may now {worse} without failing")
         elif new.tolerance > old.tolerance:
-            change = f"from {old.tolerance:g} to {new.tolerance:g}"
+            change = f"from {old.tolerance:.12g} to {new.tolerance:.12g}"
             yield Weakening("metrics", f"the tolerance of metric {old.name} rose {change}")
     ran = {subcase.id for subcase in current.subcases if subcase.status != "skipped"}
     if lost := [s.id for s in baseline.subcases if s.status != "skipped" and s.id not in ran]:
