@@ -72,13 +72,11 @@ def test_a_key_that_the_agent_echoes_is_kept_nowhere(hub, model):
     said = gate_comment(pr)
     steps += accept(hub, pr)
 
-    kept = [*(entry.data for entry in hub.caches), *(each.data for each in hub.artifacts)]
-    kept += (
-        data for each in hub.artifacts if each.name[-5:] != ".html" for data in each.files.values()
-    )
+    kept = [*(entry.blob.data for entry in hub.caches), *(each.data for each in hub.artifacts)]
+    kept += (data for each in hub.artifacts for data in each.files.values())
     kept += (text.encode() for step in steps for text in (step.log, step.summary, said))
     everything = b"".join([*kept, *(part for data in kept for part in inflated_parts(data))])
-    assert b"Store credit" in b"".join(inflated_parts(hub.caches[-1].data))
+    assert b"Store credit" in b"".join(inflated_parts(hub.caches[-1].blob.data))
     assert DUMMY_KEY.encode() not in everything
 
 
@@ -106,7 +104,7 @@ def test_two_thousand_regressions_fit_and_stay_text(hub):
 
     assert step.outputs["failed"] == "2000" and step.warnings == []
     assert [command.name for command in step.commands] == ["error"] * 10
-    assert "1,991 more" in step.errors[-1]
+    assert "declined" in step.errors[0] and "1,992 more" in step.errors[-1]
     for page in gate_comment(pr), step.summary:
         assert "2,000" in page and "/driftgate accept" in page
         assert page.count("<details") == page.count("</details>")

@@ -51,7 +51,7 @@ def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
         [c.key.case_id for c in run.cases if c.verdict == "fail" and not c.attempt.blessable]
     )
     never_waived = f"Accepting never waives a failed assert or an error: {stay_red}."
-    gate = "" if step.settings.gate == "default" else f" in the gate {step.settings.gate}"
+    gate = step.settings.in_the_gate
 
     if not entries:
         if stay_red:

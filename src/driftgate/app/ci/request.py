@@ -41,7 +41,7 @@ def request_acceptance(step: Step) -> Outcome:
                 fix=f"comment `{ACCEPT} {pull.head_sha}`",
             )
         refuse_unless_head(pull, sha)
-        asked = f"requested by {user} in {comment.get('html_url') or f'#{pull.number}'}"
+        asked = f"requested by {user} in a comment"
         reason = ": ".join(filter(None, [asked, one_line(why.strip(), _MOST_REASON_CHARACTERS)]))
         inputs = {"pr": str(pull.number), "sha": pull.head_sha, "cases": shlex.join(cases)}
         step.github.dispatch(step.job.workflow_file, pull.base_ref, {**inputs, "reason": reason})
@@ -80,11 +80,16 @@ def answering(step: Step, pr: int) -> Iterator[None]:
     try:
         yield
     except CannotJudge as error:
-        gate = "" if step.settings.gate == "default" else f" in the gate {step.settings.gate}"
-        cause = clip(step.host.redactor.text(str(error)), _MOST_ANSWER_CHARACTERS)
-        text = f"Nothing was accepted{markdown_text(gate)}: {markdown_advice(cause)}"
+        gate = step.settings.in_the_gate
+        cause = step.host.redactor.apply(error.diagnostics[0])
+        message = f"Nothing was accepted{gate}: {clip(cause.message, _MOST_ANSWER_CHARACTERS)}"
+        paragraphs = [
+            markdown_advice(message),
+            cause.fix and f"**Fix:** {markdown_advice(clip(cause.fix, _MOST_ANSWER_CHARACTERS))}",
+            f"[Job]({step.job.run_url})",
+        ]
         with or_warn(step):
-            step.github.post_comment(pr, f"{text} ([job]({step.job.run_url}))")
+            step.github.post_comment(pr, "\n\n".join(filter(None, paragraphs)))
         raise
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from driftgate.app.checkout import gate_name
 from driftgate.app.settings import Host, RunSettings
 from driftgate.app.store import CACHE, Store, remote_at
 from driftgate.clients.actions import Job
@@ -27,6 +28,11 @@ class StepSettings:
     pr: int | None
     sha: str
     restore: str
+
+    @property
+    def in_the_gate(self) -> str:
+        """For a sentence, where the repository has several."""
+        return "" if self.gate == gate_name("") else f" in the gate {self.gate}"
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def viewpoint_of(step: Step, subject: Subject, also_reach: Collection[str] = ())
     for pr in _pulls_in(step, subject, lineage.commits, versions):
         add_acceptances(standing, versions, pr)
     warnings = (Finding("notice", "warning", Diagnostic(text)) for text in step.take_warnings())
-    findings = (*_store_findings(store, subject), *warnings)
+    findings = (*_store_findings(step, store, subject), *warnings)
     return Viewpoint(store, standing, lineage.commits, records, findings)
 
 
@@ -62,13 +62,17 @@ def earlier_viewpoint(step: Step, view: Viewpoint, branch: str, commit: str) -> 
     return replace(view, standing=standing, ancestry=ancestry)
 
 
-def _store_findings(store: Store, subject: Subject) -> list[Finding]:
+def _store_findings(step: Step, store: Store, subject: Subject) -> list[Finding]:
     branch = subject.base_branch
     if store.presence == "lost":
         return [lost_store(store.name, f"run the bless workflow on {branch}")]
-    if not store.shared.has_versions:
-        return [new_store(store.name, f"a push to {branch}, or a blessing there, makes them")]
-    return []
+    if store.shared.has_versions:
+        return []
+    if step.settings.run.strict_baseline:
+        return [new_store(store.name, f"run the bless workflow on {branch}")]
+    default = step.job.default_branch
+    is_making_them = subject.is_branch_tip and branch == default
+    return [new_store(store.name, "" if is_making_them else f"a push to {default} makes them")]
 
 
 def _learn_of_merges(step: Step, store: Store, own: int | None) -> None:
