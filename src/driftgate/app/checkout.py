@@ -10,18 +10,21 @@ from driftgate.model.results import RunContext
 OWN_FOLDER = Path(".driftgate")
 _FILES_NAMED = 5
 _NOT_SOURCE = {OWN_FOLDER.name, "__pycache__"}
+_BUNDLE_FILES = (
+    *("results.json", "report.html", "summary.md", "junit.xml"),
+    *("settings.json", "baselines.json", "run.json", "traffic.json"),
+)
 
 
 def context_of(checkout: Checkout | None, own_files: Iterable[Path] = ()) -> RunContext:
     """What driftgate itself writes, `own_files` among it, does not make a tree uncommitted."""
     if checkout is None:
         return RunContext()
-    own = [path.resolve() for path in own_files]
+    own = {path.resolve() for path in own_files}
     changed = [
         name
         for name in checkout.changed
-        if _NOT_SOURCE.isdisjoint(name.split("/"))
-        and not any((checkout.root / name).is_relative_to(path) for path in own)
+        if _NOT_SOURCE.isdisjoint(name.split("/")) and checkout.root / name not in own
     ]
     folder = Path.cwd().relative_to(checkout.root).as_posix()
     return RunContext(
@@ -31,6 +34,11 @@ def context_of(checkout: Checkout | None, own_files: Iterable[Path] = ()) -> Run
         gate=gate_name(folder),
         working_directory=folder,
     )
+
+
+def bundle_paths(folder: Path | None) -> list[Path]:
+    """Not the whole folder: with `--out .`, that would hide every uncommitted change."""
+    return [folder / name for name in _BUNDLE_FILES] if folder else []
 
 
 def gate_name(name_or_folder: str) -> str:

@@ -1,12 +1,13 @@
 """A checkout and its stores, as a person at a terminal sees them."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from driftgate.app.basis import Viewpoint, lost_store, new_store
-from driftgate.app.checkout import OWN_FOLDER, context_of, make_own_folder
+from driftgate.app.checkout import OWN_FOLDER, bundle_paths, context_of, make_own_folder
 from driftgate.app.settings import Host
 from driftgate.app.store import Store, remote_at
 from driftgate.clients.git import Git
@@ -15,7 +16,9 @@ from driftgate.compare.lineage import LINKS_A_WRITER_LEAVES, walk_first_parents
 from driftgate.model.baselines import VersionInfo
 from driftgate.model.defaults import DEFAULT_STORE
 from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding, cannot_judge
+from driftgate.model.paths import display_path
 from driftgate.model.results import RunContext, RunResult
+from driftgate.model.values import content_id
 from driftgate.store.path import PathRemote
 from driftgate.store.runs import LocalRuns
 
@@ -25,15 +28,13 @@ class Laptop:
         self.host = host
         self.git = Git(host.environment)
         self._remote = remote_at(address, host.environment)
-        if isinstance(self._remote, PathRemote):
-            file = Path(address).absolute()
-            self._seen_as = file.name
-        else:
-            file = Path(DEFAULT_STORE).absolute()
-            self._seen_as = address
-        self._private, runs = (file.parent / f"{file.stem}.{of}.db" for of in ("local", "runs"))
-        self._own_files = [file, self._private, runs, *([out] if out else [])]
-        self.runs = LocalRuns(runs)
+        is_file = isinstance(self._remote, PathRemote)
+        self._seen_as = display_path(address) if is_file else address
+        self._own_files = [*([Path(address)] if is_file else []), *bundle_paths(out)]
+        # Never beside the store, which may be committed, or shared with other checkouts.
+        folder = OWN_FOLDER.absolute()
+        self._private = folder / f"{_private_stem(self._seen_as)}.local.db"
+        self.runs = LocalRuns(folder / "driftgate.runs.db")
         implied = address == (host.environment.get("DRIFTGATE_STORE") or DEFAULT_STORE)
         self.store_flags = () if implied else ("--store", address)
 
@@ -83,9 +84,8 @@ class Laptop:
                 self.runs.forget_seen(self._seen_as)
 
     def _prepare(self) -> None:
-        if self._private.parent == OWN_FOLDER.absolute():
-            with suppress(OSError):  # the write that follows says what is wrong
-                make_own_folder()
+        with suppress(OSError):  # the write that follows says what is wrong
+            make_own_folder()
 
     def _ancestry(self, commit: str) -> list[str]:
         """Past the edge of a shallow clone, the store's links go on."""
@@ -109,3 +109,8 @@ class Laptop:
             message = f"the baselines in {store.name} all belong to other branches or later commits"
             fix = "name one with `--base REF`, or bless this run"
             yield Finding("baseline_fallback", "warning", Diagnostic(message, fix=fix))
+
+
+def _private_stem(store: str) -> str:
+    """Each store has its own local blessings, so naming a new store starts afresh."""
+    return "driftgate" if store == DEFAULT_STORE else content_id(os.fsencode(store))[:12]

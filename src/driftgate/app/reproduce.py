@@ -1,18 +1,19 @@
 """`driftgate reproduce`: the checked-out code against a bundle's baselines and traffic."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from driftgate.app.bundle import TRAFFIC, Bundle, read_bundle
-from driftgate.app.checkout import context_of
+from driftgate.app.checkout import bundle_paths, context_of
 from driftgate.app.gate import cannot_judge_findings, run_gate
-from driftgate.app.plan import plan_run
+from driftgate.app.plan import named_keys, plan_run
 from driftgate.app.settings import Host
 from driftgate.clients.git import Git
+from driftgate.compare.weakening import listed
 from driftgate.llm.tape import Tape
-from driftgate.model.diagnostics import Diagnostic, cannot_judge
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, cannot_judge
 from driftgate.model.redaction import REDACTED
 from driftgate.model.results import RunContext
 
@@ -35,10 +36,14 @@ def reproduce(wanted: ReproduceSettings, open_host: Callable[[], Host]) -> Bundl
         causes = "\n".join(str(finding.diagnostic) for finding in bundle.run.findings)
         raise cannot_judge(f"that run judged no case, so there is nothing to repeat\n{causes}")
     then, before = bundle.run.context, bundle.manifest.settings
+    _refuse_other_cases(wanted.cases, bundle)
+    python = wanted.python
+    if python and (os.sep in python or Path(python).is_dir()):  # a path, from where it was typed
+        python = str(Path(python).absolute())
     _enter(then.working_directory, open_host())
     host = open_host()
     checkout = Git(host.environment).checkout()
-    context = replace(context_of(checkout, [source]), shard=then.shard)
+    context = replace(context_of(checkout, [source, *bundle_paths(source)]), shard=then.shard)
     _compare_commits(then, context, host)
 
     settings = replace(
@@ -46,7 +51,7 @@ def reproduce(wanted: ReproduceSettings, open_host: Callable[[], Host]) -> Bundl
         cases=wanted.cases or before.cases,
         replay=None if wanted.live else before.replay,
         record=None,
-        python=wanted.python,
+        python=python,
         install=wanted.install if wanted.python or wanted.install is not None else before.install,
     )
     planner = host if wanted.live else _as_recorded(host, bundle.manifest.variables)
@@ -63,6 +68,17 @@ def reproduce(wanted: ReproduceSettings, open_host: Callable[[], Host]) -> Bundl
         fix=fix,
     )
     return _unless_unrecorded(run_gate(plan, bundle.basis, settings, context, host, tape=tape), fix)
+
+
+def _refuse_other_cases(names: Sequence[str], bundle: Bundle) -> None:
+    """A case that the run left out has no baseline in the bundle, and would pass unjudged."""
+    keys = [case.key for case in bundle.run.cases]
+    try:
+        named_keys(keys, names)
+    except CannotJudge as error:
+        fix = f"the run had {listed([key.case_id for key in keys])}"
+        missing = (f"{each.message} in the bundle" for each in error.diagnostics)
+        raise CannotJudge(*(Diagnostic(message, fix=fix) for message in missing)) from None
 
 
 def _unless_unrecorded(bundle: Bundle, fix: str) -> Bundle:
