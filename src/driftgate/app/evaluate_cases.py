@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from driftgate.app.evaluate_inputs import Case
 from driftgate.app.evaluate_report import CaseRun
+from driftgate.app.parallel import Stop, in_parallel
 from driftgate.llm.gateway import Gateway
-from driftgate.model.diagnostics import Diagnostic, Finding
+from driftgate.model.diagnostics import Finding
 from driftgate.model.redaction import Redactor
 from driftgate.runner.workers.pool import WorkerPool
 from driftgate.scripts.blocks import run_block
@@ -24,7 +24,10 @@ def run_cases(
 ) -> tuple[list[CaseRun], Finding | None]:
     """Each case's run, in order, and why the run stopped if it did. Closes the workers."""
 
-    def run(case: Case) -> tuple[CaseRun, Diagnostic | None]:
+    runs = [CaseRun(case) for case in cases]
+
+    def run(position: int) -> None:
+        case = cases[position]
         session = gateway.session(case.key)
         started, clock = time.time(), time.monotonic()
         block = run_block(
@@ -37,24 +40,14 @@ def run_cases(
         )
         duration_ms = round((time.monotonic() - clock) * 1000)
         calls, faults = tuple(session.calls), tuple(session.findings)
-        rejection = session.rejection if block.failures else None
-        return CaseRun(case, block, started, duration_ms, calls, faults), rejection
+        runs[position] = CaseRun(case, block, started, duration_ms, calls, faults)
+        if session.rejection and block.failures:
+            raise Stop(session.rejection)
 
-    runs = [CaseRun(case) for case in cases]
-    stop = None
-    threads = ThreadPoolExecutor(parallel)
     try:
-        positions = {threads.submit(run, case): position for position, case in enumerate(cases)}
-        for future in as_completed(positions):
-            runs[positions[future]], rejection = future.result()
-            if rejection:
-                stop = Finding("key_rejected", "error", rejection)
-                break
-    except KeyboardInterrupt:
-        finished = sum(each.block is not None for each in runs)
-        message = f"the run was interrupted after {finished} of {len(runs)} cases"
-        stop = Finding("interrupted", "error", Diagnostic(message))
+        finished = in_parallel(range(len(cases)), run, parallel)
+        done = list(runs)  # closing the workers fails the blocks that are under way
     finally:
-        threads.shutdown(wait=False, cancel_futures=True)
         workers.close()
-    return runs, stop
+    kind = "interrupted" if finished.interrupted else "key_rejected"
+    return done, Finding(kind, "error", finished.stop) if finished.stop else None
