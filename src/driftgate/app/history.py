@@ -56,4 +56,6 @@ def restore(prefix: str, reason: str, laptop: Laptop) -> Version:
     blessing = Blessing("restore", now(), laptop.author, reason, context.branch, context.commit)
     version = add_restored(laptop.store, old, blessing)
     laptop.save(local=old.local, commit=context.commit)
+    if old.local:
+        laptop.host.announce(f"note: this stays on this machine, as {old.short_id} did")
     return version

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from driftgate.app.gate import open_judge, open_tape, save_fixture
@@ -49,9 +50,13 @@ def _baseline(name: str, laptop: Laptop) -> Baseline:
     for key, (entry, _) in view.standing.snapshots.items():
         if name in (str(key), entry.run_id) and (baseline := view.baseline(key)):
             return baseline
+    blessed = [str(key) for key in view.standing.snapshots if view.standing.snapshot_id(key)]
+    close = get_close_matches(name, blessed, n=1)
     raise cannot_judge(
         f"{name!r} is neither a run on this machine nor a case with a baseline",
-        fix="give the id that `driftgate run WORKFLOW` printed, or SUITE:CASE",
+        fix=f'did you mean "{close[0]}"?'
+        if close
+        else "give the id that `driftgate run WORKFLOW` printed, or SUITE:CASE",
     )
 
 

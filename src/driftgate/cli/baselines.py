@@ -51,10 +51,13 @@ def baselines(paths: tuple[str, ...], store: str, as_json: bool, **flags: Any) -
     from driftgate.report.listings import version_summary
 
     if flags["restore"] is not None:
+        why = "does not go with --restore, which restores every case of the version"
+        options.refuse_given(("paths", "history", "as_json"), why)
         version = restore(flags["restore"], flags["reason"], Laptop(store, options.this_host()))
         options.announce(f"Restored {version_summary(version)}.")
         click.echo(version.id)
         return
+    options.refuse_given(("reason",), "needs --restore")
     try:
         laptop = Laptop(store, options.this_host())
         if flags["history"]:

@@ -39,7 +39,11 @@ class _Driftgate(click.Group):
 
 class _Binex(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        names_a_workflow = args and args[0] not in (*self.commands, *ctx.help_option_names)
+        names_a_workflow = (
+            args
+            and args[0] not in (*self.commands, *ctx.help_option_names)
+            and not args[0].isalpha()  # a mistyped command, as a workflow has a suffix
+        )
         return super().parse_args(ctx, ["golden", *args] if names_a_workflow else args)
 
 

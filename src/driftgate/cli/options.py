@@ -2,10 +2,12 @@
 
 import math
 import os
+from collections.abc import Collection
 from functools import cache
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from driftgate.model.defaults import DEFAULT_STORE
 
@@ -57,6 +59,16 @@ def not_empty(context: click.Context, option: click.Parameter, value: str | None
     if value == "":  # as from an unset variable; the command would go on without it
         raise click.BadParameter("it is empty")
     return value
+
+
+def refuse_given(names: Collection[str], why: str) -> None:
+    """A flag that would do nothing is an error: whoever typed it expects something of it."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        source = context.get_parameter_source(parameter.name or "")
+        if parameter.name in names and source is ParameterSource.COMMANDLINE:
+            shown = parameter.opts[0] if isinstance(parameter, click.Option) else "PATH"
+            raise click.UsageError(f"{shown} {why}")
 
 
 def _store(context: click.Context, option: click.Parameter, value: str | None) -> str:

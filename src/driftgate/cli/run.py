@@ -6,6 +6,11 @@ import click
 
 from driftgate.cli import options
 
+_FOR_SUITES = (
+    *("cases", "parallel", "format", "strict_baseline", "base", "regression_threshold"),
+    *("weakened", "shard", "out"),
+)
+
 
 @click.command(epilog=options.example("driftgate run evals --parallel 8 --out report"))
 @options.paths_argument
@@ -84,7 +89,6 @@ def run(paths: tuple[str, ...], **flags: Any) -> None:
     except NotASuite:
         from driftgate.app.once import run_once
 
-        if out or settings.cases or settings.shard or settings.strict_baseline:
-            raise
+        options.refuse_given(_FOR_SUITES, f"is for suites, and {paths[0]} is a workflow")
         end_with_single(run_once(settings, flags["variables"], laptop), as_json=flags["as_json"])
     end_with(result, as_json=flags["as_json"], annotate=flags["format"] == "github")

@@ -98,7 +98,9 @@ def on_laptop(
     if ancestry is None:
         _apply_by_time(standing, versions, 0)
         return standing
-    _apply_by_time(standing, [v for v in versions if not v.blessing.commit], len(ancestry))
+    for version in versions:
+        if not version.blessing.commit:  # made before the first commit, so behind every one
+            standing.apply(Step(version, "ancestry", len(ancestry)))
     _apply_along(standing, versions, ancestry)
     for version in versions:
         blessing = version.blessing

@@ -67,14 +67,16 @@ def paired_test(test: PairedTest | None) -> str:
 
 
 def cost(cases: Sequence[CaseResult]) -> str:
-    known = [case.spend for case in cases if case.spend is not None]
-    if not known:
-        return "unknown"
-    if unknown := len(cases) - len(known):
-        return f"unknown for {plural(unknown, 'case')}; {money(sum(known))} for the rest"
+    spent = sum(case.spend or 0.0 for case in cases)
+    # An agent whose calls were not seen may still have had a judge, whose cost is known.
+    unknown = sum(case.spend is None or case.attempt.snapshot.cost is None for case in cases)
+    if unknown == len(cases):
+        return f"unknown; at least {money(spent)}" if spent else "unknown"
+    if unknown:
+        return f"unknown for {plural(unknown, 'case')}; {money(spent)} for the rest"
     deltas = [case.comparison.cost_delta for case in cases if case.comparison]
     compared = [delta for delta in deltas if delta is not None]
-    return money(sum(known)) + _against(money_change(sum(compared)), len(compared), len(cases))
+    return money(spent) + _against(money_change(sum(compared)), len(compared), len(cases))
 
 
 def latency(cases: Sequence[CaseResult]) -> str:

@@ -50,7 +50,7 @@ def version_summary(version: Version) -> str:
         "removal": removals,
     }
     what = ", ".join(plural(count, noun) for noun, count in counts.items() if count)
-    return f"{what} as version {version.id[:12]}"
+    return f"{what or 'no case'} as version {version.id[:12]}"
 
 
 def baselines_text(
