@@ -1,0 +1,87 @@
+import json
+
+from tests.support.model_server import Reply
+from tests.trust.helpers import scripted, verdicts, write_suite
+
+VECTORS = {"right": [1, 0], "right indeed": [24, 7], "not right": [3, 4]}
+
+
+def embedding_requests(server):
+    return [seen.body for seen in server.seen if seen.path == "/v1/embeddings"]
+
+
+def test_embedding_scores_by_cosine_with_one_request_for_each_changed_output(project, server):
+    write_suite(
+        project,
+        server.url,
+        {"same": {}, "reworded": {}, "changed": {}, "stamped": {}},
+        text_similarity="embedding",
+        embedding_model="text-embedding-3-small",
+        thresholds={"min_similarity": 0.96},
+        ignore={"patterns": [r" req_\w+"]},
+        known_failing=["same"],
+    )
+    server.answer = scripted()
+    project.run("run", expect=0)
+    project.run("bless", expect=0)
+    agent = scripted(reworded=["right indeed"], changed=["not right"], stamped=["right req_9"])
+    server.answer = lambda body: (
+        Reply(vectors=[VECTORS[text] for text in body["input"]]) if "input" in body else agent(body)
+    )
+
+    live = project.run("run", "--json", "--out", "out", expect=1)
+
+    def scores(outcome):
+        return {name: (c["verdict"], c["similarity"]) for name, c in outcome.cases.items()}
+
+    assert scores(live) == {
+        "same": ("pass", 1),
+        "reworded": ("pass", 0.96),
+        "changed": ("fail", 0.6),
+        "stamped": ("pass", 1),
+    }
+    assert [body["input"] for body in embedding_requests(server)] == [
+        ["right", "right indeed"],
+        ["right", "not right"],
+    ]
+    assert scores(project.run("reproduce", "out", "--json", expect=1)) == scores(live)
+    assert len(embedding_requests(server)) == 2
+
+    agent = scripted(same=["wrong"], reworded=["right indeed"])
+    server.answer = lambda body: Reply(status=400) if "input" in body else agent(body)
+    down = project.run("run", "--json", expect=1)
+    assert verdicts(down) == {
+        "same": "fail",
+        "reworded": "fail",
+        "changed": "pass",
+        "stamped": "pass",
+    }
+    assert "the embedding model text-embedding-3-small failed" in down.cases["same"]["error"]
+
+
+def judge(body):
+    """Prefers a thorough answer to a curt one, and else whichever comes first."""
+    question = body["messages"][-1]["content"]
+    first = question.partition("BEGIN OUTPUT B")[0]
+    return json.dumps({"winner": "B" if "curt" in first else "A", "reason": "it helps more"})
+
+
+def test_no_worse_waits_for_a_baseline_and_fails_only_on_two_losses(project, server):
+    check = {"asserts": [{"type": "no_worse", "model": "gpt-4o-mini", "prompt": "Is helpful."}]}
+    write_suite(project, server.url, dict.fromkeys(["same", "reworded", "worse"], check))
+
+    def results(expect):
+        cases = project.run("run", "--json", expect=expect).cases
+        return {name: case["assert_results"][0] for name, case in cases.items()}
+
+    server.answer = lambda body: "thorough"
+    for result in results(expect=0).values():
+        assert result["status"] == "skipped"
+        assert "baseline" in result["reason"]
+    project.run("bless", expect=0)
+
+    agent = scripted(same=["thorough"], reworded=["complete"], worse=["curt"])
+    server.answer = lambda body: judge(body) if "messages" in body else agent(body)
+    statuses = {name: result["status"] for name, result in results(expect=1).items()}
+    assert statuses == {"same": "passed", "reworded": "passed", "worse": "failed"}
+    assert sum("messages" in body for body in server.requests) == 4
