@@ -21,7 +21,7 @@ class Request(BaseModel):
 
 
 @app.post("/v1/embeddings")
-async def embeddings(request: Request):
+async def embeddings(request: Request) -> dict[str, object]:
     batch = tokenizer(
         request.input, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt"
     )

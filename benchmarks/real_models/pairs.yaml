@@ -9,3 +9,4 @@
 - {kind: changed fact, before: The premium plan costs $20 per month., after: The premium plan costs $200 per month.}
 - {kind: unrelated, before: You can return any item within 30 days for a full refund., after: The museum is closed on public holidays and in August.}
 - {kind: unrelated, before: I could not find an account with that email address., after: Bake the loaf until the crust turns a deep brown.}
+- {kind: "opposite, after 270 equal words", padded: true, before: Your refund is approved., after: We will not pay you anything.}

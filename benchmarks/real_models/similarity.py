@@ -11,6 +11,8 @@ from command import driftgate
 MEASURES = ("difflib", "indel", "embedding")
 EMBEDDING_MODEL = "openai/sentence-transformers/all-MiniLM-L6-v2"
 
+PADDING = "Thank you for writing to us about your order. " * 30  # longer than the model reads
+
 
 def write_suite(folder: Path, texts: list[str]) -> None:
     """One case for each text and measure, whose agent answers with that text."""
@@ -34,13 +36,15 @@ def main() -> None:
     parser.add_argument("--url", default="http://127.0.0.1:8092/v1", help="the embeddings server")
     url = parser.parse_args().url
     pairs = yaml.safe_load(Path(__file__).with_name("pairs.yaml").read_bytes())
+    for pair in pairs:
+        pair["lead"] = PADDING if pair.get("padded") else ""
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        write_suite(folder, [pair["before"] for pair in pairs])
+        write_suite(folder, [pair["lead"] + pair["before"] for pair in pairs])
         driftgate("run", "suite.yaml", folder=folder, url=url)
         driftgate("bless", "suite.yaml", folder=folder, url=url)
-        write_suite(folder, [pair["after"] for pair in pairs])
+        write_suite(folder, [pair["lead"] + pair["after"] for pair in pairs])
         run = json.loads(driftgate("run", "suite.yaml", "--json", folder=folder, url=url))
 
     scores = {case["case_id"]: case["similarity"] for case in run["cases"]}

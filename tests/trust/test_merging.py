@@ -1,0 +1,88 @@
+"""The gate and `merge` in this process, on drawn suites whose agents follow a script."""
+
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftgate.app.gate import run_gate
+from driftgate.app.merge import merge
+from driftgate.app.plan import Plan
+from driftgate.app.settings import Host, RunSettings
+from driftgate.model.baselines import Baseline, Basis, RecordedCase
+from driftgate.model.diagnostics import Diagnostic, Location
+from driftgate.model.redaction import Redactor
+from driftgate.model.results import AssertResult, Attempt, RunContext, Shard
+from driftgate.model.snapshot import CaseKey, Definition, NodeRun, Snapshot, Thresholds
+from driftgate.runner.runtime import PlannedCase, PlannedSuite
+
+cases = st.lists(
+    st.fixed_dictionaries(
+        {
+            "fate": st.sampled_from(["kept", "kept", "new", "renamed", "removed"]),
+            "tries": st.lists(
+                st.sampled_from(["same", "same", "other", "wrong", "crash"]), min_size=3, max_size=3
+            ),
+            "confirm": st.integers(0, 2),
+            "known_failing": st.booleans(),
+            "passed_on_base": st.booleans(),
+        }
+    ),
+    min_size=1,
+    max_size=12,
+).filter(lambda drawn: any(case["fate"] != "removed" for case in drawn))
+
+
+def attempt(definition, outcome):
+    snapshot = Snapshot(definition, nodes=(NodeRun("n", "completed", (outcome,)),))
+    asserts = (AssertResult(0, "contains", "failed", "wrong"),) if outcome == "wrong" else ()
+    return Attempt(snapshot, asserts, Diagnostic("crash") if outcome == "crash" else None)
+
+
+def gate(drawn, run_settings):
+    planned, baselines, expected = [], [], []
+    for number, case in enumerate(drawn):
+        key = CaseKey("s", str(number))
+        old = Definition("evals/s.yaml", inputs={"q": key.case_id}, thresholds=Thresholds(1))
+        if case["fate"] != "new":
+            baselines.append(Baseline(key, attempt(old, "same").snapshot, "s", "v", None, "branch"))
+            expected.append(RecordedCase(key, old, case["passed_on_base"]))
+        if case["fate"] != "removed":
+            new = replace(old, confirm=case["confirm"], known_failing=case["known_failing"])
+            tries = iter([attempt(new, outcome) for outcome in case["tries"]])
+            key = CaseKey("s", f"now-{number}") if case["fate"] == "renamed" else key
+            place = Location(old.path, number + 1)
+            planned.append(PlannedCase(key, new, place, lambda _, tries=tries: next(tries)))
+    plan = Plan(("evals",), (PlannedSuite("s", "evals/s.yaml", tuple(planned)),), {})
+    basis, host = Basis(tuple(baselines), tuple(expected)), Host({}, Redactor({}), print)
+    return run_gate(plan, basis, run_settings, RunContext(shard=run_settings.shard), host)
+
+
+def timeless(run):
+    return replace(run, executed_at="", cases=tuple(replace(c, run_id="") for c in run.cases))
+
+
+@settings(max_examples=40)
+@given(cases, st.integers(1, 4), st.booleans(), st.sampled_from(["warn", "fail"]))
+def test_any_split_merges_into_the_whole_run(drawn, count, strict, weakened):
+    chosen = RunSettings(strict_baseline=strict, weakened=weakened)
+    shards = [
+        (str(index), gate(drawn, replace(chosen, shard=Shard(index, count))))
+        for index in range(count, 0, -1)
+    ]
+    assert timeless(merge(shards).run) == timeless(gate(drawn, chosen).run)
+
+
+@given(cases)
+def test_a_case_fails_exactly_when_every_try_it_may_have_does(drawn):
+    def is_failure(case, outcome):
+        if outcome == "wrong":
+            return not case["known_failing"]
+        return outcome == "crash" or (outcome == "other" and case["fate"] != "new")
+
+    results = gate(drawn, RunSettings()).run.cases
+    present = [case for case in drawn if case["fate"] != "removed"]
+    for case, result in zip(present, results, strict=True):
+        failures = [is_failure(case, each) for each in case["tries"][: case["confirm"] + 1]]
+        assert (result.verdict == "fail") == all(failures)
+        assert len(result.attempts) == [*failures[:-1], False].index(False) + 1
