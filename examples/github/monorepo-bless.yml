@@ -14,6 +14,8 @@ on:
         description: Case ids. Leave empty for all.
       reason:
         description: Why the baselines move.
+      restore:
+        description: Instead, the id of an old version to make current again.
 
 permissions: {}
 
@@ -59,6 +61,7 @@ jobs:
           sha: ${{ inputs.sha }}
           cases: ${{ inputs.cases }}
           reason: ${{ inputs.reason }}
+          restore: ${{ inputs.restore }}
           name: ${{ matrix.gate }}
           working-directory: services/${{ matrix.gate }}
         env:

@@ -14,6 +14,8 @@ on:
         description: Case ids. Leave empty for all.
       reason:
         description: Why the baselines move.
+      restore:
+        description: Instead, the id of an old version to make current again.
 
 permissions: {}
 
@@ -60,6 +62,7 @@ jobs:
           sha: ${{ inputs.sha }}
           cases: ${{ inputs.cases }}
           reason: ${{ inputs.reason }}
+          restore: ${{ inputs.restore }}
           store: s3://${{ vars.DRIFTGATE_BUCKET }}/driftgate.db
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

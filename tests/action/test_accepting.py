@@ -152,3 +152,17 @@ def test_a_strict_gate_gets_baselines_only_from_people(hub):
     pr.run.execute(expect=1)
 
     assert accept(hub, pr)[-1].code == 0
+
+
+def test_a_release_branch_keeps_its_own_acceptances(hub, first):
+    hub.push("release", {"VERSION": "1\n"})
+    pr = hub.open_pull("stricter", suite(refund=NEW_REFUND), base="release")
+    pr.run.execute(expect=1)
+
+    assert [step.code for step in accept(hub, pr)] == [0, 0]
+    pr.merge("squash").execute(expect=0)
+
+    del hub.requests[:]
+    assert hub.push("release", {"VERSION": "2\n"}).execute(expect=0).warnings == []
+    assert not [request for request in hub.requests if "/pulls/" in request]
+    hub.open_pull("on-main", suite(refund=NEW_REFUND)).run.execute(expect=1)

@@ -21,7 +21,7 @@ def test_a_push_that_regresses_does_not_move_the_baseline(hub, first):
     assert green.outputs["baseline-version"] == blessed.outputs["baseline-version"]
     assert "New policy" in green.summary and "maintainer" in green.summary
 
-    hub.dispatch().execute({"restore": first.outputs["baseline-version"][:12]}, expect=0)
+    hub.dispatch({"restore": first.outputs["baseline-version"][:12]}).execute(expect=0)
     hub.schedule().execute(expect=1)
 
 
@@ -130,4 +130,4 @@ def test_a_long_history_is_asked_for_once(hub, first):
     step = hub.open_pull("stricter", suite(refund=NEW_REFUND)).run.execute(expect=1)
 
     assert step.warnings == []
-    assert not [request for request in hub.requests if "/commits" in str(request)]
+    assert not [request for request in hub.requests if "/commits" in request]

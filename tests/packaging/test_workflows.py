@@ -51,7 +51,7 @@ def test_a_comment_starts_a_job_with_no_code_and_no_secret(name):
 def test_a_dispatch_reaches_the_action(name):
     workflow = load(EXAMPLES / name)
     inputs = workflow["on"]["workflow_dispatch"]["inputs"]
-    assert list(inputs) == ["pr", "sha", "cases", "reason"]
+    assert list(inputs) == ["pr", "sha", "cases", "reason", "restore"]
     (step,) = gate_steps(workflow["jobs"]["bless"])
     for key in inputs:
         assert step["with"][key] == "${{ inputs." + key + " }}"

@@ -27,7 +27,8 @@ def run_action() -> int:
     step = None
     try:
         job = Job.from_environment(os.environ, inputs.text("github-token"))
-        _enter(job.workspace, inputs.text("working-directory"))
+        if job.event_name != "issue_comment":  # whose job checks nothing out
+            _enter(job.workspace, inputs.text("working-directory"))
         step = Step(job, inputs.settings(), _host(redactor))
         outcome = _dispatch(inputs.choice("command", "run", "bless", "merge"), step)
     except Exception as error:

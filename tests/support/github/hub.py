@@ -33,7 +33,9 @@ class Hub:
         self.workflows = {
             GATE: Workflow({**both, "actions": "read"}, {}),
             BLESS: Workflow(
-                {**both, "actions": "write"}, {"command": "bless"}, ("pr", "sha", "cases", "reason")
+                {**both, "actions": "write"},
+                {"command": "bless"},
+                ("pr", "sha", "cases", "reason", "restore"),
             ),
         }
         self.runs, self.jobs, self.pulls, self.requested = [], [], [], []

@@ -33,10 +33,7 @@ def keep_run(step: Step, store: Store, branch: str, bundle: Bundle) -> Version |
 
 
 def has_baselines(store: Store, branch: str) -> bool:
-    return any(
-        version.blessing.branch == branch and version.blessing.kind != "accept"
-        for version in store.versions()
-    )
+    return any(version.blessing.branch == branch for version in store.versions())
 
 
 def _first_entries(cases: Sequence[CaseResult], blobs: Blobs, strict: bool) -> Iterator[Entry]:

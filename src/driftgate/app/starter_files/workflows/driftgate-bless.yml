@@ -15,6 +15,8 @@ on:
         description: Case ids. Leave empty for all.
       reason:
         description: Why the baselines move.
+      restore:
+        description: Instead, the id of an old version to make current again.
 
 permissions: {}
 
@@ -56,6 +58,7 @@ jobs:
           sha: ${{ inputs.sha }}
           cases: ${{ inputs.cases }}
           reason: ${{ inputs.reason }}
+          restore: ${{ inputs.restore }}
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
