@@ -164,5 +164,5 @@ def test_a_release_branch_keeps_its_own_acceptances(hub, first):
 
     del hub.requests[:]
     assert hub.push("release", {"VERSION": "2\n"}).execute(expect=0).warnings == []
-    assert not [request for request in hub.requests if "/pulls/" in request]
+    assert not [request for request in hub.requests if "/pulls/" in request.path]
     hub.open_pull("on-main", suite(refund=NEW_REFUND)).run.execute(expect=1)

@@ -130,4 +130,4 @@ def test_a_long_history_is_asked_for_once(hub, first):
     step = hub.open_pull("stricter", suite(refund=NEW_REFUND)).run.execute(expect=1)
 
     assert step.warnings == []
-    assert not [request for request in hub.requests if "/commits" in request]
+    assert not [request for request in hub.requests if "/commits" in request.path]
