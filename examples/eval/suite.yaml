@@ -11,7 +11,7 @@ cases:
       audience: accountants
     asserts:
       - {type: contains, value: exported as PDF}
-      - {type: contains, value: accountants}
+      - {type: contains, value: accountants, node: publish}
 
   - id: security-fix
     inputs:
