@@ -6,16 +6,27 @@ from pathlib import Path
 
 import pytest
 
+from driftgate.model.baselines import Version
 from driftgate.model.diagnostics import Diagnostic
 from driftgate.model.results import Attempt, Commands, PairedTest
 from driftgate.report import facts, formats, story
 from driftgate.report.annotations import annotations
 from driftgate.report.html import html_report
 from driftgate.report.junit import junit_xml
+from driftgate.report.listings import version_summary
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.outline import Outline
 from tests.report.reading import Markup, rendered, terminal_text
-from tests.support.results import case, check, eventful_run, finding, run, snapshot, stopped_run
+from tests.support.results import (
+    VERSION,
+    case,
+    check,
+    eventful_run,
+    finding,
+    run,
+    snapshot,
+    stopped_run,
+)
 
 DRIFTED = {"violations": ("min_similarity: 0.5000 < 0.85",)}
 CRASHED = {"error": Diagnostic("boom")}
@@ -181,6 +192,13 @@ def test_an_unknown_cost_is_not_zero():
     unknown = replace(case(), spend=None)
     assert facts.cost([unknown]) == "unknown"
     assert facts.cost([unknown, case()]) == "unknown for 1 case; $0.0020 for the rest"
+    unseen = case(new=replace(case().attempt.snapshot, cost=None))
+    assert facts.cost([replace(unseen, spend=0.0)]) == "unknown"
+    assert facts.cost([replace(unseen, spend=0.5)]) == "unknown; at least $0.5000"
+
+
+def test_an_empty_version_is_put_in_words():
+    assert version_summary(Version("abc", VERSION.blessing, ())) == "no case as version abc"
 
 
 @pytest.mark.parametrize(

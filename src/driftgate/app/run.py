@@ -15,6 +15,8 @@ from driftgate.app.settings import RunSettings
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.model.results import Commands, RunResult
 
+_MOST_NAMED = 5
+
 
 def run_here(
     settings: RunSettings,
@@ -61,9 +63,19 @@ def _next_commands(bundle: Bundle, laptop: Laptop, out: Path | None) -> Commands
     reproduce = accept = None
     if out and run.cases and run.verdict != "pass":
         reproduce = shlex.join(["driftgate", "reproduce", str(out)])
-    blessable = all(case.attempt.blessable or case.verdict == "known_failure" for case in run.cases)
-    if blessable and (run.can_be_accepted or run.count("no_baseline")):
+    if (names := _cases_to_bless(run, settings)) is not None:
         paths = () if settings.paths == RunSettings.paths else settings.paths
-        cases = (word for name in settings.cases for word in ("--case", name))
+        cases = (word for name in names for word in ("--case", name))
         accept = shlex.join(["driftgate", "bless", *paths, *cases, *laptop.store_flags])
     return Commands(reproduce=reproduce, accept=accept)
+
+
+def _cases_to_bless(run: RunResult, settings: RunSettings) -> Sequence[str] | None:
+    """No names mean every case, and None that there is no command to offer."""
+    if all(case.attempt.blessable or case.verdict == "known_failure" for case in run.cases):
+        return settings.cases if run.can_be_accepted or run.count("no_baseline") else None
+    # `bless` refuses the lot if one case failed an assert, so the others are named.
+    strayed = [case.key for case in run.cases if case.verdict == "fail" and case.attempt.blessable]
+    if not 0 < len(strayed) <= _MOST_NAMED:
+        return None
+    return [str(key) if len(run.suites) > 1 or settings.cases else key.case_id for key in strayed]

@@ -16,7 +16,9 @@ def print_json(value: Json) -> None:
     print(json_text(value), flush=True)
 
 
-def end_with(run: RunResult, *, as_json: bool, annotate: bool = False) -> NoReturn:
+def end_with(
+    run: RunResult, *, as_json: bool, annotate: bool = False, browse: str | None = None
+) -> NoReturn:
     stopped_early = not run.cases and run.verdict == "error"
     if as_json or stopped_early:
         for finding in run.findings:
@@ -25,7 +27,7 @@ def end_with(run: RunResult, *, as_json: bool, annotate: bool = False) -> NoRetu
     if as_json:
         print_json(results_json(run))
     elif not stopped_early:
-        print_run(run, sys.stdout, color=wants_color(sys.stdout, os.environ))
+        print_run(run, sys.stdout, color=wants_color(sys.stdout, os.environ), browse=browse)
     if annotate and not as_json:
         from driftgate.report.annotations import binex_annotations
 

@@ -1,5 +1,6 @@
 """`driftgate run`."""
 
+import shlex
 from typing import Any
 
 import click
@@ -91,4 +92,6 @@ def run(paths: tuple[str, ...], **flags: Any) -> None:
 
         options.refuse_given(_FOR_SUITES, f"is for suites, and {paths[0]} is a workflow")
         end_with_single(run_once(settings, flags["variables"], laptop), as_json=flags["as_json"])
-    end_with(result, as_json=flags["as_json"], annotate=flags["format"] == "github")
+    annotate = flags["format"] == "github"
+    browse = None if out or annotate else shlex.join(["driftgate", "ui", *laptop.store_flags])
+    end_with(result, as_json=flags["as_json"], annotate=annotate, browse=browse)

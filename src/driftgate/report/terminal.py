@@ -34,8 +34,9 @@ def wants_color(stream: TextIO, environment: Mapping[str, str]) -> bool:
     return stream.isatty() and environment.get("TERM") != "dumb"
 
 
-def print_run(run: RunResult, stream: TextIO, *, color: bool) -> None:
-    paragraphs = ("\n".join(lines) for lines in _Page(Outline(run), color).paragraphs())
+def print_run(run: RunResult, stream: TextIO, *, color: bool, browse: str | None = None) -> None:
+    """`browse` is the command that opens the dashboard, if this run is kept there."""
+    paragraphs = ("\n".join(lines) for lines in _Page(Outline(run), color).paragraphs(browse))
     print("\n\n".join(filter(None, paragraphs)), file=stream, flush=True)
 
 
@@ -49,7 +50,7 @@ class _Page:
         self._outline = outline
         self._color = color
 
-    def paragraphs(self) -> Iterator[Sequence[str]]:
+    def paragraphs(self, browse: str | None) -> Iterator[Sequence[str]]:
         outline, run = self._outline, self._outline.run
         verdict = self._paint(outline.headline, _BOLD, _COLORS[run.verdict])
         counts = [", ".join(outline.counts)] if outline.counts else []
@@ -72,6 +73,8 @@ class _Page:
         if outline.failures:  # the top has scrolled away by now
             yield [verdict]
         yield list(self._steps())
+        if browse and outline.failures:
+            yield ["To see every diff:", self._paint(f"  {browse}", _BOLD)]
 
     def single(self) -> Iterator[Sequence[str]]:
         run = self._outline.run
