@@ -1,6 +1,6 @@
 """Which baseline a case has, on real git, and how a person moves it."""
 
-from tests.cli.shop import NEW_HOURS, Shop, kinds, verdicts
+from tests.cli.shop import NEW_HOURS, SUITE, Shop, kinds, verdicts
 
 
 def test_a_branch_is_compared_with_its_own_history(shop):
@@ -100,3 +100,15 @@ def test_a_failed_run_is_never_blessed_and_an_earlier_one_can_be(shop):
 def test_listing_exits_0_even_for_a_bad_suite(shop):
     shop.edit("evals/shop.yaml", "cases:", "cases: [")
     assert "error: evals/shop.yaml:5" in shop.run("baselines", expect=0).stderr
+
+
+def test_moving_and_adding_rows_changes_no_other_baseline(shop):
+    dataset = "cases: [{from: rows.csv, inputs: {topic: '${row.topic}'}}]\n"
+    shop.write("evals/shop.yaml", SUITE.partition("cases:")[0] + dataset)
+    shop.write("evals/rows.csv", "id,topic\n007,refund\nno,hours\n")
+    shop.bless()
+    shop.say(parking="Behind the shop.")
+    shop.write("evals/rows.csv", "\ufeffID;Topic\r\n1e3;parking\r\nno;hours\r\n;\r\n007;refund\r\n")
+    outcome = shop.judged()
+    assert verdicts(outcome) == {"1e3": "no_baseline", "no": "pass", "007": "pass"}
+    assert kinds(outcome) == []

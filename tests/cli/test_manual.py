@@ -1,0 +1,67 @@
+"""The help, and the manual's pages, say what the commands do."""
+
+import re
+import shlex
+
+import click
+import pytest
+
+from driftgate import __version__
+from driftgate.cli.main import driftgate
+from driftgate.spec.schema import suite_schema
+from tests.support.process import ROOT
+
+CLI = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+REPORTS = (ROOT / "docs/reports.md").read_text(encoding="utf-8")
+
+
+def section(page, title):
+    return page.split(f"\n## {title}\n")[1].split("\n## ")[0]
+
+
+def first_column(text):
+    cells = re.findall(r"^\| (.+?) \|", text, re.MULTILINE)
+    return [name for cell in cells for name in re.findall(r"`([^` ]+)[^`]*`", cell)]
+
+
+def flags_of(command):
+    return [flag for each in command.params if isinstance(each, click.Option) for flag in each.opts]
+
+
+def test_the_page_has_every_command_and_no_other():
+    assert sorted(re.findall(r"^## `(.+)`$", CLI, re.MULTILINE)) == sorted(driftgate.commands)
+
+
+@pytest.mark.parametrize("name", driftgate.commands)
+def test_the_page_has_every_flag_of_a_command_and_no_other(name):
+    text = section(CLI, f"`{name}`")
+    shared = re.search(r"^Shared flags: (.+)", text, re.MULTILINE)
+    shared = re.findall(r"`(.+?)`", shared[1]) if shared else []
+    assert set(shared) <= set(first_column(section(CLI, "Shared flags")))
+    own = [flag for flag in first_column(text) if flag.startswith("--")]
+    assert sorted(own + shared) == sorted(flags_of(driftgate.commands[name]))
+
+
+def test_every_example_parses():
+    helps = {name: command.epilog for name, command in driftgate.commands.items()}
+    assert [name for name, text in helps.items() if f"driftgate {name}" not in text] == []
+    blocks = re.findall(r"```sh\n(.*?)```", CLI + REPORTS, re.DOTALL)
+    for line in re.findall(r"\bdriftgate ([^\n#&>]+)", "\n".join([*helps.values(), *blocks])):
+        name, *arguments = shlex.split(line.removeprefix("eval "))
+        command = driftgate.commands[name]
+        _, left_over, _ = command.make_parser(click.Context(command)).parse_args(arguments)
+        assert left_over == []
+
+
+def test_the_reports_page_has_every_file_and_key(shop):
+    shop.write("evals/shop.yaml", "name: s\nagent: local://echo\ncases: [{id: a}]\n")
+    results = shop.judged("--out", "out").json
+    files = [file.name for file in (shop.path / "out").glob("[!.]*")]
+    assert sorted(first_column(section(REPORTS, "The bundle"))) == sorted(files)
+    keys = [*results, *results["cases"][0], *results["findings"][0]]
+    assert sorted(first_column(section(REPORTS, "`results.json`"))) == sorted(keys)
+
+
+def test_version_and_schema(project):
+    assert project.run("--version", expect=0).stdout == f"driftgate {__version__}\n"
+    assert project.run("schema", expect=0).json == suite_schema()
