@@ -69,14 +69,26 @@ def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:
         if not folder.exists():
             folder.mkdir(parents=True)
             (folder / ".gitignore").write_text("*\n")
-        # An interrupted write must not leave an older run's verdict behind.
-        for name in (*files, TRAFFIC):
-            (folder / name).unlink(missing_ok=True)
-        for name, data in files.items():
-            (folder / name).write_bytes(data)
+        _replace_files(files, folder)
     except OSError as error:
         message = f"cannot write the results: {error.strerror}"
         raise cannot_judge(message, Location(str(folder))) from error
+
+
+def _replace_files(files: Mapping[str, bytes], folder: Path) -> None:
+    """A write that fails leaves no verdict behind: not an older run's, and not its own."""
+
+    def clear() -> None:
+        for name in (*files, TRAFFIC):
+            (folder / name).unlink(missing_ok=True)
+
+    clear()
+    try:
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+    except BaseException:
+        clear()
+        raise
 
 
 def read_bundle(path: Path) -> Bundle:

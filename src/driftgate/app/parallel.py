@@ -1,6 +1,8 @@
 """Works through cases on several threads, and stops early when there is no point in going on."""
 
+import signal
 import threading
+import time
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Generic, NamedTuple, TypeVar
@@ -9,6 +11,8 @@ from driftgate.model.diagnostics import Diagnostic
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SECONDS_TO_SAVE = 10
 
 
 class Stop(Exception):
@@ -53,11 +57,24 @@ def in_parallel(
     except Stop as stop:
         return Finished(dict(results), stop.diagnostic)
     except KeyboardInterrupt:
+        _ignore_repeated_interrupts()
         waiting.clear()
         done = dict(results)
         message = f"the run was interrupted after {len(done):,} of {len(items):,} cases"
         return Finished(done, Diagnostic(message), interrupted=True)
     return Finished(results)
+
+
+def _ignore_repeated_interrupts() -> None:
+    """GitHub follows SIGINT with SIGTERM, which must not cost the finished cases' results."""
+    until = time.monotonic() + _SECONDS_TO_SAVE
+
+    def interrupt_if_overdue(*_: object) -> None:
+        if time.monotonic() > until:
+            raise KeyboardInterrupt
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, interrupt_if_overdue)
 
 
 def _take(waiting: list[Item]) -> Item | None:

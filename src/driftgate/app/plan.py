@@ -14,6 +14,7 @@ from driftgate.model.limits import MAX_CASES
 from driftgate.model.paths import display_path, is_within
 from driftgate.model.results import Shard
 from driftgate.model.snapshot import CaseKey, Definition
+from driftgate.model.values import LONE_SURROGATE
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.suites.plan import plan_file
 
@@ -90,6 +91,7 @@ def plan_run(paths: Sequence[str], host: Host) -> Plan:
     environment = _Watched(host.environment)
     suites: list[PlannedSuite] = []
     problems: list[Diagnostic] = []
+    count = 0
     for file in find_files(paths, (*_SUITES, *_SCRIPTS)):
         try:
             suite = _plan_file(file, environment, host, named=file.as_posix() in roots)
@@ -99,9 +101,20 @@ def plan_run(paths: Sequence[str], host: Host) -> Plan:
             problems += error.diagnostics
         else:
             suites += [suite] if suite else []
-    if problems := [*dict.fromkeys(problems), *_shared_names(suites)]:
+            count += len(suite.cases) if suite else 0
+        if count > MAX_CASES:  # at once, as the files to come could fill the memory
+            raise cannot_judge(
+                f"the run has more cases than the limit of {MAX_CASES:,}",
+                fix="split the suites over several gates",
+            )
+    if problems := [*dict.fromkeys(problems), *_shared_names(suites), *_broken_names(suites)]:
         raise CannotJudge(*problems)
-    _check_count(sum(len(suite.cases) for suite in suites), roots)
+    if not count:
+        raise cannot_judge(
+            f"no case was found in {', '.join(roots)}",
+            fix="add a YAML file with `cases`, or a script that uses @evaluate; "
+            "`driftgate init` writes a suite",
+        )
     judges = {name: host.environment[name] for name in _JUDGE_MODELS if name in host.environment}
     return Plan(roots, tuple(suites), environment.read | judges)
 
@@ -131,15 +144,11 @@ def _shared_names(suites: Sequence[PlannedSuite]) -> Iterator[Diagnostic]:
             )
 
 
-def _check_count(count: int, roots: Sequence[str]) -> None:
-    if not count:
-        raise cannot_judge(
-            f"no case was found in {', '.join(roots)}",
-            fix="add a YAML file with `cases`, or a script that uses @evaluate; "
-            "`driftgate init` writes a suite",
-        )
-    if count > MAX_CASES:
-        raise cannot_judge(
-            f"the run has {count:,} cases, past the limit of {MAX_CASES:,}",
-            fix="split the suites over several gates",
-        )
+def _broken_names(suites: Sequence[PlannedSuite]) -> Iterator[Diagnostic]:
+    """Baselines are kept under these names, so they cannot be mended as outputs are."""
+    for suite in suites:
+        if LONE_SURROGATE.search(suite.path):
+            yield Diagnostic("the file's name is not UTF-8", Location(suite.path), "rename it")
+        elif case := next((c for c in suite.cases if LONE_SURROGATE.search(str(c.key))), None):
+            message = f"the name {str(case.key)!r} holds half of a character"
+            yield Diagnostic(message, case.location, "remove that escape, or complete its pair")

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
+from driftgate.model.values import LONE_SURROGATE
+
 T = TypeVar("T")
 
 REDACTED = "[redacted]"
@@ -22,7 +24,6 @@ _SECRET_NAME = re.compile(
 )
 _POINTS_AT_A_SECRET = re.compile(r"[_-](URL|URI|PATH|FILE|DIR|SOCK|NAME|TYPE)$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def looks_secret(name: str) -> bool:
@@ -56,7 +57,7 @@ class Redactor:
     def text(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
-        return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+        return text if text.isascii() else LONE_SURROGATE.sub("\ufffd", text)
 
     def apply(self, value: T) -> T:
         """A cleaned copy of any JSON value or model dataclass."""

@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+import re
 from typing import Any, TypeAlias
 
 from driftgate.model.limits import MAX_NESTING
 
 Json: TypeAlias = Any
+
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+"""What a Python text can hold and UTF-8 cannot."""
 
 
 def as_text(value: Json) -> str:
