@@ -1,7 +1,7 @@
 import json
 
 from tests.support.model_server import Reply
-from tests.trust.helpers import scripted, verdicts, write_suite
+from tests.trust.helpers import findings, scripted, verdicts, write_suite
 
 VECTORS = {"right": [1, 0], "right indeed": [24, 7], "not right": [3, 4]}
 
@@ -70,18 +70,17 @@ def test_no_worse_waits_for_a_baseline_and_fails_only_on_two_losses(project, ser
     check = {"asserts": [{"type": "no_worse", "model": "gpt-4o-mini", "prompt": "Is helpful."}]}
     write_suite(project, server.url, dict.fromkeys(["same", "reworded", "worse"], check))
 
-    def results(expect):
-        cases = project.run("run", "--json", expect=expect).cases
-        return {name: case["assert_results"][0] for name, case in cases.items()}
+    def statuses(outcome):
+        return [case["assert_results"][0]["status"] for case in outcome.cases.values()]
 
     server.answer = lambda body: "thorough"
-    for result in results(expect=0).values():
-        assert result["status"] == "skipped"
-        assert "baseline" in result["reason"]
+    first = project.run("run", "--json", expect=0)
+    assert statuses(first) == ["skipped"] * 3
+    (note,) = findings(first, "notice")
+    assert note["message"] == "no_worse is skipped until there is a baseline: same, reworded, worse"
     project.run("bless", expect=0)
 
     agent = scripted(same=["thorough"], reworded=["complete"], worse=["curt"])
     server.answer = lambda body: judge(body) if "messages" in body else agent(body)
-    statuses = {name: result["status"] for name, result in results(expect=1).items()}
-    assert statuses == {"same": "passed", "reworded": "passed", "worse": "failed"}
+    assert statuses(project.run("run", "--json", expect=1)) == ["passed", "passed", "failed"]
     assert sum("messages" in body for body in server.requests) == 4

@@ -3,6 +3,9 @@ import shutil
 
 import pytest
 
+from driftgate.app.bundle import read_bundle
+from driftgate.app.merge import merge
+from driftgate.model.diagnostics import CannotJudge
 from tests.support.model_server import ModelServer
 from tests.support.process import Project
 from tests.trust.helpers import scripted, write_suite
@@ -80,17 +83,12 @@ def test_a_shard_answers_for_its_own_cases_alone(sharded):
 
 def test_a_wrong_set_of_shards_is_refused_by_name_and_nothing_is_kept(sharded):
     foreign = variant(sharded, "foreign", "shard-2", commit="f" * 40)
-    again = variant(sharded, "again", "shard-2", attempt=2)
-    half = variant(sharded, "half", "shard-2", shard={"index": 2, "count": 2})
     stored = {file: file.read_bytes() for file in (sharded.path / ".driftgate").iterdir()}
 
     for folders, message in {
         ("shard-1", "shard-3"): "a shard is missing: 2/3",
         (*SHARDS, "shard-3"): "shard 3/3 is given twice",
         ("shard-1", foreign, "shard-3"): "shard 2/3 (foreign) belongs to another run",
-        ("shard-1", foreign, again, "shard-3"): "shard 2/3 (foreign) belongs to another run",
-        (*SHARDS, half): "shard 2/2 (half) belongs to another run",
-        ("whole",): "whole is a whole run, not a shard",
     }.items():
         run = sharded.run("merge", *folders, "--json", expect=2).json
         assert message in run["findings"][0]["message"]
@@ -99,15 +97,26 @@ def test_a_wrong_set_of_shards_is_refused_by_name_and_nothing_is_kept(sharded):
     assert {file: file.read_bytes() for file in stored} == stored
 
 
-def test_the_last_attempt_of_a_shard_counts(sharded):
+def test_the_last_attempt_of_a_shard_counts_and_hides_no_stranger(sharded):
+    def merged(*folders):
+        return merge([(name, read_bundle(sharded.path / name)) for name in folders]).run
+
     rerun = variant(sharded, "rerun", "shard-2", attempt=2)
     first_id = results(sharded, "shard-2")["cases"][0]["run_id"]
     sharded.edit("rerun/run.json", first_id, "run_of_attempt_2")
 
-    merged = sharded.run("merge", rerun, *SHARDS, "--json", expect=1)
+    run_ids = {case.run_id for case in merged(rerun, *SHARDS).cases}
 
-    assert "run_of_attempt_2" in merged.stdout
-    assert first_id not in merged.stdout
+    assert run_ids & {first_id, "run_of_attempt_2"} == {"run_of_attempt_2"}
+    foreign = variant(sharded, "foreign", "shard-2", commit="f" * 40)
+    half = variant(sharded, "half", "shard-2", shard={"index": 2, "count": 2})
+    for stranger, message in {
+        foreign: r"shard 2/3 \(foreign\) .* its commit differs",
+        half: r"shard 2/2 \(half\) .* its number of shards differs",
+        "whole": "whole is a whole run, not a shard",
+    }.items():
+        with pytest.raises(CannotJudge, match=message):
+            merged("shard-1", stranger, rerun, "shard-3")
 
 
 def test_an_empty_shard_is_fine_and_one_that_could_not_run_is_not(project, server):

@@ -132,8 +132,10 @@ def test_a_new_name_or_new_inputs_do_not_shed_a_baseline(project, server, blesse
 
     assert verdicts(outcome) == {"new": "fail", "asked": "fail", "renamed": "fail"}
     assert (outcome.json["removed"], weakened(outcome)) == ([], set())
+    notices = [(each["line"], each["message"]) for each in findings(outcome, "notice")]
+    assert notices == [(6, "inputs changed: asked")]
     summary = (project.path / "out/summary.md").read_text()
-    for label in "renamed from s:old", "inputs changed", "renamed from block":
+    for label in "renamed from s:old", "renamed from block":
         assert label in summary
 
 

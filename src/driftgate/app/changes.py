@@ -45,14 +45,17 @@ def gate_changes(plan: Plan, basis: Basis, settings: RunSettings, host: Host) ->
 
     suites_on_base = {key.suite for key in (*expected, *renames)}
     weakened: list[tuple[PlannedCase, Weakening]] = []
+    asked_anew: list[PlannedCase] = []
     for case in plan.select(settings.cases):
         if old := expected.get(renames.get(case.key, case.key)):
             weakened += ((case, each) for each in weakenings(old, current[case.key]))
+            asked_anew += [case] if old.inputs != current[case.key].inputs else []
         elif case.definition.known_failing and case.key.suite in suites_on_base:
             weakened.append((case, NEWLY_KNOWN_FAILING))
     findings = [
         *_removals(removed, {key: gone[key].path for key in removed}, plan, settings),
         *_by_line(weakened, settings),
+        *_new_inputs(asked_anew),
     ]
     return GateChanges(renames, removed, tuple(findings))
 
@@ -77,6 +80,13 @@ def _by_line(
         if len(reached) == 1 and change.new_assert is not None:
             finding.details["assert_index"] = change.new_assert
         yield finding
+
+
+def _new_inputs(cases: Sequence[PlannedCase]) -> Iterator[Finding]:
+    """Reports fold passes away, and a question that was made easier is a pass."""
+    if cases:
+        message = f"inputs changed: {listed([case.key.case_id for case in cases])}"
+        yield Finding("notice", "info", Diagnostic(message, cases[0].location))
 
 
 def block_changes(cases: Iterable[CaseResult], settings: RunSettings) -> Iterator[Finding]:

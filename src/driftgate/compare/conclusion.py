@@ -25,6 +25,7 @@ def conclude(run: RunResult, basis: Basis, *, strict_baseline: bool) -> RunResul
         *_declines(suites),
         *(() if run.context.shard else _untested_retries(suites, by_suite)),
         *_now_passing(run.cases),
+        *_not_compared_yet(run.cases),
         *(_missing_baselines(run.cases) if strict_baseline else ()),
     )
     used = {case.baseline.version_id for case in run.cases if case.baseline}
@@ -120,6 +121,19 @@ def _now_passing(cases: Sequence[CaseResult]) -> Iterator[Finding]:
             fix = "take it off the list, so that it blocks if it fails again"
             diagnostic = Diagnostic(message, case.location, fix)
             yield Finding("now_passing", "info", diagnostic, case.key._asdict())
+
+
+def _not_compared_yet(cases: Sequence[CaseResult]) -> Iterator[Finding]:
+    waiting = [
+        case
+        for case in cases
+        if case.verdict == "no_baseline"
+        and any(each.type == "no_worse" for each in case.attempt.asserts)
+    ]
+    if waiting:
+        names = listed([case.key.case_id for case in waiting])
+        message = f"no_worse is skipped until there is a baseline: {names}"
+        yield Finding("notice", "info", Diagnostic(message, waiting[0].location))
 
 
 def _missing_baselines(cases: Sequence[CaseResult]) -> Iterator[Finding]:
