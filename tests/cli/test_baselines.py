@@ -1,5 +1,7 @@
 """Which baseline a case has, on real git, and how a person moves it."""
 
+import pytest
+
 from tests.cli.shop import NEW_HOURS, SUITE, Shop, kinds, verdicts
 
 
@@ -100,8 +102,11 @@ def test_a_failed_run_is_never_blessed_and_an_earlier_one_can_be(shop):
 def test_listing_exits_0_even_for_a_bad_suite(shop):
     shop.edit("evals/shop.yaml", "cases:", "cases: [")
     assert "error: evals/shop.yaml:5" in shop.run("baselines", expect=0).stderr
+    shop.write(".env", b"A=\xff")
+    assert "error: .env:1" in shop.run("baselines", expect=0).stderr
 
 
+@pytest.mark.optin
 def test_moving_and_adding_rows_changes_no_other_baseline(shop):
     dataset = "cases: [{from: rows.csv, inputs: {topic: '${row.topic}'}}]\n"
     shop.write("evals/shop.yaml", SUITE.partition("cases:")[0] + dataset)

@@ -4,6 +4,8 @@ import json
 import shutil
 import sys
 
+import pytest
+
 from tests.cli.shop import NEW_HOURS, kinds, verdicts
 from tests.support.process import Project
 
@@ -26,7 +28,8 @@ def test_a_red_run_is_reproduced_in_a_fresh_clone_with_no_key(project, model, tm
     gate.run("bless", expect=0)
     gate.edit("evals/chat.yaml", "Be kind and brief.", "Shout.")
     project.commit()
-    red = gate.run("run", "--case", "hello", "--json", "--out", tmp_path / "bundle", expect=1)
+    flags = "--case", "hello", "--json", "--out", tmp_path / "bundle"
+    red = gate.run("run", gate.path / "evals", *flags, expect=1)
     zipped = shutil.make_archive(tmp_path / "bundle", "zip", tmp_path / "bundle")
     project.git("clone", ".", tmp_path / "clone")
     clone = Project(tmp_path / "clone")
@@ -65,6 +68,7 @@ def test_a_python_is_found_from_where_it_was_typed(project, tmp_path):
     assert verdicts(outcome) == {"one": "no_baseline"}
 
 
+@pytest.mark.optin
 def test_shards_are_judged_as_one_run_and_blessed(shop):
     shop.bless()
     shop.say(hours=NEW_HOURS)

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import subprocess
 from contextlib import suppress
 from xml.etree import ElementTree
@@ -99,6 +100,7 @@ def test_every_bad_file_is_named_with_its_line_and_the_reports_say_so(project):
     [
         ("run --case refnud", 'no case is named "refnud"\n  fix: did you mean "refund"?'),
         ("run nothing", "no case was found in nothing"),
+        ("run ''", "it is empty"),
         ("run --base nope", "git knows no commit 'nope'"),
         ("run --replay a --record b", "only one of --replay and --record"),
         ("bless", "there is no run to bless\n  fix: first run `driftgate run evals`"),
@@ -109,11 +111,12 @@ def test_every_bad_file_is_named_with_its_line_and_the_reports_say_so(project):
 )
 def test_what_cannot_be_judged_is_exit_2(shop, arguments, message):
     (shop.path / "nothing").mkdir()
-    outcome = shop.run(*arguments.split(), expect=2)
+    outcome = shop.run(*shlex.split(arguments), expect=2)
     assert message in outcome.stderr
     assert outcome.stdout == ""
 
 
+@pytest.mark.optin
 def test_a_script_is_gated_beside_a_suite(shop):
     shop.write(
         "evals/sums.py",
@@ -132,6 +135,7 @@ def test_a_script_is_gated_beside_a_suite(shop):
     assert (outcome.json["suite_name"], outcome.cases["sums"]["suite"]) == (None, "evals/sums.py")
 
 
+@pytest.mark.optin
 def test_a_removed_case_is_listed_and_blocks_until_it_is_blessed(shop):
     shop.bless()
     shop.write("evals/shop.yaml", SUITE.partition("  - id: hours")[0])
@@ -155,6 +159,7 @@ def on_a_terminal(project, *arguments, **variables):
     return shown.decode()
 
 
+@pytest.mark.optin
 def test_a_terminal_gets_a_bar_and_colour(shop):
     shop.say(refund="No.")
     shown = on_a_terminal(shop, "run")

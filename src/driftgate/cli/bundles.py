@@ -8,7 +8,7 @@ from driftgate.cli import options
 
 
 @click.command(epilog=options.example("driftgate reproduce driftgate-bundle --case refund"))
-@click.argument("bundle")
+@click.argument("bundle", callback=options.not_empty)
 @options.case_option
 @click.option("--live", is_flag=True, help="Call the real model, against the bundle's baselines.")
 @options.json_option
@@ -35,7 +35,7 @@ def reproduce(bundle: str, as_json: bool, out: str | None, **flags: Any) -> None
 
 
 @click.command(epilog=options.example("driftgate merge shard-1 shard-2 --out report"))
-@click.argument("folders", nargs=-1, required=True, metavar="DIR...")
+@click.argument("folders", nargs=-1, required=True, metavar="DIR...", callback=options.not_empty)
 @options.json_option
 @options.out_option
 @options.store_option

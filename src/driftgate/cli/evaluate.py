@@ -30,7 +30,7 @@ def _file_option(*names: str, help: str) -> Callable[[Command], Command]:
 @click.command(
     epilog=options.example("driftgate evaluate evals --replay fixture.json --format text")
 )
-@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.argument("paths", nargs=-1, metavar="[PATH]...", callback=options.not_empty)
 @click.option(
     "--format",
     type=click.Choice(["json", "text", "html"]),

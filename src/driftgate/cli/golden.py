@@ -10,7 +10,7 @@ from driftgate.cli import options
 @click.command(
     epilog=options.example("driftgate golden flow.yaml --var topic=tides --baseline research:tides")
 )
-@click.argument("workflow")
+@click.argument("workflow", callback=options.not_empty)
 @options.var_option
 @click.option("--baseline", metavar="RUN|SUITE:CASE", help="What to compare with.")
 @click.option(

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Collection
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -14,6 +14,9 @@ from driftgate.model.defaults import DEFAULT_STORE
 if TYPE_CHECKING:
     from driftgate.app.settings import Host
     from driftgate.model.redaction import Redactor
+
+
+Given = TypeVar("Given", bound=str | tuple[str, ...] | None)
 
 
 def example(*lines: str) -> str:
@@ -55,10 +58,19 @@ def finite(context: click.Context, option: click.Parameter, value: float | None)
     return value
 
 
-def not_empty(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
-    if value == "":  # as from an unset variable; the command would go on without it
+def not_empty(context: click.Context, option: click.Parameter, value: Given) -> Given:
+    # As from an unset variable. The command would go on without it, or take it for ".".
+    if "" in (value if isinstance(value, tuple) else (value,)):
         raise click.BadParameter("it is empty")
     return value
+
+
+def portable(path: str) -> str:
+    """A bundle keeps this path, and in another checkout it must name that checkout's file."""
+    from pathlib import Path
+
+    inside = Path(path).is_absolute() and Path(path).is_relative_to(Path.cwd())
+    return Path(path).relative_to(Path.cwd()).as_posix() if inside else path
 
 
 def refuse_given(names: Collection[str], why: str) -> None:
@@ -72,9 +84,14 @@ def refuse_given(names: Collection[str], why: str) -> None:
 
 
 def _store(context: click.Context, option: click.Parameter, value: str | None) -> str:
+    from driftgate.model.diagnostics import CannotJudge
+
     if value is not None:
         return value
-    return environment().get("DRIFTGATE_STORE") or DEFAULT_STORE
+    try:
+        return environment().get("DRIFTGATE_STORE") or DEFAULT_STORE
+    except CannotJudge:  # a bad .env: the command meets it again, and ends in its own way
+        return DEFAULT_STORE
 
 
 def _variables(
@@ -85,9 +102,13 @@ def _variables(
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-paths_argument = click.argument(
-    "paths", nargs=-1, metavar="[PATH]...", callback=lambda _c, _p, paths: paths or ("evals",)
-)
+def _paths(
+    context: click.Context, option: click.Parameter, paths: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(map(portable, not_empty(context, option, paths))) or ("evals",)
+
+
+paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...", callback=_paths)
 store_option = click.option(
     "--store",
     metavar="PATH|S3-URL",

@@ -77,7 +77,7 @@ def run(paths: tuple[str, ...], **flags: Any) -> None:
         strict_baseline=flags["strict_baseline"],
         regression_threshold=flags["regression_threshold"],
         weakened=flags["weakened"],
-        replay=flags["replay"],
+        replay=flags["replay"] and options.portable(flags["replay"]),
         record=flags["record"],
         keep_traffic=out is not None,
         shard=None if flags["shard"] is None else parse_shard(flags["shard"]),
