@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftgate.app.gate import run_gate
+from driftgate.app.gate import Earlier, run_gate
 from driftgate.app.merge import merge
 from driftgate.app.plan import Plan
 from driftgate.app.settings import Host, RunSettings
@@ -39,13 +40,15 @@ def attempt(definition, outcome):
     return Attempt(snapshot, asserts, Diagnostic("crash") if outcome == "crash" else None)
 
 
-def gate(drawn, run_settings):
+def gate(drawn, run_settings, blessed="same", **earlier):
     planned, baselines, expected = [], [], []
     for number, case in enumerate(drawn):
         key = CaseKey("s", str(number))
         old = Definition("evals/s.yaml", inputs={"q": key.case_id}, thresholds=Thresholds(1))
         if case["fate"] != "new":
-            baselines.append(Baseline(key, attempt(old, "same").snapshot, "s", "v", None, "branch"))
+            baselines.append(
+                Baseline(key, attempt(old, blessed).snapshot, blessed, "v", None, "branch")
+            )
             expected.append(RecordedCase(key, old, case["passed_on_base"]))
         if case["fate"] != "removed":
             new = replace(old, confirm=case["confirm"], known_failing=case["known_failing"])
@@ -55,7 +58,8 @@ def gate(drawn, run_settings):
             planned.append(PlannedCase(key, new, place, lambda _, tries=tries: next(tries)))
     plan = Plan(("evals",), (PlannedSuite("s", "evals/s.yaml", tuple(planned)),), {})
     basis, host = Basis(tuple(baselines), tuple(expected)), Host({}, Redactor({}), print)
-    return run_gate(plan, basis, run_settings, RunContext(shard=run_settings.shard), host)
+    context = RunContext(shard=run_settings.shard)
+    return run_gate(plan, basis, run_settings, context, host, earlier=Earlier(**earlier))
 
 
 def timeless(run):
@@ -86,3 +90,15 @@ def test_a_case_fails_exactly_when_every_try_it_may_have_does(drawn):
         failures = [is_failure(case, each) for each in case["tries"][: case["confirm"] + 1]]
         assert (result.verdict == "fail") == all(failures)
         assert len(result.attempts) == [*failures[:-1], False].index(False) + 1
+
+
+@pytest.mark.parametrize(("first_try", "verdict"), [("other", "pass"), ("wrong", "fail")])
+def test_accepting_clears_a_decline_by_thresholds_and_not_one_by_asserts(first_try, verdict):
+    case = {"fate": "kept", "confirm": 1, "known_failing": False, "passed_on_base": True}
+    red = gate([{**case, "tries": [first_try, "other"]}] * 7, RunSettings()).run
+    assert (red.count("fail"), red.suites[0].paired.declined) == (7, True)
+
+    results = {each.key: each for each in red.cases}
+    again = gate([{**case, "tries": []}] * 7, RunSettings(), blessed="other", cases=results).run
+
+    assert (again.count("pass"), again.verdict) == (7, verdict)
