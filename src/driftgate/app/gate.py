@@ -1,5 +1,6 @@
 """The gate: plan, run, compare, conclude."""
 
+import gc
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -152,7 +153,11 @@ def _judge_all(
             progress.advance(result)
             return result
 
+        # The plan, the baselines and the results live until the process ends. Frozen, they are
+        # not searched for cycles again and again, nor taken apart one by one at the exit.
+        gc.freeze()
         finished = in_parallel(cases, work, parallel)
+        gc.freeze()
     return tuple(result for _, result in sorted(finished.results.items())), finished.stop
 
 

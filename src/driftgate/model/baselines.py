@@ -62,6 +62,8 @@ class VersionInfo:
     cases: int
     local: bool = False
     merged_as: str | None = None
+    scope: str = ""
+    """The same for versions that speak of the same cases, so a reader can skip a replaced one."""
 
     @property
     def short_id(self) -> str:

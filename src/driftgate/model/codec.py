@@ -8,10 +8,13 @@ T = TypeVar("T")
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    names = value.__dataclass_fields__
+    held: dict[str, Any] = vars(value)
+    # A cached property is held beside the fields.
+    return held if len(held) == len(names) else {name: held[name] for name in names}
 
 
-_ENCODER = json.JSONEncoder(default=_fields, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(default=_fields, separators=(",", ":"), check_circular=False)
 
 
 def encode(value: object) -> bytes:

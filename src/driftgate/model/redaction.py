@@ -60,8 +60,27 @@ class Redactor:
         return text if text.isascii() else LONE_SURROGATE.sub("\ufffd", text)
 
     def apply(self, value: T) -> T:
-        """A cleaned copy of any JSON value or model dataclass."""
-        return cast(T, self._clean(value))
+        """Any JSON value or model dataclass, or a cleaned copy of it."""
+        return value if self._is_clean(value) else cast(T, self._clean(value))
+
+    def _is_clean(self, value: Any) -> bool:
+        """Most values are, and looking takes far less time and memory than copying."""
+        parts, texts = [value], []
+        for part in parts:
+            if not part:
+                continue
+            if isinstance(part, str):
+                texts.append(part)
+            elif isinstance(part, (tuple, list)):
+                parts += part
+            elif isinstance(part, dict):
+                parts += (*part, *part.values())
+            elif isinstance(part, float) and not math.isfinite(part):
+                return False
+            elif hasattr(part, "__dataclass_fields__"):
+                parts += vars(part).values()
+        whole = "\n".join(texts)
+        return self.text(whole) == whole
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, str):

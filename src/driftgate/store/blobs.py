@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftgate.model.codec import encode, rebuild
 from driftgate.model.snapshot import Definition, Snapshot
 from driftgate.model.values import Json, content_id
-from driftgate.store.schema import corrupt
+from driftgate.store.schema import corrupt, row_errors
 
 
 class Blobs:
@@ -29,15 +29,17 @@ class Blobs:
 
     def definition(self, definition_id: str) -> Definition:
         if definition_id not in self._definitions:
-            self._definitions[definition_id] = rebuild(Definition, self._get(definition_id))
+            with row_errors(self._origin):
+                self._definitions[definition_id] = rebuild(Definition, self._get(definition_id))
         return self._definitions[definition_id]
 
     def snapshot(self, snapshot_id: str) -> Snapshot:
-        fields = self._get(snapshot_id)
-        fields["definition"] = self.definition(fields["definition"])
-        for node in fields["nodes"]:
-            node["outputs"] = [self._get(output_id) for output_id in node["outputs"]]
-        return rebuild(Snapshot, fields)
+        with row_errors(self._origin):
+            fields = self._get(snapshot_id)
+            fields["definition"] = self.definition(fields["definition"])
+            for node in fields["nodes"]:
+                node["outputs"] = [self._get(output_id) for output_id in node["outputs"]]
+            return rebuild(Snapshot, fields)
 
     def _add(self, value: object) -> str:
         data = encode(value)
@@ -52,11 +54,4 @@ class Blobs:
         row = self._connection.execute("SELECT data FROM blobs WHERE id = ?", [blob_id]).fetchone()
         if row is None:
             raise corrupt(self._origin, f"it lacks the content {blob_id}")
-        return json.loads(inflate(row[0], self._origin))
-
-
-def inflate(data: bytes, origin: str) -> bytes:
-    try:
-        return zlib.decompress(data)
-    except zlib.error as error:
-        raise corrupt(origin, error) from error
+        return json.loads(zlib.decompress(row[0]).decode())

@@ -4,11 +4,12 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from driftgate.model.baselines import Blessing, Entry, PullOutcome, Version, VersionInfo
 from driftgate.model.codec import decode, encode
 from driftgate.model.values import content_id
-from driftgate.store.blobs import Blobs, inflate
+from driftgate.store.blobs import Blobs
 from driftgate.store.records import Records
 from driftgate.store.schema import (
     PERMANENT_TABLES,
@@ -17,6 +18,7 @@ from driftgate.store.schema import (
     check_format,
     corrupt,
     file_errors,
+    row_errors,
 )
 
 _SMALLEST_PAGE = 512
@@ -86,30 +88,26 @@ class Database:
         header, body = encode(blessing), encode(ordered)
         version = Version(content_id(header + body), blessing, ordered)
         self._connection.execute(
-            "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?)",
-            [version.id, header.decode(), len(ordered), zlib.compress(body)],
+            "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?)",
+            [version.id, header.decode(), len(ordered), _scope(ordered), zlib.compress(body)],
         )
         return version
 
     def versions(self) -> list[VersionInfo]:
         """Oldest first; ties go by id."""
-        try:
+        with row_errors(self._origin):
             found = [
-                VersionInfo(version_id, decode(Blessing, blessing), cases)
-                for version_id, blessing, cases in self._connection.execute(
-                    "SELECT id, CAST(blessing AS BLOB), cases FROM versions"
+                VersionInfo(version_id, decode(Blessing, blessing), cases, scope=scope)
+                for version_id, blessing, cases, scope in self._connection.execute(
+                    "SELECT id, CAST(blessing AS BLOB), cases, scope FROM versions"
                 )
             ]
-        except ValueError as error:
-            raise corrupt(self._origin, "a version cannot be read") from error
-        return sorted(found, key=lambda info: (info.blessing.created_at, info.id))
+            return sorted(found, key=lambda info: (info.blessing.created_at, info.id))
 
     def entries(self, version_id: str) -> tuple[Entry, ...]:
-        return tuple(
-            Entry(*fields)
-            for (body,) in self._rows("SELECT entries FROM versions WHERE id = ?", version_id)
-            for fields in json.loads(inflate(body, self._origin))
-        )
+        with row_errors(self._origin):
+            ((body,),) = self._rows("SELECT entries FROM versions WHERE id = ?", version_id)
+            return tuple(map(Entry._make, json.loads(zlib.decompress(body))))
 
     @property
     def has_versions(self) -> bool:
@@ -125,7 +123,7 @@ class Database:
 
     def links(self) -> dict[str, str | None]:
         """Each known commit's first parent; None for a root."""
-        return dict(self._connection.execute("SELECT commit_sha, first_parent FROM links"))
+        return dict(self._rows("SELECT commit_sha, first_parent FROM links"))
 
     def first_parent(self, commit: str) -> str | None:
         return self.links().get(commit)
@@ -140,10 +138,18 @@ class Database:
         """A pull request can be reopened, so its last outcome counts."""
         return {
             pr: PullOutcome(pr, closed_at, merge_commit or None)
-            for pr, closed_at, merge_commit in self._connection.execute(
+            for pr, closed_at, merge_commit in self._rows(
                 "SELECT * FROM pulls ORDER BY closed_at, merge_commit"
             )
         }
 
-    def _rows(self, query: str, *parameters: str) -> list[sqlite3.Row]:
-        return self._connection.execute(query, parameters).fetchall()
+    def _rows(self, query: str, *parameters: str) -> list[Any]:
+        with row_errors(self._origin):
+            return self._connection.execute(query, parameters).fetchall()
+
+
+def _scope(entries: Iterable[Entry]) -> str:
+    """The cases named, and for each whether it keeps the snapshot it has."""
+    return content_id(
+        encode([(*each.key, bool(each.definition_id and not each.snapshot_id)) for each in entries])
+    )

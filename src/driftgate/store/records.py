@@ -10,8 +10,8 @@ from driftgate.model.baselines import Record, RecordedCase
 from driftgate.model.codec import decode, encode
 from driftgate.model.snapshot import CaseKey
 from driftgate.model.values import content_id
-from driftgate.store.blobs import Blobs, inflate
-from driftgate.store.schema import RECORDS_PER_BRANCH
+from driftgate.store.blobs import Blobs
+from driftgate.store.schema import RECORDS_PER_BRANCH, row_errors
 
 _PASSED, _PASSED_LATER_OR_KNOWN, _FAILED = "P", "-", "F"
 
@@ -55,19 +55,24 @@ class Records:
     def of_gate(self, gate: str) -> list[RecordRef]:
         """Oldest first."""
         query = "SELECT id, branch, commit_sha FROM records WHERE gate = ? ORDER BY created_at, id"
-        return list(map(RecordRef._make, self._connection.execute(query, [gate])))
+        with row_errors(self._origin):
+            return list(map(RecordRef._make, self._connection.execute(query, [gate])))
 
     def summary(self, record_id: str) -> Record:
         query = "SELECT summary FROM records WHERE id = ?"
-        (summary,) = self._connection.execute(query, [record_id]).fetchone()
-        return decode(Record, inflate(summary, self._origin))
+        with row_errors(self._origin):
+            (summary,) = self._connection.execute(query, [record_id]).fetchone()
+            return decode(Record, zlib.decompress(summary))
 
     def cases(self, record_id: str) -> list[RecordedCase]:
-        roster, outcomes = self._connection.execute(
-            "SELECT data, outcomes FROM records JOIN rosters ON rosters.id = roster_id "
-            "WHERE records.id = ?",
-            [record_id],
-        ).fetchone()
+        with row_errors(self._origin):
+            row = self._connection.execute(
+                "SELECT data, outcomes FROM records JOIN rosters ON rosters.id = roster_id "
+                "WHERE records.id = ?",
+                [record_id],
+            ).fetchone()
+            roster, outcomes = map(zlib.decompress, row)
+            cases = list(zip(json.loads(roster), outcomes.decode(), strict=True))
         return [
             RecordedCase(
                 CaseKey(suite, case_id),
@@ -75,11 +80,7 @@ class Records:
                 first_try_passed=outcome == _PASSED,
                 failed=outcome == _FAILED,
             )
-            for (suite, case_id, definition_id), outcome in zip(
-                json.loads(inflate(roster, self._origin)),
-                inflate(outcomes, self._origin).decode(),
-                strict=True,
-            )
+            for (suite, case_id, definition_id), outcome in cases
         ]
 
     def ids(self) -> Collection[str]:

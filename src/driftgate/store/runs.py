@@ -11,9 +11,8 @@ from typing import get_args
 from driftgate.model.codec import decode, encode
 from driftgate.model.results import CaseResult, CaseVerdict, RunResult, RunSummary
 from driftgate.model.snapshot import CaseKey
-from driftgate.store.blobs import inflate
 from driftgate.store.path import LOCK_WAIT_S
-from driftgate.store.schema import file_errors
+from driftgate.store.schema import file_errors, row_errors
 
 RECENT_RUNS = 50
 
@@ -29,6 +28,18 @@ CREATE TABLE IF NOT EXISTS latest (
 CREATE TABLE IF NOT EXISTS seen_stores (name TEXT PRIMARY KEY) WITHOUT ROWID;
 PRAGMA user_version = 1;
 """
+
+
+def _pack(run: RunResult) -> bytes:
+    """A line of JSON for the run and one for each case, so a large run is never one text."""
+    packer = zlib.compressobj(1)
+    lines = (encode(part) + b"\n" for part in (replace(run, cases=()), *run.cases))
+    return b"".join([*map(packer.compress, lines), packer.flush()])
+
+
+def _unpack(data: bytes) -> RunResult:
+    head, *cases = zlib.decompress(data).splitlines()
+    return replace(decode(RunResult, head), cases=tuple(decode(CaseResult, c) for c in cases))
 
 
 class LocalRuns:
@@ -47,7 +58,7 @@ class LocalRuns:
             run.total_cost,
         )
         run_ids = f" {' '.join(case.run_id for case in run.cases)} "
-        row = [encode(summary), run_ids, zlib.compress(encode(run), 1)]
+        row = [encode(summary), run_ids, _pack(run)]
         with self._writing() as connection:
             number = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", row).lastrowid
             connection.executemany(
@@ -62,11 +73,13 @@ class LocalRuns:
     def summaries(self) -> list[RunSummary]:
         """Newest first."""
         rows = self._read("SELECT id, summary FROM runs ORDER BY id DESC")
-        return [replace(decode(RunSummary, summary), id=number) for number, summary in rows]
+        with row_errors(str(self._path)):
+            return [replace(decode(RunSummary, summary), id=number) for number, summary in rows]
 
     def get(self, number: int) -> RunResult | None:
         rows = self._read("SELECT result FROM runs WHERE id = ?", str(number))
-        return decode(RunResult, inflate(rows[0][0], str(self._path))) if rows else None
+        with row_errors(str(self._path)):
+            return _unpack(rows[0][0]) if rows else None
 
     def find(self, run_id: str) -> tuple[RunResult, CaseResult] | None:
         """The try of a case that has this run id."""

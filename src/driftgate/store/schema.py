@@ -1,6 +1,7 @@
 """The store's file format. Rows never change, so the union of two stores is a store."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,7 +16,8 @@ PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE blobs (id TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE versions (
-    id TEXT PRIMARY KEY, blessing TEXT NOT NULL, cases INTEGER NOT NULL, entries BLOB NOT NULL
+    id TEXT PRIMARY KEY, blessing TEXT NOT NULL, cases INTEGER NOT NULL, scope TEXT NOT NULL,
+    entries BLOB NOT NULL
 );
 CREATE TABLE rosters (id TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE records (
@@ -59,10 +61,21 @@ def corrupt(origin: str, cause: object) -> CannotJudge:
 
 
 @contextmanager
+def row_errors(origin: str) -> Iterator[None]:
+    """SQLite checks its pages, but not what the rows hold."""
+    try:
+        yield
+    except (sqlite3.Error, zlib.error, ValueError, TypeError, LookupError) as error:
+        raise corrupt(origin, "one of its rows cannot be read") from error
+
+
+@contextmanager
 def file_errors(origin: str) -> Iterator[None]:
     """Tell a damaged file from one that is only out of reach: full, locked or read-only."""
     try:
         yield
+    except UnicodeDecodeError as error:  # SQLite's message quotes the damaged bytes
+        raise corrupt(origin, "its tables cannot be read") from error
     except (sqlite3.Error, OSError) as error:
         damage = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in damage:
