@@ -116,7 +116,6 @@ def test_what_cannot_be_judged_is_exit_2(shop, arguments, message):
     assert outcome.stdout == ""
 
 
-@pytest.mark.optin
 def test_a_script_is_gated_beside_a_suite(shop):
     shop.write(
         "evals/sums.py",
@@ -127,7 +126,9 @@ def test_a_script_is_gated_beside_a_suite(shop):
         "        with ev.case(f'n{n}'):\n"
         "            ev.metric('correct', n < 4)\n",
     )
-    shop.bless()
+    shop.run("run", "--out", "out", expect=0)
+    assert "<td>correct</td><td>100%" in (shop.path / "out/report.html").read_text()
+    shop.run("bless", expect=0)
     shop.edit("evals/sums.py", "n < 4", "n < 3")
     assert "newly failing: n3 (correct)" in shop.run("run", expect=1).stdout
     outcome = shop.judged("--regression-threshold", 0.25)

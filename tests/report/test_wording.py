@@ -9,6 +9,7 @@ import pytest
 from driftgate.model.baselines import Version
 from driftgate.model.diagnostics import Diagnostic
 from driftgate.model.results import Attempt, Commands, PairedTest
+from driftgate.model.snapshot import Snapshot
 from driftgate.report import facts, formats, story
 from driftgate.report.annotations import annotations
 from driftgate.report.html import html_report
@@ -218,3 +219,24 @@ def test_an_empty_version_is_put_in_words():
 )
 def test_rounding_hides_nothing(write, value, text):
     assert write(value) == text
+
+
+def crashed(result):
+    attempt = Attempt(Snapshot(result.definition, "failed"), error=Diagnostic("boom"))
+    return replace(result, verdict="fail", attempts=(attempt,), comparison=None)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda result: replace(result, baseline=None, comparison=None),
+        lambda result: replace(result, comparison=None),
+        crashed,
+    ],
+    ids=["no baseline", "not compared", "crashed"],
+)
+def test_every_kind_of_case_is_shown_without_a_comparison(change):
+    whole = eventful_run()
+    result = replace(whole, cases=tuple(map(change, whole.cases)))
+    for render in html_report, junit_xml, job_summary, pr_comment, terminal_text:
+        assert "refund classifier" in render(result)
