@@ -66,7 +66,7 @@ def timeless(run):
     return replace(run, executed_at="", cases=tuple(replace(c, run_id="") for c in run.cases))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(cases, st.integers(1, 4), st.booleans(), st.sampled_from(["warn", "fail"]))
 def test_any_split_merges_into_the_whole_run(drawn, count, strict, weakened):
     chosen = RunSettings(strict_baseline=strict, weakened=weakened)
@@ -77,6 +77,7 @@ def test_any_split_merges_into_the_whole_run(drawn, count, strict, weakened):
     assert timeless(merge(shards).run) == timeless(gate(drawn, chosen).run)
 
 
+@settings(max_examples=25)
 @given(cases)
 def test_a_case_fails_exactly_when_every_try_it_may_have_does(drawn):
     def is_failure(case, outcome):

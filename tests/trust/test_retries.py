@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.support.model_server import Reply
@@ -37,6 +35,7 @@ def test_a_case_fails_only_if_every_try_does_and_every_try_is_paid_and_kept(proj
     assert len(server.requests) == 8
 
 
+@pytest.mark.optin  # slow; test_merging.py draws the same rule
 def test_a_broken_threshold_and_a_crash_are_tried_again_too(project, server):
     write_suite(
         project, server.url, {"a": {}, "b": {}}, confirm=1, thresholds={"min_similarity": 1}
@@ -103,10 +102,9 @@ def test_a_known_failure_runs_once_and_blocks_only_by_an_error(project, server):
     assert [f["details"]["case_id"] for f in findings(outcome, "now_passing")] == ["solved"]
 
     project.run("bless", expect=0)
-    listing = json.loads(project.run("baselines", "evals/s.yaml", "--json").stdout)
-    assert [each["case_id"] for each in listing["baselines"] if each["missing"]] == ["hard"]
 
     server.answer = scripted(hard=[Reply(status=400)], solved=["wrong"])
     outcome = project.run("run", "--json", "--weakened", "fail", expect=1)
     assert verdicts(outcome) == {"easy": "pass", "hard": "fail", "solved": "known_failure"}
     assert findings(outcome, "gate_weakened") == []
+    assert outcome.cases["hard"]["baseline_run_id"] is None

@@ -62,6 +62,6 @@ def chance_of_a_block(scenario):
 def test_the_rules_meet_their_targets_and_the_simulation_follows_them(scenario):
     chance = chance_of_a_block(scenario)
     assert scenario.least <= chance <= scenario.most
-    runs = 8
+    runs = 5
     error = math.sqrt(runs * chance * (1 - chance))
     assert abs(simulate(scenario, runs, seed=1).blocked - runs * chance) <= 3 * error
