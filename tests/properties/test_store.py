@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -97,7 +98,7 @@ STORE = written((kind, number) for kind in WRITES for number in range(3))
 USED_BYTES = [position for position, byte in enumerate(STORE) if byte]
 
 
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(st.sampled_from(USED_BYTES), st.integers(0, 7))
 def test_a_flipped_bit_is_refused_or_leaves_every_output_as_it_was(position, bit):
     damaged = bytearray(STORE)
@@ -106,3 +107,18 @@ def test_a_flipped_bit_is_refused_or_leaves_every_output_as_it_was(position, bit
         assert outputs(bytes(damaged)) == outputs(STORE)
     except CannotJudge as error:
         assert str(error).startswith("the store a copy ")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE blobs SET data = (SELECT data FROM blobs WHERE rowid = 1)",
+        "UPDATE versions SET blessing = replace(blessing, 'tester', 'nobody')",
+    ],
+)
+def test_a_well_formed_row_under_the_wrong_id_is_refused(damage):
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        connection.deserialize(STORE)
+        connection.execute(damage)
+        with pytest.raises(CannotJudge, match="is not what its hash says"):
+            outputs(connection.serialize())

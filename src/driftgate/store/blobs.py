@@ -16,9 +16,11 @@ class Blobs:
         self._connection = connection
         self._origin = origin
         self._definitions: dict[str, Definition] = {}
+        self._read_from: dict[int, str] = {}
+        """By the `id` of one of those, which then need not be hashed again."""
 
     def add_definition(self, definition: Definition) -> str:
-        return self._add(definition)
+        return self._read_from.get(id(definition)) or self._add(definition)
 
     def add_snapshot(self, snapshot: Snapshot) -> str:
         nodes = [
@@ -31,6 +33,7 @@ class Blobs:
         if definition_id not in self._definitions:
             with row_errors(self._origin):
                 self._definitions[definition_id] = rebuild(Definition, self._get(definition_id))
+            self._read_from[id(self._definitions[definition_id])] = definition_id
         return self._definitions[definition_id]
 
     def snapshot(self, snapshot_id: str) -> Snapshot:
@@ -54,4 +57,6 @@ class Blobs:
         row = self._connection.execute("SELECT data FROM blobs WHERE id = ?", [blob_id]).fetchone()
         if row is None:
             raise corrupt(self._origin, f"it lacks the content {blob_id}")
-        return json.loads(zlib.decompress(row[0]).decode())
+        if content_id(data := zlib.decompress(row[0])) != blob_id:
+            raise corrupt(self._origin, f"the content {blob_id} is not what its hash says")
+        return json.loads(data.decode())

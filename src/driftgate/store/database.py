@@ -105,9 +105,12 @@ class Database:
             return sorted(found, key=lambda info: (info.blessing.created_at, info.id))
 
     def entries(self, version_id: str) -> tuple[Entry, ...]:
+        query = "SELECT CAST(blessing AS BLOB), entries FROM versions WHERE id = ?"
         with row_errors(self._origin):
-            ((body,),) = self._rows("SELECT entries FROM versions WHERE id = ?", version_id)
-            return tuple(map(Entry._make, json.loads(zlib.decompress(body))))
+            ((header, packed),) = self._rows(query, version_id)
+            if content_id(header + (body := zlib.decompress(packed))) != version_id:
+                raise corrupt(self._origin, f"the version {version_id} is not what its hash says")
+            return tuple(map(Entry._make, json.loads(body)))
 
     @property
     def has_versions(self) -> bool:
