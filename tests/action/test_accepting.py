@@ -166,3 +166,13 @@ def test_a_release_branch_keeps_its_own_acceptances(hub, first):
     assert hub.push("release", {"VERSION": "2\n"}).execute(expect=0).warnings == []
     assert not [request for request in hub.requests if "/pulls/" in request.path]
     hub.open_pull("on-main", suite(refund=NEW_REFUND)).run.execute(expect=1)
+
+
+def test_a_new_known_failure_is_a_change_of_the_gate_that_can_be_accepted(hub, first):
+    hub.inputs["weakened"] = "fail"
+    files = suite(topics=["refund", "shipping", "idiot"], extra="known_failing: [idiot]\n")
+    pr = hub.open_pull("hard-case", files)
+    assert verdicts(pr.run.execute(expect=1))["idiot"] == "known_failure"
+
+    assert accept(hub, pr)[-1].code == 0
+    assert pr.merge("squash").execute(expect=0).warnings == []

@@ -30,7 +30,7 @@ def entries_to_accept(
     entries = [Entry(*key) for key in run.removed if key in chosen]
     for case in run.cases:
         if case.key in chosen:
-            expected = bundle.basis.expected_of.get(case.key)
+            expected = bundle.basis.expected_of.get(_former_key(case))
             entries += _entries_of(case, expected.definition if expected else None, base)
 
     moved = {e.key for e in entries if tip.standing.snapshot_id(e.key) != replaced.get(e.key)}
@@ -42,11 +42,16 @@ def entries_to_accept(
     return [e._replace(replaces=replaced.get(e.key)) for e in entries if e.key not in moved]
 
 
+def _former_key(case: CaseResult) -> CaseKey:
+    return case.baseline.key if case.baseline else case.key
+
+
 def _entries_of(case: CaseResult, expected: Definition | None, base: Viewpoint) -> Iterator[Entry]:
-    former: CaseKey = case.baseline.key if case.baseline else case.key
+    former = _former_key(case)
     # The bundle's copy of the baseline is the pull request's word, so the store's is used.
     baseline = base.baseline(case.key)
-    is_redefined = expected is not None and expected != case.definition
+    # A new case changes the gate only by being listed as a known failure.
+    is_redefined = expected != case.definition if expected else case.definition.known_failing
     has_changed = not (baseline and is_unchanged(case.attempt.snapshot, baseline.snapshot))
     if (case.attempt.blessable and has_changed) or is_redefined:
         yield entry_for(replace(case, baseline=baseline), base.store.shared.blobs)
