@@ -3,12 +3,17 @@
 python -m benchmarks.large_report [--cases 10000] [--failures 500]
 """
 
+# The test helpers that it borrows have no types.
+# mypy: allow-untyped-calls
+
 import argparse
 import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from playwright.sync_api import Browser
 
 from driftgate.report.html import html_report
 from tests.support.browser import chromium
@@ -21,7 +26,7 @@ VOCABULARIES = {"English": ENGLISH, "Japanese": ("注文", "返金", "荷物", "
 PAINTED = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def seconds_in_browser(browser, report, last_case):
+def seconds_in_browser(browser: Browser, report: Path, last_case: str) -> tuple[float, float]:
     """From opening the file until a click on the grid has shown a diff; then one search."""
     with browser.new_context() as context:
         page = context.new_page()
@@ -45,7 +50,7 @@ def seconds_in_browser(browser, report, last_case):
         return usable - start, searched - usable
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=10_000)
     parser.add_argument("--failures", type=int, default=500)
