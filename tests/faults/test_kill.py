@@ -18,16 +18,16 @@ ROUNDS = [3, pytest.param(100, marks=pytest.mark.optin)]
 
 
 def contents(path):
-    """Every output of every version, oldest first."""
+    """Every snapshot of every version, oldest first."""
     database = Database.in_memory()
     PathRemote(path).pull(database)
     return [
-        [database.blobs.snapshot(e.snapshot_id).nodes[0].value for e in database.entries(v.id)]
+        [database.blobs.snapshot(e.snapshot_id) for e in database.entries(v.id)]
         for v in database.versions()
     ]
 
 
-def run_with_new_outputs(project, seed, *flags):
+def run_with_new_inputs(project, seed, *flags):
     # Noise does not compress, so the write spans many pages.
     write_suite(project, CASES, "local://echo", random.Random(seed).randbytes(8000).hex())
     project.run("run", *flags, expect=0)
@@ -51,9 +51,9 @@ def seconds_to_bless(project, *flags):
 def test_a_file(project, tmp_path, first, rounds):
     store, saved = project.path / STORE, tmp_path / "saved"
     if not first:
-        run_with_new_outputs(project, "old")
+        run_with_new_inputs(project, "old")
         project.run("bless", expect=0)
-    run_with_new_outputs(project, "new")
+    run_with_new_inputs(project, "new")
     old = contents(store)
     shutil.copytree(store.parent, saved)
     whole = seconds_to_bless(project)
@@ -89,10 +89,10 @@ def test_a_sync_with_s3(project, tmp_path, rounds):
 
     with S3Server() as s3:
         project.env.update(s3.env, DRIFTGATE_STORE=s3.store)
-        run_with_new_outputs(project, "old")
+        run_with_new_inputs(project, "old")
         project.run("bless", expect=0)
         saved, old = s3.read(), synced()
-        run_with_new_outputs(project, "new")
+        run_with_new_inputs(project, "new")
         project.run("bless", expect=0)
         new = synced()
         assert [len(version) for version in new] == [CASES, CASES]

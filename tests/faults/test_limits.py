@@ -1,6 +1,5 @@
 """Past each limit comes a refusal that names it, under a cap on memory and CPU time."""
 
-import json
 import os
 import random
 import zipfile
@@ -120,9 +119,11 @@ def test_a_huge_reply(project, model, service):
 
 
 @pytest.mark.optin
-def test_a_backtracking_regex(project):
-    case = {"inputs": {"q": "a" * 60 + "!"}, "asserts": [{"type": "regex", "pattern": "(a|aa)+$"}]}
-    project.write("evals/suite.yaml", HEAD + f"cases: {json.dumps([{'id': 'a', **case}])}")
+def test_a_backtracking_regex(project, model):
+    model.answer = lambda body: "a" * 60 + "!"
+    write_suite(
+        project, 0, cases=[{"id": "a", "asserts": [{"type": "regex", "pattern": "(a|aa)+$"}]}]
+    )
     (result,) = run(project, "run", "--json").cases["a"]["assert_results"]
     assert result["status"] == "error"
     assert "ran past the limit of 5 s" in result["reason"]

@@ -23,7 +23,7 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def store(project, original):
-    """It has one version, and a run with larger outputs is ready to be blessed."""
+    """It has one version, and a run with larger inputs is ready to be blessed."""
     shutil.copytree(original.path, project.path, dirs_exist_ok=True)
     return project.path / STORE
 
