@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.action.shop import (
@@ -66,7 +68,7 @@ def test_a_comment_as_people_type_it_accepts_only_the_cases_it_names(hub, first)
     pr = hub.open_pull("both", suite(NEW_REFUND, NEW_SHIPPING))
     pr.run.execute(expect=1)
 
-    pr.comment(f"/driftgate accept  `{pr.head[:7].upper()}`, refund \r\nLegal asked.").execute()
+    pr.comment(f"/Driftgate accept:  `{pr.head[:7].upper()}`, refund \r\nLegal asked.").execute()
     _, rerun = hub.execute_requested()
 
     assert verdicts(rerun) == {"refund": "pass", "shipping": "fail"}
@@ -114,8 +116,8 @@ def test_a_check_against_a_baseline_that_has_since_moved_is_not_accepted(hub, pr
 def test_accepted_pull_requests_stay_green_in_a_merge_queue(hub, pr):
     behind = hub.open_pull("slower", suite(shipping=NEW_SHIPPING))
     behind.run.execute(expect=1)
-    accept(hub, behind, "shipping")
-    accept(hub, pr, "refund")
+    accept(hub, behind)
+    accept(hub, pr)
     saved, comments = len(hub.caches), len(pr.comments)
 
     for run in [pr.enqueue(), behind.enqueue()]:
@@ -176,3 +178,48 @@ def test_a_new_known_failure_is_a_change_of_the_gate_that_can_be_accepted(hub, f
 
     assert accept(hub, pr)[-1].code == 0
     assert pr.merge("squash").execute(expect=0).warnings == []
+
+
+def test_a_case_that_comes_back_after_its_removal_was_accepted_is_compared(hub, first):
+    pr = hub.open_pull("fewer", suite(topics=["refund"]))
+    pr.run.execute(expect=0)
+    accept(hub, pr)
+
+    assert verdicts(pr.push(suite(shipping=NEW_SHIPPING)).execute(expect=1))["shipping"] == "fail"
+
+
+def test_results_that_came_after_the_request_are_not_the_ones_accepted(hub, model, pr):
+    pr.comment(f"/driftgate accept {pr.head}").execute(expect=0)
+    model.answer = lambda body: "Go away"
+    pr.run.rerun().execute(expect=1)
+    pr.run.artifacts[-2].created_at += timedelta(seconds=2)  # GitHub's clock counts seconds
+
+    assert [step.code for step in hub.execute_requested()] == [0, 0]
+
+    assert pr.push({"README.md": "More\n"}).execute(expect=1).outputs["failed"] == "2"
+
+
+def test_accepting_into_another_store_than_the_gates_is_refused(hub, pr):
+    step = hub.dispatch({"pr": pr.number}).execute({"store": "elsewhere.db"}, expect=2)
+
+    assert "the gate's `store`" in step.errors[0]
+
+
+def test_a_stacked_pull_request_is_not_blamed_for_what_was_accepted_below_it(hub, pr):
+    accept(hub, pr)
+    above = hub.open_pull("slower", suite(NEW_REFUND, NEW_SHIPPING), base=pr.branch)
+
+    assert verdicts(above.run.execute(expect=1)) == {"refund": "pass", "shipping": "fail"}
+    assert accept(hub, above)[-1].code == 0
+    hub.dispatch(ref=pr.branch).execute(expect=2)
+
+
+def test_an_acceptance_that_a_force_push_took_away_is_named(hub, pr):
+    before = hub.tip("main")
+    version = accept(hub, pr)[0].outputs["baseline-version"]
+    pr.merge("squash").execute(expect=0)
+
+    rewritten = hub.repository.commit(before, suite(refund=NEW_REFUND), "Better words")
+    (warning,) = hub.move_branch("main", rewritten).execute(expect=1).warnings
+
+    assert version[:12] in warning and "no longer in the history of main" in warning

@@ -131,3 +131,36 @@ def test_a_long_history_is_asked_for_once(hub, first):
 
     assert step.warnings == []
     assert not [request for request in hub.requests if "/commits" in request.path]
+
+
+def test_a_base_branch_that_keeps_no_baselines_is_announced_until_it_is_blessed(hub, first):
+    hub.push("develop", suite(topics=["refund", "shipping", "gifts"])).execute(expect=0)
+    pr = hub.open_pull("docs", {"README.md": "Hello\n"}, base="develop")
+
+    assert "run the bless workflow on develop" in pr.run.execute(expect=0).warnings[0]
+
+    hub.dispatch(ref="develop").execute(expect=0)
+    assert pr.run.rerun().execute(expect=0).outputs["passed"] == "3"
+
+
+def test_the_earlier_commit_gives_the_first_baseline_whichever_run_ends_first(hub):
+    hub.push("main", suite(topics=["refund"])).execute(expect=0)
+    adds, regresses = hub.push("main", suite()), hub.push("main", suite(shipping=NEW_SHIPPING))
+    regresses.execute(expect=0)
+
+    assert adds.execute(expect=0).warnings == []
+    assert verdicts(hub.schedule().execute(expect=1))["shipping"] == "fail"
+
+
+def test_a_case_that_gets_its_old_name_back_keeps_its_current_baseline(hub):
+    def renamed(files):
+        return {name: text.replace("id: refund", "id: returns") for name, text in files.items()}
+
+    hub.push("main", suite())
+    hub.dispatch().execute(expect=0)
+    hub.push("main", renamed(suite())).execute(expect=0)
+    hub.push("main", renamed(suite(refund=NEW_REFUND)))
+    hub.dispatch().execute(expect=0)
+    hub.push("main", suite(refund=NEW_REFUND)).execute(expect=0)
+
+    assert hub.push("main", {"a": ""}).execute(expect=0).outputs["passed"] == "2"

@@ -1,5 +1,6 @@
 """Reads from a store all that a run is judged against."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ from driftgate.app.plan import Plan
 from driftgate.app.store import Store
 from driftgate.compare.choice import Standing, Step
 from driftgate.compare.weakening import listed
-from driftgate.model.baselines import Baseline, Basis, Record, RecordedCase
+from driftgate.model.baselines import Baseline, Basis, Record, RecordedCase, VersionInfo
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.paths import is_within
 from driftgate.model.snapshot import CaseKey
@@ -111,11 +112,18 @@ def _fallbacks(view: Viewpoint, baselines: Sequence[Baseline]) -> Iterator[Findi
 
 
 def _lapses(view: Viewpoint, plan: Plan) -> Iterator[Finding]:
-    if names := [key.case_id for key in view.standing.lapsed if key in plan.cases]:
+    by_version: dict[VersionInfo, list[str]] = defaultdict(list)
+    for key, version in view.standing.lapsed.items():
+        if key in plan.cases:
+            by_version[version].append(key.case_id)
+    for version, names in by_version.items():
         message = (
-            f"an acceptance has lapsed, as the baseline it replaced has moved: {listed(names)}"
+            f"the acceptance on PR {version.blessing.pr} has lapsed, "
+            f"as the baseline it replaced has moved: {listed(names)}"
         )
-        yield Finding("notice", "warning", Diagnostic(message, fix="review and accept again"))
+        bless = f"it is merged, so review and bless {version.blessing.branch}"
+        fix = bless if version.merged_as else "review it and accept again"
+        yield Finding("notice", "warning", Diagnostic(message, fix=fix))
 
 
 def new_store(name: str, how: str) -> Finding:

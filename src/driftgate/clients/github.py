@@ -46,6 +46,7 @@ class WorkflowRun:
     repository_id: int
     attempt: int
     path: str
+    created_at: datetime
 
 
 @dataclass(frozen=True)
@@ -248,6 +249,7 @@ def _run(item: Json) -> WorkflowRun:
         repository_id=item["repository"]["id"],
         attempt=item.get("run_attempt", 1),
         path=item["path"],
+        created_at=datetime.fromisoformat(item["created_at"]),
     )
 
 

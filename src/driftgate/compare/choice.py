@@ -1,7 +1,7 @@
 """Which baseline each case has, seen from one commit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from driftgate.model.baselines import BaselineSource, Entry, VersionInfo
@@ -38,16 +38,20 @@ class Standing:
         return held[0].snapshot_id if held else None
 
     def apply(self, step: Step) -> None:
+        """What nobody approved replaces no snapshot but the one it names, as a rename does."""
         automatic = step.version.blessing.kind == "first"
         for entry in self._entries_of(step.version):
-            if not (automatic and self._is_a_persons(entry.key)):
+            if not automatic or self.snapshot_id(entry.key) in (None, entry.replaces):
                 self._hold(entry, step)
 
-    def accept(self, steps: Iterable[Step]) -> None:
-        """One pull request's acceptances, oldest first. Each names what it replaces."""
+    def accept(self, steps: Iterable[Step], present: Container[CaseKey] = ()) -> None:
+        """One pull request's acceptances, oldest first. Each names what it replaces.
+        A case that is `present` has come back since its removal was accepted."""
         before: dict[CaseKey, Held | None] = {}
         for step in steps:
             for entry in self._entries_of(step.version):
+                if not entry.definition_id and entry.key in present:
+                    continue
                 held = before.setdefault(entry.key, self.snapshots.get(entry.key))
                 if held is None or held[0].snapshot_id == entry.replaces:
                     self._hold(entry, step)
@@ -73,10 +77,6 @@ class Standing:
         """Cases that exist only further along the branch are not this commit's gate."""
         self.snapshots = other.snapshots | self.snapshots
         self.definitions = self.definitions or other.definitions
-
-    def _is_a_persons(self, key: CaseKey) -> bool:
-        held = self.snapshots.get(key)
-        return bool(held and held[0].snapshot_id and held[1].version.blessing.kind != "first")
 
     def _hold(self, entry: Entry, step: Step) -> None:
         key = entry.key
@@ -135,12 +135,15 @@ def on_branch(
     return standing
 
 
-def add_acceptances(standing: Standing, versions: Sequence[VersionInfo], pr: int) -> None:
-    standing.accept(
+def add_acceptances(
+    standing: Standing, versions: Sequence[VersionInfo], pr: int, present: Container[CaseKey]
+) -> None:
+    steps = (
         Step(version, "accepted", NEARER_THAN_ANY_COMMIT)
         for version in versions
         if version.blessing.kind == "accept" and version.blessing.pr == pr
     )
+    standing.accept(steps, present)
 
 
 def counts_at(version: VersionInfo) -> str | None:

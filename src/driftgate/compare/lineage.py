@@ -1,6 +1,6 @@
 """A commit's first parents, asking as little as possible."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 Parents = Mapping[str, str | None]
@@ -16,6 +16,22 @@ class Lineage(NamedTuple):
     """What was learned on the way."""
     whole: bool
     """No commit that was looked for can lie beyond."""
+
+
+def joins(ancestry: Sequence[str], links: Parents) -> Callable[[str | None], str | None]:
+    """Gives the commit at which another's first parents enter `ancestry`, if that is known."""
+    found: dict[str | None, str | None] = {None: None, **{each: each for each in ancestry}}
+
+    def join(commit: str | None) -> str | None:
+        walked = []
+        while commit not in found:
+            found[commit] = None
+            walked.append(commit)
+            commit = links.get(commit or "")
+        found.update(dict.fromkeys(walked, found[commit]))
+        return found[commit]
+
+    return join
 
 
 def walk_first_parents(

@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     definition_id: str | None = None
     run_id: str | None = None
     replaces: str | None = None
-    """In an acceptance: the base's snapshot at the time."""
+    """In an acceptance or a rename: the base's snapshot at the time."""
 
     @property
     def key(self) -> CaseKey:

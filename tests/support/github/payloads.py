@@ -40,7 +40,8 @@ def pull(pr):
 
 
 def comment(each):
-    return {"id": each.id, "body": each.body, "user": user(each.user)}
+    written = {"user": user(each.user), "created_at": timestamp(each.created_at)}
+    return {"id": each.id, "body": each.body, **written}
 
 
 def run(each):
@@ -52,6 +53,7 @@ def run(each):
         "head_sha": each.head_sha,
         "head_branch": each.head_branch,
         "run_attempt": each.attempt,
+        "created_at": timestamp(each.created_at),
         "path": f".github/workflows/{each.workflow}",
         "repository": repository(),
         "head_repository": repository(each.from_fork),

@@ -13,6 +13,7 @@ class Comment:
     user: str
     body: str
     reactions: list = field(default_factory=list)
+    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 class Pull:

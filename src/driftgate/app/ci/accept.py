@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 
 from driftgate.app.basis import Viewpoint
+from driftgate.app.bundle import Bundle
 from driftgate.app.ci.acceptance import UPDATE_THE_BRANCH, entries_to_accept
 from driftgate.app.ci.bundles import CheckResults, artifact_name, results_of_check
 from driftgate.app.ci.publish import or_warn
-from driftgate.app.ci.request import answering, refuse_unless_head, requester
+from driftgate.app.ci.request import answering, refuse_unless_head, requested_at, requester
 from driftgate.app.ci.step import Outcome, Step
 from driftgate.app.ci.subject import find_subject
 from driftgate.app.ci.viewpoint import earlier_viewpoint, viewpoint_of
@@ -41,11 +42,11 @@ def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
             f"#{pull.number} can be accepted only on its base, not on {step.job.ref_name}",
             fix=f"run the workflow on {pull.base_ref}",
         )
-    results = results_of_check(step, pull)
+    results = results_of_check(step, pull, requested_at(step))
     run = results.bundle.run
     if run.verdict == "error":
         raise cannot_judge("the check could not be judged", fix="fix what it reports first")
-    base, tip = _viewpoints(step, pull, run.base_commit or "")
+    base, tip = _viewpoints(step, pull, results.bundle)
     entries = entries_to_accept(results.bundle, pull.number, step.settings.run.cases, base, tip)
     stay_red = listed(
         [c.key.case_id for c in run.cases if c.verdict == "fail" and not c.attempt.blessable]
@@ -73,19 +74,25 @@ def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
     return version, " ".join(filter(None, sentences))
 
 
-def _viewpoints(step: Step, pull: Pull, base_commit: str) -> tuple[Viewpoint, Viewpoint]:
-    tip = viewpoint_of(step, find_subject(step), also_reach=[base_commit])
+def _viewpoints(step: Step, pull: Pull, bundle: Bundle) -> tuple[Viewpoint, Viewpoint]:
+    base_commit, cases = bundle.run.base_commit or "", {case.key for case in bundle.run.cases}
+    tip = viewpoint_of(step, find_subject(step), cases, also_reach=[base_commit])
     if lost := [finding.diagnostic for finding in tip.findings if finding.severity == "error"]:
         raise CannotJudge(*lost)
     for finding in tip.findings:
         if finding.kind == "notice":
             step.warn(finding.diagnostic.message)
+    if {used.id for used in bundle.basis.versions} - {held.id for held in tip.store.versions()}:
+        raise cannot_judge(
+            f"the check used baselines that the store {tip.store.name} does not hold",
+            fix="give the bless workflow the gate's `store`; if it has that, re-run the check",
+        )
     if base_commit not in tip.ancestry:
         raise cannot_judge(
             f"the check ran on {base_commit[:12]}, which is not in the history of {pull.base_ref}",
             fix=UPDATE_THE_BRANCH,
         )
-    return earlier_viewpoint(step, tip, pull.base_ref, base_commit), tip
+    return earlier_viewpoint(step, tip, pull.base_ref, base_commit, cases), tip
 
 
 def _save(

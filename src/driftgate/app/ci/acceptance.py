@@ -10,8 +10,8 @@ from driftgate.app.plan import named_keys
 from driftgate.compare.choice import add_acceptances
 from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Entry
-from driftgate.model.diagnostics import cannot_judge
-from driftgate.model.results import CaseResult
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.model.results import CaseResult, RunResult
 from driftgate.model.snapshot import CaseKey, Definition
 
 UPDATE_THE_BRANCH = "update the pull request from its base, review the new result, and accept again"
@@ -22,16 +22,14 @@ def entries_to_accept(
 ) -> list[Entry]:
     """`base` is the store from the commit that the check ran on, `tip` from the branch's tip."""
     run = bundle.run
-    keys = [*(case.key for case in run.cases), *run.removed]
-    chosen = set(named_keys(keys, names) if names else keys)
     replaced = {key: held[0].snapshot_id for key, held in base.standing.snapshots.items()}
-    add_acceptances(base.standing, base.store.versions(), pr)
+    add_acceptances(base.standing, base.store.versions(), pr, {case.key for case in run.cases})
+    chosen = _named(run, names) if names else {*_in_question(bundle), *base.standing.lapsed}
 
     entries = [Entry(*key) for key in run.removed if key in chosen]
     for case in run.cases:
         if case.key in chosen:
-            expected = bundle.basis.expected_of.get(_former_key(case))
-            entries += _entries_of(case, expected.definition if expected else None, base)
+            entries += _entries_of(case, _expected(bundle, case), base)
 
     moved = {e.key for e in entries if tip.standing.snapshot_id(e.key) != replaced.get(e.key)}
     if stale := [c.key.case_id for c in run.cases if c.key in moved and c.verdict == "fail"]:
@@ -42,8 +40,36 @@ def entries_to_accept(
     return [e._replace(replaces=replaced.get(e.key)) for e in entries if e.key not in moved]
 
 
+def _named(run: RunResult, names: Sequence[str]) -> set[CaseKey]:
+    try:
+        return set(named_keys([*(case.key for case in run.cases), *run.removed], names))
+    except CannotJudge as error:
+        fix = "give only case ids from the report; in a comment, a reason goes on the next line"
+        raise cannot_judge(error.diagnostics[0].message, fix=fix) from None
+
+
+def _in_question(bundle: Bundle) -> Iterator[CaseKey]:
+    """A case that passed as it stands keeps its baseline. Taking its new wording would let
+    drift add up, and would make every two accepted pull requests conflict."""
+    run = bundle.run
+    yield from run.removed
+    for finding in run.findings:
+        if finding.kind == "gate_weakened":
+            yield from (CaseKey(finding.details["suite"], id) for id in finding.details["case_ids"])
+    declined = {suite.name for suite in run.suites if suite.paired and suite.paired.declined}
+    for case in run.cases:
+        is_edited = _former_key(case) != case.key or _expected(bundle, case) != case.definition
+        if case.verdict != "pass" or is_edited or (case.flaky and case.key.suite in declined):
+            yield case.key
+
+
 def _former_key(case: CaseResult) -> CaseKey:
     return case.baseline.key if case.baseline else case.key
+
+
+def _expected(bundle: Bundle, case: CaseResult) -> Definition | None:
+    recorded = bundle.basis.expected_of.get(_former_key(case))
+    return recorded.definition if recorded else None
 
 
 def _entries_of(case: CaseResult, expected: Definition | None, base: Viewpoint) -> Iterator[Entry]:

@@ -6,9 +6,9 @@ from driftgate.app.basis import Viewpoint, read_basis
 from driftgate.app.bundle import Bundle
 from driftgate.app.ci.commands import accept_command
 from driftgate.app.ci.publish import publish
+from driftgate.app.ci.pulls import is_base
 from driftgate.app.ci.step import Outcome, Step
 from driftgate.app.ci.subject import Subject, find_subject
-from driftgate.app.ci.upkeep import has_baselines
 from driftgate.app.ci.viewpoint import viewpoint_of
 from driftgate.app.entries import entry_for, refuse_unblessable
 from driftgate.app.gate import cannot_judge_findings, run_gate, with_findings
@@ -26,7 +26,7 @@ def bless_branch(step: Step) -> Outcome:
     subject = find_subject(step)
     if not subject.is_branch_tip:
         raise cannot_judge(f"{step.job.ref} is no branch", fix="run the workflow on a branch")
-    view = viewpoint_of(step, subject)
+    view = viewpoint_of(step, subject, ())
     _refuse_pull_head(step, subject.base_branch, view)
     if step.settings.restore:
         old = find_version(view.store, step.settings.restore)
@@ -85,7 +85,7 @@ def _blessing(kind: VersionKind, step: Step, subject: Subject) -> Blessing:
 
 
 def _refuse_pull_head(step: Step, branch: str, view: Viewpoint) -> None:
-    if branch == step.job.default_branch or has_baselines(view.store, branch):
+    if is_base(step, view.store, branch):
         return
     for pull in step.github.open_pulls_from(branch):
         command = accept_command(step, pull.base_ref, pull.number, pull.head_sha)

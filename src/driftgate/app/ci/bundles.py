@@ -1,6 +1,7 @@
 """Bundles as artifacts: their names, and finding them again."""
 
 import re
+from datetime import datetime
 from typing import NamedTuple
 
 from driftgate.app.bundle import Bundle, unzip_bundle
@@ -42,25 +43,25 @@ def shard_bundles(step: Step) -> list[tuple[str, Bundle]]:
     ]
 
 
-def results_of_check(step: Step, pull: Pull) -> CheckResults:
-    """The pull request's own code wrote them, so they are data and nothing more."""
+def results_of_check(step: Step, pull: Pull, seen_at: datetime) -> CheckResults:
+    """The latest that a person could have reviewed by `seen_at`. The pull request's own code
+    wrote them, so they are data and nothing more."""
     pattern = re.compile(rf"{_prefix(step)}[0-9]+")
     runs = [run for run in step.github.runs_for(pull.head_sha) if run.event == "pull_request"]
+    is_early = any(run.status != "completed" for run in runs)
     for run in runs:
-        artifacts = step.github.artifacts_of(run.id)
-        if found := next(
-            (a for a in artifacts if pattern.fullmatch(a.name) and not a.expired), None
-        ):
-            zipped = step.github.download_artifact(found.id)
-            bundle = unzip_bundle(zipped, found.name)
+        named = [each for each in step.github.artifacts_of(run.id) if pattern.fullmatch(each.name)]
+        is_early |= any(each.created_at > seen_at for each in named)
+        if seen := [each for each in named if each.created_at <= seen_at and not each.expired]:
+            zipped = step.github.download_artifact(seen[0].id)
+            bundle = unzip_bundle(zipped, seen[0].name)
             context = bundle.run.context
             if (context.pr, context.pr_head) == (pull.number, pull.head_sha):
-                return CheckResults(run, found.id, zipped, bundle)
-    running = any(run.status != "completed" for run in runs)
+                return CheckResults(run, seen[0].id, zipped, bundle)
     raise cannot_judge(
-        f"the gate `{step.settings.gate}` has no results for {pull.head_sha[:12]}",
+        f"the gate `{step.settings.gate}` had no results for {pull.head_sha[:12]} to review",
         fix="wait for the check to finish, review it, and accept again"
-        if running
+        if is_early
         else "re-run the check, or give this job the `name` and `working-directory` of the gate",
     )
 

@@ -26,7 +26,7 @@ def check(step: Step) -> Outcome:
         subject = find_subject(step)
         plan = plan_run(settings.paths, step.host)
         keys = [case.key for case in plan.select(settings.cases, settings.shard)]
-        view = viewpoint_of(step, subject)
+        view = viewpoint_of(step, subject, plan.cases)
         basis = read_basis(view, plan, keys)
         earlier = _accepted_results(step, view, basis, subject.context)
         bundle = run_gate(plan, basis, settings, subject.context, step.host, earlier=earlier)
@@ -41,7 +41,7 @@ def merge_shards(step: Step) -> Outcome:
     try:
         subject = find_subject(step)
         bundle = merge(shard_bundles(step))
-        view = viewpoint_of(step, subject) if subject.is_branch_tip else None
+        view = viewpoint_of(step, subject, ()) if subject.is_branch_tip else None
     except Exception as error:
         return publish_failure(step, error)
     return _keep_and_publish(step, subject, view, bundle) if view else publish(step, bundle)

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from driftgate.app.ci.commands import ACCEPT
 from driftgate.app.ci.publish import or_warn
@@ -14,8 +15,8 @@ from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.report.escaping import markdown_advice, markdown_text
 from driftgate.report.formats import clip, one_line
 
-_COMMAND = re.compile(rf"{ACCEPT}(?:\s+(.*))?")
-_REQUESTED_BY = re.compile(r"requested by (\S+) in ")
+_COMMAND = re.compile(rf"{ACCEPT}\b:?(.*)", re.IGNORECASE)
+_REQUESTED_BY = re.compile(r"requested by (\S+) at (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)")
 _SHA = re.compile(r"[0-9a-f]{7,64}")
 _MOST_REASON_CHARACTERS = 500
 _MOST_ANSWER_CHARACTERS = 2000
@@ -34,14 +35,14 @@ def request_acceptance(step: Step) -> Outcome:
     with answering(step, pull.number):
         if not step.github.can_write(user):
             raise cannot_judge(f"accepting takes write access, which {user} does not have")
-        sha, *cases = split_words((command[1] or "").replace("`", ""), "the comment") or [""]
+        sha, *cases = split_words(command[1].replace("`", ""), "the comment") or [""]
         if not sha:
             raise cannot_judge(
                 "the comment does not say which commit was reviewed",
                 fix=f"comment `{ACCEPT} {pull.head_sha}`",
             )
         refuse_unless_head(pull, sha)
-        asked = f"requested by {user} in a comment"
+        asked = f"requested by {user} at {comment['created_at']}"
         reason = ": ".join(filter(None, [asked, one_line(why.strip(), _MOST_REASON_CHARACTERS)]))
         inputs = {"pr": str(pull.number), "sha": pull.head_sha, "cases": shlex.join(cases)}
         step.github.dispatch(step.job.workflow_file, pull.base_ref, {**inputs, "reason": reason})
@@ -54,6 +55,12 @@ def requester(step: Step) -> str:
     """A workflow that a comment's job started has that job's bot as its actor."""
     asked = _REQUESTED_BY.match(step.settings.reason)
     return asked[1] if asked and step.job.actor.endswith("[bot]") else step.job.actor
+
+
+def requested_at(step: Step) -> datetime:
+    if asked := _REQUESTED_BY.match(step.settings.reason):
+        return datetime.fromisoformat(asked[2])
+    return step.github.run(step.job.run_id).created_at
 
 
 def refuse_unless_head(pull: Pull, sha: str) -> None:

@@ -1,22 +1,25 @@
 """What a run on a base branch leaves in the store. It never moves a baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from driftgate.app.bundle import Bundle
+from driftgate.app.ci.pulls import is_base
 from driftgate.app.ci.step import Step
 from driftgate.app.entries import entry_for
 from driftgate.app.settings import now
 from driftgate.app.store import Store
 from driftgate.model.baselines import Blessing, Entry, Record, RecordedCase, Version
-from driftgate.model.results import CaseResult
 from driftgate.store.blobs import Blobs
 
 
 def keep_run(step: Step, store: Store, branch: str, bundle: Bundle) -> Version | None:
     """Returns the version of first baselines, if any case got one."""
     run, settings, commit = bundle.run, bundle.manifest.settings, step.job.sha
-    is_base = branch == step.job.default_branch or has_baselines(store, branch)
-    if not is_base or run.verdict == "error":
+    if run.verdict == "error":
+        return None
+    if not is_base(step, store, branch):
+        if any(version.blessing.branch == branch for version in store.versions()):
+            store.save()  # which of the pull requests accepted on it have merged
         return None
     if not settings.cases:
         recorded = [
@@ -25,24 +28,23 @@ def keep_run(step: Step, store: Store, branch: str, bundle: Bundle) -> Version |
         ]
         store.shared.records.add(_record(bundle, branch, commit), recorded)
     version = None
-    if entries := list(_first_entries(run.cases, store.shared.blobs, settings.strict_baseline)):
+    if entries := list(_first_entries(bundle, store.shared.blobs)):
         blessing = Blessing("first", now(), step.job.actor, branch=branch, commit=commit)
         version = store.shared.add_version(blessing, entries)
     store.save()
     return version
 
 
-def has_baselines(store: Store, branch: str) -> bool:
-    return any(version.blessing.branch == branch for version in store.versions())
-
-
-def _first_entries(cases: Sequence[CaseResult], blobs: Blobs, strict: bool) -> Iterator[Entry]:
-    for case in cases:
+def _first_entries(bundle: Bundle, blobs: Blobs) -> Iterator[Entry]:
+    for case in bundle.run.cases:
         if (former := case.baseline) and former.key != case.key:
             definition_id = blobs.add_definition(case.definition)
-            yield Entry(*case.key, former.snapshot_id, definition_id, former.run_id)
+            stale = bundle.basis.baseline_of.get(case.key)
+            replaces = stale.snapshot_id if stale else None
+            yield Entry(*case.key, former.snapshot_id, definition_id, former.run_id, replaces)
+            yield Entry(*former.key, replaces=former.snapshot_id)
         # A strict gate wants a person's yes, and must not turn green by being re-run.
-        elif case.verdict == "no_baseline" and not strict:
+        elif case.verdict == "no_baseline" and not bundle.manifest.settings.strict_baseline:
             yield entry_for(case, blobs)
 
 
