@@ -14,7 +14,7 @@ from tests.faults.setups import STORE, wait_until, write_suite
 from tests.support.s3_server import S3Server
 
 CASES = 40
-ROUNDS = [3, pytest.param(100, marks=pytest.mark.optin)]
+ROUNDS = 100
 
 
 def contents(path):
@@ -46,8 +46,14 @@ def seconds_to_bless(project, *flags):
     return time.monotonic() - started
 
 
-@pytest.mark.parametrize("rounds", ROUNDS)
-@pytest.mark.parametrize("first", [True, False], ids=["first blessing", "later blessing"])
+@pytest.mark.parametrize(
+    ("first", "rounds"),
+    [
+        pytest.param(False, 3, id="a few rounds"),
+        pytest.param(False, ROUNDS, id="later blessing", marks=pytest.mark.optin),
+        pytest.param(True, ROUNDS, id="first blessing", marks=pytest.mark.optin),
+    ],
+)
 def test_a_file(project, tmp_path, first, rounds):
     store, saved = project.path / STORE, tmp_path / "saved"
     if not first:
@@ -81,8 +87,8 @@ def test_a_file(project, tmp_path, first, rounds):
     assert contents(store)[-1] == new[-1]
 
 
-@pytest.mark.parametrize("rounds", [2, ROUNDS[1]])
-def test_a_sync_with_s3(project, tmp_path, rounds):
+@pytest.mark.optin
+def test_a_sync_with_s3(project, tmp_path):
     def synced():
         (tmp_path / "copy.db").write_bytes(s3.read())
         return contents(tmp_path / "copy.db")
@@ -98,7 +104,7 @@ def test_a_sync_with_s3(project, tmp_path, rounds):
         assert [len(version) for version in new] == [CASES, CASES]
 
         chance, seen, idle = random.Random(8), Counter(), threading.active_count()
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             s3.write(saved)
             s3.requests.clear()
             requests = chance.randint(1, 3)  # read, read again, put

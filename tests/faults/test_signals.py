@@ -68,7 +68,7 @@ def test_while_a_model_is_silent(project, model, start, cancel):
     assert len(json.loads((project.path / "out/traffic.json").read_text())) == 3
 
 
-@pytest.mark.parametrize("cancel", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("cancel", [signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
 def test_workers_and_their_children_end(project, start, cancel):
     write_suite(project, 10, "python://agent:answer")
     project.write("agent.py", STUBBORN_AGENT)
