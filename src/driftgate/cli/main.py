@@ -1,5 +1,6 @@
 """The `driftgate` command. Commands import their work on use, so that `--help` is instant."""
 
+import gc
 import io
 import signal
 import sys
@@ -81,6 +82,7 @@ driftgate.add_command(_eval)
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # nearly all that imports and a run allocate stays alive
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -11,7 +11,8 @@ import ssl
 import time
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -76,18 +77,19 @@ class _TlsConnection(_Connection, HTTPSConnection):
     pass
 
 
-class _Adapter(HTTPAdapter):
-    def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
-        pool: Any = super().get_connection_with_tls_context(*args, **options)
-        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
-        return pool
+class _Route(NamedTuple):
+    pool: urllib3.HTTPConnectionPool
+    target: str
+    headers: Mapping[str, str]
 
 
 class Connections:
     """Goes past `requests.Session`, which keeps cookies and reads .netrc on every call."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._adapter = _Adapter(pool_connections=32, pool_maxsize=_KEPT_PER_HOST)
+        self._adapter = HTTPAdapter(pool_connections=32, pool_maxsize=_KEPT_PER_HOST)
+        # Finding the route takes as long as the call itself, and a run calls few URLs.
+        self._route = lru_cache(maxsize=32)(self._find_route)
         self._authorities = next(filter(None, map(environment.get, _CA_VARIABLES)), True)
         self._proxies = {
             scheme: value
@@ -110,22 +112,36 @@ class Connections:
         max_bytes: int,
     ) -> tuple[int, Mapping[str, str], bytes]:
         """One try."""
-        request = _prepare(method, url, headers, body)
+        _check_headers(headers)
         left = max(deadline - time.monotonic(), 0.001)
         _patience.set((deadline, left))
         try:
-            response = self._adapter.send(
-                request,
+            route = self._route(url)
+            response = route.pool.urlopen(
+                method,
+                route.target,
+                body or None,
+                dict(CaseInsensitiveDict([*route.headers.items(), *headers.items()])),
+                retries=False,
+                redirect=False,
+                assert_same_host=False,
                 timeout=left,
-                verify=self._authorities,
-                proxies=self._proxies_for(url),
+                preload_content=False,
             )
             _patience.set((deadline, stall_s))
             with response:
-                content = _read(response.raw.stream(decode_content=True), max_bytes)
+                content = _read(response.stream(decode_content=True), max_bytes)
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
             raise _classify(error) from error
-        return response.status_code, response.headers, content
+        return response.status, response.headers, content
+
+    def _find_route(self, url: str) -> _Route:
+        request, proxies = _prepare(url), self._proxies_for(url)
+        adapter: Any = self._adapter
+        pool = adapter.get_connection_with_tls_context(request, self._authorities, proxies)
+        pool.ConnectionCls = _TlsConnection if pool.scheme == "https" else _Connection
+        adapter.cert_verify(pool, request.url, self._authorities, None)
+        return _Route(pool, adapter.request_url(request, proxies), dict(request.headers))
 
     def _proxies_for(self, url: str) -> dict[str, str]:
         if not self._proxies:
@@ -136,21 +152,20 @@ class Connections:
         return {} if direct else self._proxies
 
 
-def _prepare(
-    method: str, url: str, headers: Mapping[str, str], body: bytes | None
-) -> requests.PreparedRequest:
-    request = requests.PreparedRequest()
-    request.method, request.body = method, body or None
-    request.headers = CaseInsensitiveDict({**_DEFAULT_HEADERS, **headers})
-    request.prepare_content_length(body)
+def _check_headers(headers: Mapping[str, str]) -> None:
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable():
             raise NoReply(f"the header {name!r} holds a line break or a character outside ASCII")
+
+
+def _prepare(url: str) -> requests.PreparedRequest:
+    request = requests.PreparedRequest()
+    request.headers = CaseInsensitiveDict(_DEFAULT_HEADERS)
     try:
         request.prepare_url(url, None)
     except (requests.RequestException, ValueError) as error:
         raise NoReply("it is not a valid URL") from error
-    if "@" in url and "Authorization" not in request.headers:
+    if "@" in url:
         request.prepare_auth(None)
     return request
 

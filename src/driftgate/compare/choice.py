@@ -102,9 +102,8 @@ def on_laptop(
         if not version.blessing.commit:  # made before the first commit, so behind every one
             standing.apply(Step(version, "ancestry", len(ancestry)))
     _apply_along(standing, versions, ancestry)
-    for version in versions:
-        blessing = version.blessing
-        if branch and blessing.branch == branch and blessing.kind in ("bless", "restore"):
+    for version in _not_replaced([v for v in versions if branch and v.blessing.branch == branch]):
+        if version.blessing.kind in ("bless", "restore"):
             standing.overlay(Step(version, "branch", NEARER_THAN_ANY_COMMIT))
     return standing
 
@@ -156,8 +155,11 @@ def _apply_along(
     at_commit: Mapping[str | None, list[VersionInfo]] = defaultdict(list)
     for version in versions:
         at_commit[counts_at(version)].append(version)
+    in_order = [version for commit in reversed(ancestry) for version in at_commit.get(commit, ())]
+    needed = set(_not_replaced(in_order))
     for distance in reversed(range(len(ancestry))):
-        steps = [Step(v, "ancestry", distance) for v in at_commit.get(ancestry[distance], ())]
+        found = at_commit.get(ancestry[distance], ())
+        steps = [Step(version, "ancestry", distance) for version in found if version in needed]
         standing.accept(step for step in steps if step.version.blessing.kind == "accept")
         for step in steps:
             if step.version.blessing.kind != "accept":
@@ -165,6 +167,20 @@ def _apply_along(
 
 
 def _apply_by_time(standing: Standing, versions: Sequence[VersionInfo], distance: int) -> None:
-    for version in versions:
+    for version in _not_replaced(versions):
         if version.merged_as or version.blessing.kind != "accept":
             standing.apply(Step(version, "newest", distance))
+
+
+def _not_replaced(versions: Sequence[VersionInfo]) -> list[VersionInfo]:
+    """A person's blessing leaves nothing of an earlier one of its scope, so that is not read."""
+    last = {
+        version.scope: position
+        for position, version in enumerate(versions)
+        if version.scope and version.blessing.kind in ("bless", "restore")
+    }
+    return [
+        version
+        for position, version in enumerate(versions)
+        if version.blessing.kind == "accept" or position >= last.get(version.scope, 0)
+    ]
