@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.action.shop import NEW_REFUND, NEW_SHIPPING, results, suite, verdicts
+from tests.action.shop import NEW_REFUND, NEW_SHIPPING, answer, results, suite, verdicts
+from tests.support.model_server import Reply
 from tests.support.process import Project
 from tests.support.s3_server import S3Server
 
@@ -164,3 +165,22 @@ def test_a_case_that_gets_its_old_name_back_keeps_its_current_baseline(hub):
     hub.push("main", suite(refund=NEW_REFUND)).execute(expect=0)
 
     assert hub.push("main", {"a": ""}).execute(expect=0).outputs["passed"] == "2"
+
+
+def test_an_outage_on_the_base_does_not_switch_off_the_paired_test(hub, model):
+    topics = [f"refund-{number}" for number in range(8)]
+    hub.push("main", suite(topics=topics, extra="confirm: 1\n")).execute(expect=0)
+    model.answer = lambda body: Reply(status=400)
+    hub.push("main", {"a": ""}).execute(expect=1)
+    asked = set()
+
+    def wrong_at_first(body):
+        question = body["messages"][-1]["content"]
+        is_retry = question in asked
+        asked.add(question)
+        return answer(body) if is_retry else "idiot"
+
+    model.answer = wrong_at_first
+    step = hub.open_pull("shaky", {"b": ""}).run.execute(expect=1)
+
+    assert "shop declined: 8 cases" in step.errors[0]

@@ -97,7 +97,7 @@ def test_huge_and_deep_results_of_a_function(project):
     said = [case["error"] for case in run(project, "run", "--json").json["cases"]]
     assert ["10 MB" in message for message in said[:2]] == [True, True]
     assert "the limit of 100 levels" in said[2]
-    assert "cannot be written as JSON" in said[3]
+    assert "the limit of 100 levels" in said[3]
     assert said[4] is None
 
 

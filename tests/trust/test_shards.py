@@ -130,3 +130,18 @@ def test_an_empty_shard_is_fine_and_one_that_could_not_run_is_not(project, serve
     refused = project.run("merge", *SHARDS[:2], expect=2)
     assert "shard 2/2 (shard-2) could not run" in refused.output
     assert "nowhere" in refused.output
+
+
+def test_shards_notice_a_recorded_call_that_is_no_longer_made(project):
+    suite = "name: s\nagent: llm://gpt-4o-mini\ncases:\n- {id: a, inputs: {q: a}}\n"
+    project.write("evals/s.yaml", suite + "- {id: b, inputs: {q: b}}")
+    with ModelServer() as model:
+        project.run("run", "--record", "calls.json", env=model.env, expect=0)
+    project.write("evals/s.yaml", suite)
+
+    for index in 1, 2:
+        project.run("run", "--replay", "calls.json", "--shard", f"{index}/2", "--out", index)
+    merged = project.run("merge", 1, 2, "--json", expect=1)
+
+    kinds = [finding["kind"] for finding in merged.json["findings"]]
+    assert kinds.count("llm_replay_unconsumed") == 1

@@ -90,7 +90,7 @@ def _add_versions(
             continue
         blobs = view.store.database(local=step.version.local).blobs
         definition = blobs.definition(entry.definition_id)
-        if recorded and recorded.failed and entry.snapshot_id:
+        if recorded and (recorded.failed or recorded.errored) and entry.snapshot_id:
             expected[key] = RecordedCase(key, definition, first_try_passed=True)
         elif recorded:
             expected[key] = replace(recorded, definition=definition)

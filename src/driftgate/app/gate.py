@@ -6,13 +6,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from driftgate.app.bundle import Bundle, Manifest
 from driftgate.app.changes import block_changes, gate_changes
 from driftgate.app.judge import Judge
 from driftgate.app.parallel import in_parallel
-from driftgate.app.plan import Plan
+from driftgate.app.plan import Plan, is_in_shard
 from driftgate.app.settings import Host, RunSettings, now
 from driftgate.compare.conclusion import conclude
 from driftgate.llm.gateway import Gateway
@@ -22,7 +23,7 @@ from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
 from driftgate.model.results import CaseResult, RunContext, RunResult
 from driftgate.model.snapshot import CaseKey
 from driftgate.report.progress import Progress
-from driftgate.runner.runtime import PlannedCase
+from driftgate.runner.runtime import Plan
 from driftgate.runner.workers.interpreter import choose_python
 from driftgate.runner.workers.pool import WorkerPool
 
@@ -62,7 +63,11 @@ def run_gate(
         else:
             result = judge.run(case, baseline)
         on_base = basis.expected_of.get(former)
-        also_fails = bool(on_base and on_base.failed and result.verdict == "fail")
+        also_fails = bool(
+            on_base
+            and result.verdict == "fail"
+            and (on_base.failed or (on_base.errored and not result.regressed))
+        )
         return (
             result
             if also_fails == result.fails_on_base
@@ -73,7 +78,7 @@ def run_gate(
         parallel = 1 if tape.in_order else settings.parallel
         cases, stop = _judge_all(selected, lambda case: judged(judge, case), parallel, host)
     findings = [*basis.findings, *_notices(plan, cases), *block_changes(cases, settings)]
-    findings += cannot_judge_findings([stop]) if stop else tape.leftovers()
+    findings += cannot_judge_findings([stop]) if stop else _unused_calls(tape, settings, earlier)
     if not stop:
         findings += save_fixture(tape, settings.record)
     manifest = Manifest(
@@ -166,6 +171,12 @@ def _notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:
         yield from (Finding("notice", "warning", warning) for warning in suite.warnings)
     for warning in dict.fromkeys(each for case in cases for each in case.attempt.warnings):
         yield Finding("notice", "warning", warning)
+
+
+def _unused_calls(tape: Tape, settings: RunSettings, earlier: Earlier) -> list[Finding]:
+    """Between them, shards find all that one run would."""
+    shard = None if settings.cases or earlier.cases or not settings.replay else settings.shard
+    return tape.leftovers(partial(is_in_shard, shard) if shard else None)
 
 
 def save_fixture(tape: Tape, path: str | None) -> list[Finding]:

@@ -50,7 +50,7 @@ class Plan:
 
     def select(self, names: Sequence[str], shard: Shard | None = None) -> list[PlannedCase]:
         keys = named_keys(self.cases, names)
-        return [self.cases[key] for key in keys if shard is None or _is_in(shard, key)]
+        return [self.cases[key] for key in keys if shard is None or is_in_shard(shard, key)]
 
 
 def named_keys(keys: Collection[CaseKey], names: Sequence[str]) -> list[CaseKey]:
@@ -70,7 +70,7 @@ def _no_such_case(name: str, known: Collection[str]) -> Diagnostic:
     return Diagnostic(f'no case is named "{name}"', fix=fix)
 
 
-def _is_in(shard: Shard, key: CaseKey) -> bool:
+def is_in_shard(shard: Shard, key: CaseKey) -> bool:
     return zlib.crc32(ascii(tuple(key)).encode()) % shard.count == shard.index - 1
 
 

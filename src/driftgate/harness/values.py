@@ -43,7 +43,9 @@ def has_unfinished_tasks() -> bool:
 def json_text(value: object) -> str:
     try:
         return json.dumps(value, default=_simpler, ensure_ascii=False)
-    except (TypeError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise Misuse("the value is nested past the limit of 100 levels", "flatten it") from None
+    except (TypeError, ValueError) as error:
         raise Misuse(
             f"the value cannot be written as JSON: {error}",
             "use text, numbers, lists, dicts, dataclasses or pydantic models",

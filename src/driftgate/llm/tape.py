@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -89,8 +89,13 @@ class Tape:
             self._kept[CaseKey(caller.suite, caller.id)].append((order, encoded))
             self.recorded += 1
 
-    def leftovers(self) -> list[Finding]:
-        left = [] if self._partial else self._player.remaining()
+    def leftovers(self, is_ours: Callable[[CaseKey], bool] | None = None) -> list[Finding]:
+        """A partial run still answers for the cases that `is_ours` picks."""
+        left = self._player.remaining()
+        if self._partial:
+            left = [
+                t for t in left if is_ours and t.case and is_ours(CaseKey(t.case.suite, t.case.id))
+            ]
         if not left:
             return []
         cases = list(dict.fromkeys(f"{t.case.suite}:{t.case.id}" for t in left if t.case))

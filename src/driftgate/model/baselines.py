@@ -105,6 +105,8 @@ class RecordedCase:
     first_try_passed: bool | None = None
     """None when no record holds the case."""
     failed: bool = False
+    errored: bool = False
+    """It could not be judged, so `first_try_passed` is that of the last run that could."""
 
 
 @dataclass(frozen=True)

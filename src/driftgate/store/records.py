@@ -13,7 +13,15 @@ from driftgate.model.values import content_id
 from driftgate.store.blobs import Blobs
 from driftgate.store.schema import RECORDS_PER_BRANCH, row_errors
 
-_PASSED, _PASSED_LATER_OR_KNOWN, _FAILED = "P", "-", "F"
+# Each letter stands for `first_try_passed`, `failed` and `errored`.
+_OUTCOMES: dict[str, tuple[bool | None, bool, bool]] = {
+    "P": (True, False, False),
+    "-": (False, False, False),
+    "F": (False, True, False),
+    "E": (True, False, True),
+    "e": (False, False, True),
+    "?": (None, False, True),
+}
 
 
 class RecordRef(NamedTuple):
@@ -72,13 +80,14 @@ class Records:
                 [record_id],
             ).fetchone()
             roster, outcomes = map(zlib.decompress, row)
-            cases = list(zip(json.loads(roster), outcomes.decode(), strict=True))
+            cases = list(
+                zip(json.loads(roster), map(_OUTCOMES.__getitem__, outcomes.decode()), strict=True)
+            )
         return [
             RecordedCase(
                 CaseKey(suite, case_id),
                 self._blobs.definition(definition_id),
-                first_try_passed=outcome == _PASSED,
-                failed=outcome == _FAILED,
+                *outcome,
             )
             for (suite, case_id, definition_id), outcome in cases
         ]
@@ -101,6 +110,6 @@ class Records:
 
 
 def _outcome(case: RecordedCase) -> str:
-    if case.failed:
-        return _FAILED
-    return _PASSED if case.first_try_passed else _PASSED_LATER_OR_KNOWN
+    if case.errored:
+        return {True: "E", False: "e", None: "?"}[case.first_try_passed]
+    return "F" if case.failed else "P" if case.first_try_passed else "-"

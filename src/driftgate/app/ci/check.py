@@ -77,7 +77,7 @@ def _accepted_results(step: Step, view: Viewpoint, basis: Basis, context: RunCon
         if (blessing := version.blessing).bundle_id
         and (blessing.pr, blessing.judged_commit) == (context.pr, context.commit)
     ]
-    if not accepted or context.attempt == 1:
+    if not accepted or context.attempt == 1 or step.settings.run.replay:
         return Earlier()
     try:
         bundle = unzip_bundle(step.github.download_artifact(accepted[-1]), "the accepted bundle")

@@ -8,7 +8,7 @@ from driftgate.app.ci.step import Step
 from driftgate.app.entries import entry_for
 from driftgate.app.settings import now
 from driftgate.app.store import Store
-from driftgate.model.baselines import Blessing, Entry, Record, RecordedCase, Version
+from driftgate.model.baselines import Basis, Blessing, Entry, Record, RecordedCase, Version
 from driftgate.store.blobs import Blobs
 
 
@@ -22,10 +22,7 @@ def keep_run(step: Step, store: Store, branch: str, bundle: Bundle) -> Version |
             store.save()  # which of the pull requests accepted on it have merged
         return None
     if not settings.cases:
-        recorded = [
-            RecordedCase(case.key, case.definition, case.first_try_passed, case.verdict == "fail")
-            for case in run.cases
-        ]
+        recorded = [_recorded(case, bundle.basis) for case in run.cases]
         store.shared.records.add(_record(bundle, branch, commit), recorded)
     version = None
     if entries := list(_first_entries(bundle, store.shared.blobs)):
@@ -46,6 +43,17 @@ def _first_entries(bundle: Bundle, blobs: Blobs) -> Iterator[Entry]:
         # A strict gate wants a person's yes, and must not turn green by being re-run.
         elif case.verdict == "no_baseline" and not bundle.manifest.settings.strict_baseline:
             yield entry_for(case, blobs)
+
+
+def _recorded(case: CaseResult, basis: Basis) -> RecordedCase:
+    if case.verdict != "fail" or case.regressed:
+        return RecordedCase(
+            case.key, case.definition, case.first_try_passed, case.verdict == "fail"
+        )
+    # A provider's outage must not lower the bar that pull requests are held to.
+    before = basis.expected_of.get(case.key)
+    passed = before.first_try_passed if before else None
+    return RecordedCase(case.key, case.definition, passed, errored=True)
 
 
 def _record(bundle: Bundle, branch: str, commit: str) -> Record:
