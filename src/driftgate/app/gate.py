@@ -23,7 +23,7 @@ from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
 from driftgate.model.results import CaseResult, RunContext, RunResult
 from driftgate.model.snapshot import CaseKey
 from driftgate.report.progress import Progress
-from driftgate.runner.runtime import Plan
+from driftgate.runner.runtime import PlannedCase
 from driftgate.runner.workers.interpreter import choose_python
 from driftgate.runner.workers.pool import WorkerPool
 

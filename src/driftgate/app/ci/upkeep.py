@@ -9,6 +9,7 @@ from driftgate.app.entries import entry_for
 from driftgate.app.settings import now
 from driftgate.app.store import Store
 from driftgate.model.baselines import Basis, Blessing, Entry, Record, RecordedCase, Version
+from driftgate.model.results import CaseResult
 from driftgate.store.blobs import Blobs
 
 
