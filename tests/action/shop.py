@@ -9,7 +9,7 @@ NEW_REFUND = "Store credit only, and just for sealed boxes that come back in two
 THIRD_REFUND = "All sales are final; please write to the maker about faults or damage"
 OLD_SHIPPING = "Parcels leave our warehouse on the next working day and arrive within three"
 NEW_SHIPPING = "Delivery is by ship, so allow six to eight weeks for anything you buy"
-_ENDINGS = itertools.cycle([".", "!", ", ok.", ", yes.", " :)", "...", ", sure."])
+_ENDINGS = itertools.cycle([".", "!", "!!", "..", " :)", "...", ";)"])
 
 
 def suite(refund=OLD_REFUND, shipping=OLD_SHIPPING, *, topics=("refund", "shipping"), extra=""):
@@ -38,7 +38,8 @@ thresholds: {{min_similarity: 0.85}}
 def answer(body):
     prompt, question = (message["content"] for message in body["messages"])
     policies = dict(line.split(": ", 1) for line in prompt.splitlines() if ": " in line)
-    policy = next((text for topic, text in policies.items() if topic in question), question)
+    unknown = f"We have no policy on this yet, so a colleague will write to you about {question}"
+    policy = next((text for topic, text in policies.items() if topic in question), unknown)
     return policy + next(_ENDINGS)
 
 
