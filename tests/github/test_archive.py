@@ -6,19 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftgate.clients import archive
-from driftgate.clients.archive import read_zip, zip_files, zip_folder
+from driftgate.clients.archive import read_zip, zip_files
 from driftgate.model.diagnostics import CannotJudge
 
 
-def test_a_folder_comes_back_without_its_links(project, tmp_path):
-    project.write("results.json", "{}")
-    project.write("trafic/réponse.json", b"\x00\xff")
-    (tmp_path / "private").write_text("not for the bundle")
-    (project.path / "link").symlink_to(tmp_path / "private")
+def test_files_come_back_as_they_went_in():
+    files = {"results.json": b"{}", "trafic/réponse.json": b"\x00\xff"}
 
-    files = read_zip(zip_folder(project.path), "bundle")
-
-    assert files == {"results.json": b"{}", "trafic/réponse.json": b"\x00\xff"}
+    assert read_zip(zip_files(files), "bundle") == files
 
 
 @pytest.mark.parametrize("name", ["../x", "a/../../x", "/x", "..\\x", "C:/x"])

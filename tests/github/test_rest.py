@@ -35,7 +35,7 @@ def test_a_pull_has_a_merge_commit_only_once_merged(hub, pr, github, method):
 
     assert (before.state, before.merged, before.merge_commit) == ("open", False, None)
     assert (after.state, after.merged, after.merge_commit) == ("closed", True, hub.tip("main"))
-    assert (after.head_sha, after.head_repository) == (pr.head, "example-org/agent")
+    assert after.head_sha == pr.head
 
 
 def test_a_merge_queue_names_every_entry(hub, pr, github):
@@ -142,7 +142,7 @@ def test_a_forks_token_reads_but_does_not_write(hub):
     pr = hub.open_pull("main", fork=True)
     github = Clients(pr.run).github
 
-    assert github.pull(pr.number).head_repository == "outsider/agent"
+    assert github.pull(pr.number).head_sha == pr.head
     with pytest.raises(GitHubError, match="from a fork"):
         github.post_comment(pr.number, "red")
 

@@ -124,3 +124,17 @@ def test_trends_end_with_this_run():
 def test_an_unknown_cost_is_not_drawn():
     _, cost, _ = charts(run(replace(case(), spend=None), trend=trend(5)))
     assert (len(cost.history), cost.now) == (4, None)
+
+
+def test_a_case_that_is_built_late_is_found_by_its_text_and_stays_text(report):
+    name = """</noscript><img src=x onerror=alert(1)> "R&D's\""""
+    large = large_run(400, 2, length=20)
+    last = replace(large.cases[-1], key=large.cases[-1].key._replace(case_id=name))
+    result = replace(large, cases=(*large.cases[:-1], last))
+
+    with report(result) as page:
+        assert page.locator(f"noscript#{anchor(last.key)}").count() == 1
+        page.fill("#search", """"r&d's" </noscript>""")
+        assert [shown.endswith(name) for shown in listed(page)] == [True]
+    with report(result, java_script_enabled=False) as page:
+        assert page.locator(".case").count() == 400

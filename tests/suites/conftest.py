@@ -2,7 +2,7 @@ import pytest
 
 from driftgate.model.diagnostics import CannotJudge
 from driftgate.model.redaction import Redactor
-from driftgate.suites.plan import plan_suite
+from driftgate.suites.plan import plan_file
 
 
 @pytest.fixture
@@ -15,7 +15,9 @@ def here(project, monkeypatch):
 @pytest.fixture
 def plan(here):
     def plan(text, environment=None):
-        return plan_suite(here.write("suite.yaml", text), environment or {}, Redactor({}))
+        return plan_file(
+            here.write("suite.yaml", text), environment or {}, Redactor({}), named=True
+        )
 
     return plan
 

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 FORMAT = 1
 RESULTS, REPORT, TRAFFIC = "results.json", "report.html", "traffic.json"
+_SUMMARY, _JUNIT = "summary.md", "junit.xml"
 _MANIFEST, _RUN, _BASIS = "settings.json", "run.json", "baselines.json"
 _WHAT_A_BUNDLE_IS = "give the folder that `--out` wrote, or the bundle artifact's zip"
 
@@ -55,13 +56,19 @@ def bundle_files(bundle: Bundle) -> dict[str, bytes]:
     files = {
         RESULTS: f"{json_text(results_json(run))}\n".encode(),
         REPORT: html_report(run).encode(),
-        "summary.md": job_summary(run).encode(),
-        "junit.xml": junit_xml(run).encode(),
+        _SUMMARY: job_summary(run).encode(),
+        _JUNIT: junit_xml(run).encode(),
         _MANIFEST: encode(bundle.manifest),
         _BASIS: encode(bundle.basis),
         _RUN: encode(run),
     }
     return files if bundle.traffic is None else {**files, TRAFFIC: bundle.traffic}
+
+
+def bundle_paths(folder: Path | None) -> list[Path]:
+    """Not the whole folder: with `--out .`, that would hide every uncommitted change."""
+    names = (RESULTS, REPORT, TRAFFIC, _SUMMARY, _JUNIT, _MANIFEST, _RUN, _BASIS)
+    return [folder / name for name in names] if folder else []
 
 
 def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:

@@ -10,10 +10,6 @@ from driftgate.model.results import RunContext
 OWN_FOLDER = Path(".driftgate")
 _FILES_NAMED = 5
 _NOT_SOURCE = {OWN_FOLDER.name, "__pycache__"}
-_BUNDLE_FILES = (
-    *("results.json", "report.html", "summary.md", "junit.xml"),
-    *("settings.json", "baselines.json", "run.json", "traffic.json"),
-)
 
 
 def context_of(checkout: Checkout | None, own_files: Iterable[Path] = ()) -> RunContext:
@@ -34,11 +30,6 @@ def context_of(checkout: Checkout | None, own_files: Iterable[Path] = ()) -> Run
         gate=gate_name(folder),
         working_directory=folder,
     )
-
-
-def bundle_paths(folder: Path | None) -> list[Path]:
-    """Not the whole folder: with `--out .`, that would hide every uncommitted change."""
-    return [folder / name for name in _BUNDLE_FILES] if folder else []
 
 
 def gate_name(name_or_folder: str) -> str:

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from driftgate.app.basis import Viewpoint, lost_store, new_store
-from driftgate.app.checkout import OWN_FOLDER, bundle_paths, context_of, make_own_folder
+from driftgate.app.bundle import bundle_paths
+from driftgate.app.checkout import OWN_FOLDER, context_of, make_own_folder
 from driftgate.app.settings import Host
 from driftgate.app.store import Store, remote_at
 from driftgate.clients.git import Git

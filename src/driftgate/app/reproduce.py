@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from driftgate.app.bundle import TRAFFIC, Bundle, read_bundle
-from driftgate.app.checkout import bundle_paths, context_of
+from driftgate.app.bundle import TRAFFIC, Bundle, bundle_paths, read_bundle
+from driftgate.app.checkout import context_of
 from driftgate.app.gate import cannot_judge_findings, run_gate
 from driftgate.app.plan import named_keys, plan_run
 from driftgate.app.settings import Host

@@ -4,7 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
 from driftgate.model.diagnostics import cannot_judge
 from driftgate.model.limits import MAX_BUNDLE_BYTES
@@ -22,12 +22,6 @@ def zip_files(files: Mapping[str, bytes]) -> bytes:
             member.external_attr = _READABLE_FILE
             archive.writestr(member, files[name], zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
-
-
-def zip_folder(folder: Path) -> bytes:
-    """Links are left out: they could carry any file of the machine into an artifact."""
-    paths = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
-    return zip_files({path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
 
 
 def read_zip(data: bytes, origin: str) -> dict[str, bytes]:

@@ -22,9 +22,6 @@ class Pull:
     """None until it is merged."""
     closed_at: str | None
     head_sha: str
-    head_ref: str
-    head_repository: str | None
-    """`owner/name`; None when the fork was deleted."""
     base_ref: str
 
 
@@ -41,9 +38,6 @@ class WorkflowRun:
     status: str
     conclusion: str | None
     head_sha: str
-    head_branch: str | None
-    head_repository_id: int | None
-    repository_id: int
     attempt: int
     path: str
     created_at: datetime
@@ -231,8 +225,6 @@ def _pull(item: Json) -> Pull:
         merge_commit=item["merge_commit_sha"] if merged else None,
         closed_at=item["closed_at"],
         head_sha=item["head"]["sha"],
-        head_ref=item["head"]["ref"],
-        head_repository=(item["head"]["repo"] or {}).get("full_name"),
         base_ref=item["base"]["ref"],
     )
 
@@ -244,9 +236,6 @@ def _run(item: Json) -> WorkflowRun:
         status=item["status"],
         conclusion=item["conclusion"],
         head_sha=item["head_sha"],
-        head_branch=item["head_branch"],
-        head_repository_id=(item["head_repository"] or {}).get("id"),
-        repository_id=item["repository"]["id"],
         attempt=item.get("run_attempt", 1),
         path=item["path"],
         created_at=datetime.fromisoformat(item["created_at"]),

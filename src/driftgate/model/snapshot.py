@@ -19,9 +19,6 @@ class CaseKey(NamedTuple):
     def __str__(self) -> str:
         return f"{self.suite}:{self.case_id}"
 
-    def is_named(self, name: str) -> bool:
-        return name in (self.case_id, str(self))
-
 
 @dataclass(frozen=True)
 class Thresholds:

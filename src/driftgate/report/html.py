@@ -14,9 +14,10 @@ from driftgate.report.pages import macros, render
 # The cases share these bytes, worst first: failures up to a third, and the last of a large
 # run's passes make do with a brief entry.
 _BYTES = 9_000_000
-_BRIEF_BYTES = 480
+_BRIEF_BYTES = 530
 _LEAST_TEXT, _MOST_TEXT = 400, 20_000
 _OPEN_FAILURES = 5
+_BUILT_AT_ONCE = 50
 
 
 def html_report(run: RunResult, *, in_dashboard: bool = False) -> str:
@@ -62,6 +63,8 @@ def _entries(outline: Outline, suites: list[str]) -> Iterator[tuple[Group, str]]
                 entry = parts.full(*identity, _nodes(case, room), room, is_open)
             else:
                 entry = parts.brief(*identity, *_in_brief(case))
+            if position >= _BUILT_AT_ONCE:
+                entry = parts.deferred(entry, *identity[1:])
             spare -= len(entry.encode(errors="replace")) - _BRIEF_BYTES
             left -= 1
             yield group, entry

@@ -128,9 +128,6 @@ class Database:
         """Each known commit's first parent; None for a root."""
         return dict(self._rows("SELECT commit_sha, first_parent FROM links"))
 
-    def first_parent(self, commit: str) -> str | None:
-        return self.links().get(commit)
-
     def add_pull_outcome(self, outcome: PullOutcome) -> None:
         self._connection.execute(
             "INSERT OR IGNORE INTO pulls VALUES (?, ?, ?)",

@@ -31,11 +31,6 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def plan_suite(path: Path, environment: Mapping[str, str], redactor: Redactor) -> PlannedSuite:
-    return _plan(load_document(path), environment, redactor)
-
-
-@_collector_paused()
 def plan_file(
     path: Path, environment: Mapping[str, str], redactor: Redactor, *, named: bool
 ) -> PlannedSuite | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from driftgate.clients.archive import read_zip, zip_folder
+from driftgate.clients.archive import read_zip, zip_files
 from tests.github.jobs import Clients, blessed
 from tests.support.process import Project, sealed_environment
 
@@ -100,12 +100,10 @@ def test_cache_scopes_and_read_only_events(hub, job_of):
     assert "cache write denied" in comment.log
 
 
-def test_it_downloads_what_driftgate_uploaded(hub, job_of, project):
+def test_it_downloads_what_driftgate_uploaded(hub, job_of):
     files = {"results.json": b"{}", "trafic/réponse.json": "données".encode()}
-    for name, content in files.items():
-        project.write(name, content)
     job, later = job_of(hub.schedule()), job_of(hub.schedule())
-    bundle = job.artifacts.upload("bundle", zip_folder(project.path))
+    bundle = job.artifacts.upload("bundle", zip_files(files))
     report = job.artifacts.upload("report.html", b"<p>red", "text/html")
     job.remote().push(blessed("a"))
     backup = hub.artifacts[-1]

@@ -29,6 +29,24 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'" };
+const isDeferred = (element) => element.localName === "noscript";
+
+function textOf(element) {
+  if (!isDeferred(element)) return element.textContent;
+  return element.textContent.replace(/<[^>]*>/g, "").replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity);
+}
+
+function build(item) {
+  if (!isDeferred(item.element)) return;
+  const template = document.createElement("template");
+  template.innerHTML = item.element.textContent;
+  const built = template.content.firstElementChild;
+  built.hidden = true;
+  item.element.replaceWith(built);
+  item.element = built;
+}
+
 // Every case is in the page. This shows a page of those that match, and draws the grid.
 function setUpCases() {
   const search = one("#search");
@@ -37,14 +55,14 @@ function setUpCases() {
   const groups = all(".group").map((element) => ({ element, limit: PAGE_OF_CASES, ...element.dataset }));
   const grids = all(".grid").map((element) => ({ element, limit: PAGE_OF_CELLS }));
   const cases = groups.flatMap((group) =>
-    all(".case", group.element).map((element) => ({ element, group, suite: element.dataset.suite ?? "0" })),
+    all(".case, noscript", group.element).map((element) => ({ element, group, suite: element.dataset.suite ?? "0" })),
   );
   const byId = new Map(cases.map((item) => [item.element.id, item]));
   let chosen = null;
 
   function matching() {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const has = (item, word) => (item.text ??= item.element.textContent.toLowerCase()).includes(word);
+    const has = (item, word) => (item.text ??= textOf(item.element).toLowerCase()).includes(word);
     return cases.filter(
       (item) =>
         (!chosen || item.group.group === chosen) &&
@@ -64,6 +82,7 @@ function setUpCases() {
   }
 
   function cell(item, position) {
+    build(item);
     const link = document.createElement("a");
     link.href = `#${item.element.id}`;
     link.className = item.group.group;
@@ -86,8 +105,9 @@ function setUpCases() {
     }
     const linked = byId.get(location.hash.slice(1));
     if (found.includes(linked)) shown.add(linked);
+    shown.forEach(build);
     for (const item of cases) {
-      if (item.element.hidden === shown.has(item)) item.element.hidden = !shown.has(item);
+      if (!isDeferred(item.element) && item.element.hidden === shown.has(item)) item.element.hidden = !shown.has(item);
     }
     for (const grid of grids) {
       const members = found.filter((item) => item.suite === grid.element.dataset.suite);
