@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from driftgate.model.snapshot import CaseKey
 from driftgate.report.charts import charts
 from driftgate.report.html import anchor, html_report
+from driftgate.report.outline import PASSED, Outline
 from tests.support.browser import PHONE, scrolls_sideways, serious_violations, visit
 from tests.support.results import COMMANDS, case, eventful_run, large_run, run, run_saying, trend
 
@@ -129,8 +130,9 @@ def test_an_unknown_cost_is_not_drawn():
 def test_a_case_that_is_built_late_is_found_by_its_text_and_stays_text(report):
     name = """</noscript><img src=x onerror=alert(1)> "R&D's\""""
     large = large_run(400, 2, length=20)
-    last = replace(large.cases[-1], key=large.cases[-1].key._replace(case_id=name))
-    result = replace(large, cases=(*large.cases[:-1], last))
+    plain = Outline(large).cases[PASSED][-1]
+    last = replace(plain, key=plain.key._replace(case_id=name))
+    result = replace(large, cases=tuple(last if each is plain else each for each in large.cases))
 
     with report(result) as page:
         assert page.locator(f"noscript#{anchor(last.key)}").count() == 1

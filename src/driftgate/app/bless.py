@@ -56,6 +56,12 @@ def bless(settings: BlessSettings, laptop: Laptop) -> Version:
             f"note: this blessing stays on this machine, as {why_local}. "
             "To share it: commit, run and bless again."
         )
+    elif (context.branch, context.commit) != (laptop.context.branch, laptop.context.commit):
+        host.announce(
+            f"note: the latest run was on {context.branch or 'no branch'} at "
+            f"{(context.commit or 'no commit')[:12]}, so that is where this blessing counts. "
+            "To bless this checkout, run it first."
+        )
     return version
 
 

@@ -3,7 +3,7 @@
 import gc
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,8 +16,9 @@ from driftgate.app.parallel import in_parallel
 from driftgate.app.plan import Plan, is_in_shard
 from driftgate.app.settings import Host, RunSettings, now
 from driftgate.compare.conclusion import conclude
+from driftgate.compare.weakening import listed
 from driftgate.llm.gateway import Gateway
-from driftgate.llm.tape import Tape, join_fixtures, select_turns
+from driftgate.llm.tape import Tape, join_fixtures, refuse_to_overwrite, select_turns
 from driftgate.model.baselines import Basis
 from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
 from driftgate.model.results import CaseResult, RunContext, RunResult
@@ -80,7 +81,9 @@ def run_gate(
     findings = [*basis.findings, *_notices(plan, cases), *block_changes(cases, settings)]
     findings += cannot_judge_findings([stop]) if stop else _unused_calls(tape, settings, earlier)
     if not stop:
-        findings += save_fixture(tape, settings.record)
+        is_narrowed = bool(settings.cases or settings.shard)
+        ran = {case.key for case in selected} if is_narrowed else None
+        findings += save_fixture(tape, settings.record, ran)
     manifest = Manifest(
         settings,
         plan.variables,
@@ -120,6 +123,8 @@ def cannot_judge_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:
 
 
 def open_tape(settings: RunSettings, host: Host, *, partial: bool) -> Tape:
+    if settings.record:
+        refuse_to_overwrite(Path(settings.record))
     return Tape(
         host.redactor,
         replay=Path(settings.replay) if settings.replay else None,
@@ -169,8 +174,19 @@ def _judge_all(
 def _notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:
     for suite in plan.suites:
         yield from (Finding("notice", "warning", warning) for warning in suite.warnings)
+    if moved := [case for case in cases if _has_moved_unchecked(case)]:
+        names = listed([case.key.case_id for case in moved])
+        message = f"the output changed, and no assert or threshold checks it: {names}"
+        fix = "add an assert, or `thresholds: {min_similarity: 0.9}`"
+        yield Finding("notice", "warning", Diagnostic(message, moved[0].location, fix))
     for warning in dict.fromkeys(each for case in cases for each in case.attempt.warnings):
         yield Finding("notice", "warning", warning)
+
+
+def _has_moved_unchecked(case: CaseResult) -> bool:
+    definition, similarity = case.definition, case.comparison and case.comparison.similarity
+    is_checked = definition.asserts or definition.thresholds.min_similarity is not None
+    return definition.kind == "case" and not is_checked and similarity not in (None, 1)
 
 
 def _unused_calls(tape: Tape, settings: RunSettings, earlier: Earlier) -> list[Finding]:
@@ -179,10 +195,12 @@ def _unused_calls(tape: Tape, settings: RunSettings, earlier: Earlier) -> list[F
     return tape.leftovers(partial(is_in_shard, shard) if shard else None)
 
 
-def save_fixture(tape: Tape, path: str | None) -> list[Finding]:
+def save_fixture(
+    tape: Tape, path: str | None, replacing: Collection[CaseKey] | None = None
+) -> list[Finding]:
     try:
         if path:
-            tape.save(Path(path))
+            tape.save(Path(path), replacing=replacing)
     except CannotJudge as error:
         return cannot_judge_findings(error.diagnostics)
     return []

@@ -37,7 +37,7 @@ class Judge:
             comparison = self._compare(attempt, baseline, session)
             if session.findings and attempt.error is None:  # user code may have caught the fault
                 attempt = replace(attempt, error=session.findings[0].diagnostic)
-            attempts.append(attempt)
+            attempts.append(_with_caught_failure(attempt, case, session))
             verdicts.append(verdict_of(attempt, comparison))
             spends.append(session.spend)
             if session.rejection and verdicts[-1] in ("fail", "known_failure"):
@@ -115,3 +115,12 @@ class Judge:
 
         threshold = self.settings.regression_threshold
         return compare(baseline.snapshot, attempt.snapshot, threshold, embed)
+
+
+def _with_caught_failure(attempt: Attempt, case: PlannedCase, session: Session) -> Attempt:
+    """A script may expect a model call to fail, so this only warns."""
+    error = session.calls[-1].error if session.calls else None
+    if not (error and case.definition.kind == "block" and attempt.blessable):
+        return attempt
+    message = f"{case.key.case_id} passed although its last model call failed: {error}"
+    return replace(attempt, warnings=(*attempt.warnings, Diagnostic(message, case.location)))

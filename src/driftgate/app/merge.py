@@ -22,6 +22,7 @@ _SAME_RUN: _Facts = {
     "number of shards": lambda bundle: bundle.run.context.shard and bundle.run.context.shard.count,
 }
 _SAME_TERMS: _Facts = {
+    "uncommitted work": lambda bundle: "some" if bundle.run.context.uncommitted else "none",
     "base commit": lambda bundle: bundle.basis.base_commit,
     "list of cases": lambda bundle: bundle.manifest.order,
     "strictness": lambda bundle: (

@@ -28,7 +28,7 @@ def run_once(
     host, context, started = laptop.host, laptop.context, now()
     path = Path(settings.paths[0])
     case = plan_workflow(path, variables, thresholds, host.environment, host.redactor)
-    baseline = None if against is None else _baseline(against, laptop)
+    baseline = None if against is None else replace(_baseline(against, laptop), key=case.key)
     tape = open_tape(settings, host, partial=False)
     with open_judge([case], settings, host, tape) as judge:
         try:

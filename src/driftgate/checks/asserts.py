@@ -59,9 +59,9 @@ def _evaluate(check: Assert, evidence: Evidence, judge: Judge) -> Outcome:
     content = _content(outputs)
     match check:
         case assertions.Contains(type="contains"):
-            return text.contains(content, check.value)
+            return text.contains(text.searchable(outputs, check.value), check.value)
         case assertions.Contains():
-            return text.lacks(content, check.value)
+            return text.lacks(text.searchable(outputs, check.value), check.value)
         case assertions.Regex():
             return text.matches(content, check.pattern)
         case assertions.Equals():

@@ -61,9 +61,11 @@ def _checks(
         raise Uncheckable("it crashed, so there is no output to check")
     output = as_text(node.outputs[0]) if node.outputs else ""
     if assertion.contains is not None:
-        yield text.contains(output, assertion.contains)
+        yield text.contains(
+            text.searchable(node.outputs[:1], assertion.contains), assertion.contains
+        )
     if assertion.lacks is not None:
-        yield text.lacks(output, assertion.lacks)
+        yield text.lacks(text.searchable(node.outputs[:1], assertion.lacks), assertion.lacks)
     if assertion.matches is not None:
         yield text.matches(output, assertion.matches)
     if assertion.equals is not None:

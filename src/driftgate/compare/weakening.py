@@ -107,6 +107,13 @@ def block_weakenings(baseline: Snapshot, current: Snapshot) -> Iterator[Weakenin
     ran = {subcase.id for subcase in current.subcases if subcase.status != "skipped"}
     if lost := [s.id for s in baseline.subcases if s.status != "skipped" and s.id not in ran]:
         yield Weakening("subcases", f"subcases no longer run: {listed(lost)}")
+    passed = {s.id: s.metrics for s in current.subcases if s.status == "passed"}
+    for name in (
+        m.name for m in baseline.metrics if m.name in now and (m.type == "bool" or m.better)
+    ):
+        had = (s.id for s in baseline.subcases if name in s.metrics and s.status != "skipped")
+        if silent := [id for id in had if id in passed and name not in passed[id]]:
+            yield Weakening("metrics", f"metric {name} is no longer reported by {listed(silent)}")
 
 
 def listed(names: list[str], most: int = 5) -> str:

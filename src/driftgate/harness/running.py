@@ -90,6 +90,8 @@ def _call(function: Callable[[Harness], object], harness: Harness) -> None:
     result = awaited(function(harness))
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise Misuse("the block has a `yield`, so its body did not run", "remove the `yield`")
+    if result is False:
+        raise Misuse("the block returned False, which fails nothing", "use `assert`")
 
 
 def _record(journal: Journal, error: BaseException) -> None:

@@ -169,6 +169,7 @@ class Session:
             replayed=self._tape.replaying,
             request_hash=identity.hash,
             response_hash=fingerprint((result.text, result.calls, turn.error)),
+            error=turn.error or None,
         )
         self.calls.append(metered)
         return turn

@@ -93,10 +93,14 @@ class Live:
                 timeout_s=timeout_s,
                 tries=1,
                 max_bytes=MAX_OUTPUT_BYTES,
+                follow_redirects=False,  # to a login page, say, which would be judged as an answer
             )
+            text = reply.body.decode("utf-8-sig", "strict" if reply.ok else "replace")
         except HttpError as error:
             raise LLMError(error.kind, str(error)) from None
-        raw = RawReply(reply.status, reply.headers.get("Content-Type", ""), reply.text)
+        except UnicodeDecodeError:
+            raise LLMError("provider", "the service's reply is not UTF-8; send that") from None
+        raw = RawReply(reply.status, reply.headers.get("Content-Type", ""), text)
         return replace(
             asked, result=Result(usage=Usage(latency_ms=reply.latency_ms)), raw_reply=raw
         )

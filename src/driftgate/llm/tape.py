@@ -107,16 +107,26 @@ class Tape:
         return [Finding("llm_replay_unconsumed", "error", diagnostic, details)]
 
     def dump(self, only: CaseKey | None = None) -> bytes:
-        return b"".join(self._chunks(only))
+        return b"".join(self._chunks(only, {}))
 
-    def save(self, path: Path, only: CaseKey | None = None) -> None:
-        """Replaces the file in one step, so an interrupted save leaves the old one whole."""
+    def save(
+        self, path: Path, only: CaseKey | None = None, replacing: Collection[CaseKey] | None = None
+    ) -> None:
+        """Replaces the file in one step, so an interrupted save leaves the old one whole.
+        With `replacing`, the file's other cases keep their turns."""
+        refuse_to_overwrite(path)
+        others: dict[CaseKey, list[bytes]] = defaultdict(list)
+        for turn in load_fixture(path) if replacing is not None and path.is_file() else ():
+            if turn.case and (key := CaseKey(turn.case.suite, turn.case.id)) not in (
+                replacing or ()
+            ):
+                others[key].append(encode_turn(turn))
         target = path.resolve()
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                file.writelines(self._chunks(only))
+                file.writelines(self._chunks(only, others))
             draft.replace(target)
         except OSError as error:
             message = f"cannot write the fixture: {error.strerror}"
@@ -125,15 +135,15 @@ class Tape:
             with suppress(OSError):
                 draft.unlink()
 
-    def _chunks(self, only: CaseKey | None) -> Iterator[bytes]:
+    def _chunks(self, only: CaseKey | None, others: dict[CaseKey, list[bytes]]) -> Iterator[bytes]:
         with self._lock:
-            keys = [only] if only else self._kept if self._serial else sorted(self._kept)
-            turns = [
-                encoded
-                for key in keys
-                for _, encoded in sorted(self._kept.get(key, ()), key=lambda kept: kept[0])
-            ]
-        return fixture_chunks(turns)
+            turns = others | {
+                key: [encoded for _, encoded in sorted(kept, key=lambda pair: pair[0])]
+                for key, kept in self._kept.items()
+                if only in (None, key)
+            }
+        keys = turns if self._serial else sorted(turns)
+        return fixture_chunks([encoded for key in keys for encoded in turns[key]])
 
     def _clean(self, turn: Turn) -> Turn:
         """A stream may split a secret over events, none of which holds it whole."""
@@ -177,6 +187,17 @@ def join_fixtures(parts: Iterable[bytes]) -> bytes:
     ]
     turns.sort(key=lambda pair: (pair[0].suite, pair[0].id))
     return b"".join(fixture_chunks(encoded for _, encoded in turns))
+
+
+def refuse_to_overwrite(path: Path) -> None:
+    """A damaged fixture may be recorded again, but a mistyped path must not cost a suite."""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        if file.read(100).lstrip()[:1] not in ("", "["):
+            raise cannot_judge(
+                "this file is no fixture, so nothing was recorded over it",
+                Location(display_path(path)),
+                fix="record to another path, or delete it first",
+            )
 
 
 def select_turns(fixture: bytes, cases: Collection[CaseKey]) -> bytes:

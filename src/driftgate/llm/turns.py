@@ -112,6 +112,7 @@ class Metered:
     replayed: bool
     request_hash: str
     response_hash: str
+    error: str | None = None
 
 
 class LLMError(Exception):

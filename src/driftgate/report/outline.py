@@ -93,14 +93,15 @@ class Outline:
         if not run.cases:
             return "no case ran" if run.verdict == "pass" else "the run stopped before any case"
         if run.verdict == "pass":
-            if len(self.cases[NEW]) == len(run.cases):
+            if not any(case.baseline for case in run.cases):
                 return f"{plural(len(run.cases), 'case')}, no baseline to compare with yet"
             return f"no regressions in {plural(len(run.cases), 'case')}"
         if run.verdict == "error":
             return f"no verdict after {plural(len(run.cases), 'case')}"
-        for group in REGRESSED, UNJUDGED:
-            if count := len(self.cases[group]):
-                return f"{count:,} of {plural(len(run.cases), 'case')} {group.counted_as}"
+        if failing := [group for group in (REGRESSED, UNJUDGED) if self.cases[group]]:
+            first, *others = ((len(self.cases[group]), group.counted_as) for group in failing)
+            head = f"{first[0]:,} of {plural(len(run.cases), 'case')} {first[1]}"
+            return ", and ".join([head, *(f"{count:,} {what}" for count, what in others)])
         kinds = {finding.kind for finding in run.findings if finding.severity == "error"}
         reasons = [reason for kind, reason in _BLOCKING_FINDINGS.items() if kind in kinds]
         return " and ".join(reasons) or "see below"

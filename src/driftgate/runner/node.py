@@ -58,11 +58,10 @@ def run_node(work: Work, ledger: Ledger) -> NodeResult:
         artifacts = _attempt_until_done(work)
     except NodeFailure as error:
         failure = error
-    calls = [
-        call
-        for call in runtime.session.calls[earlier:]
-        if call.node == work.id and not call.judge and not call.error_kind
+    tried = [
+        one for one in runtime.session.calls[earlier:] if one.node == work.id and not one.judge
     ]
+    calls = [call for call in tried if not call.error_kind]
     cost = _cost(work, calls)
     overspent = ledger.charge(work, cost)
     outputs = tuple(artifact.content for artifact in artifacts)
@@ -73,9 +72,17 @@ def run_node(work: Work, ledger: Ledger) -> NodeResult:
         tool_calls=tuple(
             ToolCall(made.tool, made.args, work.id) for call in calls for made in call.tool_calls
         ),
-        saw_model=bool(calls),
+        saw_model=bool(tried),
         log="".join(work.logs),
     )
+    if tried and tried[-1].error and not failure:
+        # Code that catches an outage and apologises would satisfy many an assert. A refused
+        # request, on the other hand, may be what the case is about.
+        caught = f"it answered although its last model call failed: {tried[-1].error}"
+        if tried[-1].error_kind in ("request", "validation"):
+            result = replace(result, excused=Diagnostic(f"{work.id}: {caught}", step.location))
+        else:
+            failure = NodeFailure(caught)
     if failure := failure or overspent:
         return failed(result, step, failure)
     return _with_assertions(result, work) if step.assertions else result

@@ -79,9 +79,10 @@ def _post(work: Work, url: str, payload: Json, volatile: Collection[str] = ()) -
     work.latency_ms += posted.latency_ms
     if not 200 <= posted.status < 300:
         refused = posted.status in _KEY_REFUSED
+        fix = "give the address that it redirects to" if 300 <= posted.status < 400 else None
         raise NodeFailure(
             f"the service answered HTTP {posted.status}: {_start_of(work, posted.text)}",
-            fix="check the credentials in `config.headers`" if refused else None,
+            fix="check the credentials in `config.headers`" if refused else fix,
             final=refused,
         )
     return posted.text
