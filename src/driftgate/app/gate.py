@@ -1,24 +1,22 @@
 """The gate: plan, run, compare, conclude."""
 
 import gc
-import shlex
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
 
 from driftgate.app.bundle import Bundle, Manifest
 from driftgate.app.changes import block_changes, gate_changes
 from driftgate.app.judge import Judge
+from driftgate.app.notices import notices
 from driftgate.app.parallel import in_parallel
-from driftgate.app.plan import Plan, is_in_shard
+from driftgate.app.plan import Plan
 from driftgate.app.settings import Host, RunSettings, now
+from driftgate.app.traffic import open_tape, save_fixture, traffic_of, unused_calls
 from driftgate.compare.conclusion import conclude
-from driftgate.compare.weakening import listed
 from driftgate.llm.gateway import Gateway
-from driftgate.llm.tape import Tape, join_fixtures, refuse_to_overwrite, select_turns
+from driftgate.llm.tape import Tape
 from driftgate.model.baselines import Basis
 from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
 from driftgate.model.results import CaseResult, RunContext, RunResult
@@ -78,8 +76,8 @@ def run_gate(
     with open_judge(to_run, settings, host, tape) as judge:
         parallel = 1 if tape.in_order else settings.parallel
         cases, stop = _judge_all(selected, lambda case: judged(judge, case), parallel, host)
-    findings = [*basis.findings, *_notices(plan, cases), *block_changes(cases, settings)]
-    findings += cannot_judge_findings([stop]) if stop else _unused_calls(tape, settings, earlier)
+    findings = [*basis.findings, *notices(plan, cases), *block_changes(cases, settings)]
+    findings += cannot_judge_findings([stop]) if stop else unused_calls(tape, settings)
     if not stop:
         is_narrowed = bool(settings.cases or settings.shard)
         ran = {case.key for case in selected} if is_narrowed else None
@@ -92,7 +90,8 @@ def run_gate(
         changes.removed,
     )
     run = RunResult("error", started, context, cases, findings=host.redactor.apply(tuple(findings)))
-    traffic = _traffic(tape, earlier, selected) if settings.keep_traffic else None
+    reused = {case.key for case in selected if case.key in earlier.cases}
+    traffic = traffic_of(tape, earlier.traffic, reused) if settings.keep_traffic else None
     return concluded(Bundle(run, basis, host.redactor.apply(manifest), traffic))
 
 
@@ -120,20 +119,6 @@ def unjudged(error: CannotJudge, settings: RunSettings, context: RunContext, hos
 
 def cannot_judge_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:
     return [Finding("cannot_judge", "error", diagnostic) for diagnostic in diagnostics]
-
-
-def open_tape(settings: RunSettings, host: Host, *, partial: bool) -> Tape:
-    if settings.record:
-        refuse_to_overwrite(Path(settings.record))
-    return Tape(
-        host.redactor,
-        replay=Path(settings.replay) if settings.replay else None,
-        record=bool(settings.record) or settings.keep_traffic,
-        partial=partial,
-        rerecord=shlex.join(
-            ["driftgate", "run", *settings.paths, "--record", settings.replay or ""]
-        ),
-    )
 
 
 @contextmanager
@@ -169,45 +154,3 @@ def _judge_all(
         finished = in_parallel(cases, work, parallel)
         gc.freeze()
     return tuple(result for _, result in sorted(finished.results.items())), finished.stop
-
-
-def _notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:
-    for suite in plan.suites:
-        yield from (Finding("notice", "warning", warning) for warning in suite.warnings)
-    if moved := [case for case in cases if _has_moved_unchecked(case)]:
-        names = listed([case.key.case_id for case in moved])
-        message = f"the output changed, and no assert or threshold checks it: {names}"
-        fix = "add an assert, or `thresholds: {min_similarity: 0.9}`"
-        yield Finding("notice", "warning", Diagnostic(message, moved[0].location, fix))
-    for warning in dict.fromkeys(each for case in cases for each in case.attempt.warnings):
-        yield Finding("notice", "warning", warning)
-
-
-def _has_moved_unchecked(case: CaseResult) -> bool:
-    definition, similarity = case.definition, case.comparison and case.comparison.similarity
-    is_checked = definition.asserts or definition.thresholds.min_similarity is not None
-    return definition.kind == "case" and not is_checked and similarity not in (None, 1)
-
-
-def _unused_calls(tape: Tape, settings: RunSettings, earlier: Earlier) -> list[Finding]:
-    """Between them, shards find all that one run would."""
-    shard = None if settings.cases or earlier.cases or not settings.replay else settings.shard
-    return tape.leftovers(partial(is_in_shard, shard) if shard else None)
-
-
-def save_fixture(
-    tape: Tape, path: str | None, replacing: Collection[CaseKey] | None = None
-) -> list[Finding]:
-    try:
-        if path:
-            tape.save(Path(path), replacing=replacing)
-    except CannotJudge as error:
-        return cannot_judge_findings(error.diagnostics)
-    return []
-
-
-def _traffic(tape: Tape, earlier: Earlier, cases: Sequence[PlannedCase]) -> bytes:
-    if not earlier.traffic:
-        return tape.dump()
-    reused = {case.key for case in cases if case.key in earlier.cases}
-    return join_fixtures([select_turns(earlier.traffic, reused), tape.dump()])

@@ -5,10 +5,11 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from driftgate.app.gate import open_judge, open_tape, save_fixture
+from driftgate.app.gate import open_judge
 from driftgate.app.laptop import Laptop
 from driftgate.app.parallel import Stop
 from driftgate.app.settings import RunSettings, now
+from driftgate.app.traffic import open_tape, save_fixture
 from driftgate.compare.conclusion import conclude
 from driftgate.model.baselines import Baseline, Basis
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
