@@ -214,11 +214,11 @@ def test_an_interrupted_save_leaves_the_old_fixture(start, fixture, monkeypatch)
         yield b"["
         raise KeyboardInterrupt
 
-    fixture.write_text("old")
+    fixture.write_text("[ ]")
     monkeypatch.setattr("driftgate.llm.tape.fixture_chunks", interrupted)
     with pytest.raises(KeyboardInterrupt):
         start(record=True).tape.save(fixture)
-    assert [file.read_text() for file in fixture.parent.iterdir()] == ["old"]
+    assert [file.read_text() for file in fixture.parent.iterdir()] == ["[ ]"]
 
 
 def test_a_save_that_cannot_be_made_says_why(start, fixture):
