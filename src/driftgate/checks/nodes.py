@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from driftgate.checks import text
 from driftgate.checks.judge import Judge
-from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed
+from driftgate.checks.outcome import Outcome, Uncheckable, dollars, failed, passed
 from driftgate.llm.gateway import Session
 from driftgate.model.diagnostics import Location
 from driftgate.model.patterns import PatternError
@@ -89,12 +89,8 @@ def _costs_at_most(cost: float | None, limit: float) -> Outcome:
             "(USD per million `input` and `output` tokens)"
         )
     if cost <= limit + _COST_SLACK:
-        return passed(f"costs at most {_dollars(limit)}")
-    return failed(f"expected a cost of at most {_dollars(limit)}, but it was {_dollars(cost)}")
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:.10f}".rstrip("0").rstrip(".")
+        return passed(f"costs at most {dollars(limit)}")
+    return failed(f"expected a cost of at most {dollars(limit)}, but it was {dollars(cost)}")
 
 
 def _takes_at_most(latency_ms: int, limit: int) -> Outcome:

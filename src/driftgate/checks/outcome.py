@@ -38,3 +38,7 @@ def quote(value: Json) -> str:
     if isinstance(value, str):
         return f'"{shorten(value)}"'
     return shorten(as_text(value)) or "null"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.10f}".rstrip("0").rstrip(".")

@@ -8,7 +8,7 @@ from typing import Any
 from driftgate.checks.outcome import Uncheckable, quote, shorten
 from driftgate.model.patterns import regex_finds
 from driftgate.model.values import Json
-from driftgate.spec.document import suggest
+from driftgate.spec.explain import suggest
 
 # Keywords with no validating function of their own, from JSON Schema's drafts and OpenAPI.
 _PASSIVE_KEYWORDS = (

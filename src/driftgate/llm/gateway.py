@@ -24,13 +24,14 @@ from driftgate.llm.turns import (
     Request,
     Result,
     StreamEvent,
+    total_cost,
 )
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.redaction import Redactor, looks_secret
 from driftgate.model.snapshot import CaseKey
 from driftgate.model.values import Json, as_structure, content_id
 
-__all__ = ["Gateway", "Metered", "Posted", "Session"]
+__all__ = ["Gateway", "Metered", "Session"]
 
 _DEFAULT_ENDPOINT = Endpoint()
 _MAX_FINDINGS = 20
@@ -74,8 +75,7 @@ class Session:
     @property
     def spend(self) -> float | None:
         """USD, judges included. None when a price is unknown."""
-        costs = [call.usage.cost for call in self.calls]
-        return None if None in costs else round(sum(cost or 0.0 for cost in costs), 12)
+        return total_cost(call.usage for call in self.calls)
 
     def turn(
         self,

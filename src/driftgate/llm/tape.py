@@ -32,7 +32,8 @@ _Order = tuple[int, bool, str, int, str]
 class Tape:
     """Thread-safe. `partial` says that only some cases run, so turns may be left over;
     `rerecord` is the command that records again; `serial` says that cases run one at a time, so
-    the fixture can keep their order. `content` stands in for a `replay` that is not on disk."""
+    the fixture can keep their order. `content` stands in for a `replay` that is not on disk,
+    and `fix` for the advice to record again."""
 
     def __init__(
         self,

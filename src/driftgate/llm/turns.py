@@ -1,5 +1,6 @@
 """One call to a model, in no provider's dialect."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from driftgate.model.values import Json
@@ -56,6 +57,12 @@ class Usage:
     cost: float | None = 0.0
     """USD. None when the price is unknown."""
     latency_ms: int = 0
+
+
+def total_cost(usages: Iterable[Usage]) -> float | None:
+    """None when any one is unknown."""
+    costs = [usage.cost for usage in usages]
+    return None if None in costs else round(sum(cost or 0.0 for cost in costs), 12)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from threading import Lock
 
+from driftgate.checks.outcome import dollars
 from driftgate.model.diagnostics import Diagnostic
 from driftgate.runner.work import NodeFailure, Work
 from driftgate.spec.workflow import Workflow
@@ -74,5 +75,4 @@ class Ledger:
 
 
 def _overspending(spent: float, limit: float) -> str:
-    shown = [f"${amount:.10f}".rstrip("0").rstrip(".") for amount in (spent, limit)]
-    return f"spent {shown[0]}, over its budget of {shown[1]}"
+    return f"spent {dollars(spent)}, over its budget of {dollars(limit)}"

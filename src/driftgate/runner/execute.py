@@ -13,7 +13,7 @@ from driftgate.runner.budget import Ledger, total
 from driftgate.runner.node import NodeResult
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.scheduler import Pass, Scheduler
-from driftgate.runner.work import Case
+from driftgate.runner.work import CaseTry
 from driftgate.spec.workflow import Workflow
 
 
@@ -51,7 +51,7 @@ def run_workflow(workflow: Workflow, inputs: Mapping[str, str], runtime: Runtime
         runtime.session.rejection = workflow.unset_credential
         return WorkflowRun("failed", error=workflow.unset_credential)
     workflow = workflow.for_case(inputs)
-    case = Case(inputs, runtime, workflow.folder, time.monotonic() + runtime.timeout_s)
+    case = CaseTry(inputs, runtime, workflow.folder, time.monotonic() + runtime.timeout_s)
     ledger = Ledger(workflow)
     try:
         return _sum_up(Scheduler(workflow, case, ledger).run(), ledger)

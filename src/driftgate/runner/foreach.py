@@ -12,7 +12,7 @@ from driftgate.model.snapshot import NodeRun
 from driftgate.model.values import Json, as_structure, as_text, content_id
 from driftgate.runner.node import NodeResult, failed, require_within_limits
 from driftgate.runner.threads import Jobs
-from driftgate.runner.work import Artifact, Artifacts, Case, NodeFailure
+from driftgate.runner.work import Artifact, Artifacts, CaseTry, NodeFailure
 from driftgate.spec.workflow_steps import Foreach, Step
 
 AGGREGATE = "aggregate"
@@ -20,7 +20,7 @@ _TOLERATE = "to go on without a failed item, write `on_item_failure: continue`"
 
 
 def run_foreach(
-    case: Case,
+    case: CaseTry,
     step: Step,
     foreach: Foreach,
     source: Artifacts,
@@ -110,7 +110,9 @@ def _aggregate(step: Step, foreach: Foreach, results: Sequence[NodeResult]) -> N
     return NodeResult(replace(run, status="completed", outputs=(summary,)), (artifact,))
 
 
-def _excused(case: Case, foreach: Foreach, aggregate: NodeResult, item: NodeResult) -> NodeResult:
+def _excused(
+    case: CaseTry, foreach: Foreach, aggregate: NodeResult, item: NodeResult
+) -> NodeResult:
     """A crashed item fails the case, unless the workflow says outright that it need not."""
     if item.error is None or aggregate.run.status != "completed" or case.cannot_go_on:
         return item

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from driftgate.checks.nodes import check_node
-from driftgate.llm.gateway import Metered
+from driftgate.llm.turns import Metered
 from driftgate.model.diagnostics import Diagnostic
 from driftgate.model.limits import MAX_NESTING, MAX_OUTPUT_BYTES
 from driftgate.model.results import AssertResult

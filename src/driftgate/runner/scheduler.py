@@ -14,7 +14,7 @@ from driftgate.runner.budget import Ledger
 from driftgate.runner.foreach import run_foreach
 from driftgate.runner.node import NodeResult, run_node
 from driftgate.runner.threads import Jobs
-from driftgate.runner.work import Artifact, Artifacts, Case, Work
+from driftgate.runner.work import Artifact, Artifacts, CaseTry, Work
 from driftgate.spec.references import CaseInput, NodeOutput, Reference, fill
 from driftgate.spec.workflow import Workflow
 from driftgate.spec.workflow_steps import Condition, Step
@@ -34,7 +34,7 @@ class Pass(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, workflow: Workflow, case: Case, ledger: Ledger) -> None:
+    def __init__(self, workflow: Workflow, case: CaseTry, ledger: Ledger) -> None:
         self._steps = workflow.steps
         self._case = case
         self._ledger = ledger

@@ -38,7 +38,7 @@ class NodeFailure(Exception):
 
 
 @dataclass(frozen=True)
-class Case:
+class CaseTry:
     """One try of one case."""
 
     inputs: Mapping[str, str]
@@ -60,7 +60,7 @@ class Case:
 
 @dataclass
 class Work:
-    case: Case
+    case: CaseTry
     step: Step
     id: str
     """The step's, or `STEP::KEY` for one item of a `foreach`."""

@@ -4,15 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from driftgate.llm.gateway import Metered, Session
-from driftgate.llm.turns import LLMError
+from driftgate.llm.gateway import Session
+from driftgate.llm.turns import LLMError, Metered, total_cost
 from driftgate.model.values import Json
 
 
 def total_usage(calls: Sequence[Metered]) -> dict[str, Json]:
     """The keys of `ev.usage()`. The cost is None when any call's is unknown."""
     turns = [call.usage for call in calls if not call.error_kind]
-    costs = [usage.cost for usage in turns]
     input_tokens = sum(usage.input_tokens for usage in turns)
     output_tokens = sum(usage.output_tokens for usage in turns)
     return {
@@ -21,7 +20,7 @@ def total_usage(calls: Sequence[Metered]) -> dict[str, Json]:
         "output_tokens": output_tokens,
         "tokens": input_tokens + output_tokens,
         "latency_ms": sum(usage.latency_ms for usage in turns),
-        "cost": None if None in costs else round(sum(cost or 0.0 for cost in costs), 12),
+        "cost": total_cost(turns),
         "tool_calls": sum(len(call.tool_calls) for call in calls),
         "stream_events": sum(call.stream_events for call in calls),
         "errors": len(calls) - len(turns),

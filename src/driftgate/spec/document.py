@@ -9,11 +9,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from driftgate.model.diagnostics import CannotJudge, Diagnostic, Location, cannot_judge
 from driftgate.model.paths import display_path
 from driftgate.model.values import Json
-from driftgate.spec.explain import Steps, explain, suggest
+from driftgate.spec.explain import Steps, explain
 from driftgate.spec.files import read_text
 from driftgate.spec.tree import Lines, parse_json, parse_yaml
-
-__all__ = ["Document", "Strict", "load_document", "refuse_all", "suggest"]
 
 M = TypeVar("M", bound=BaseModel)
 

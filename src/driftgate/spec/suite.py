@@ -8,7 +8,8 @@ from driftgate.model.patterns import compile_json_path, compile_regex
 from driftgate.model.snapshot import TextSimilarity
 from driftgate.model.values import Json
 from driftgate.spec.assertions import Assert, Count, Dollars, NotBoolean, Text
-from driftgate.spec.document import Strict, suggest
+from driftgate.spec.document import Strict
+from driftgate.spec.explain import suggest
 
 
 def _valid_regex(pattern: str) -> str:

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from driftgate.model.diagnostics import Diagnostic
 from driftgate.model.values import Json
-from driftgate.spec.document import Document, suggest
-from driftgate.spec.explain import Steps
+from driftgate.spec.document import Document
+from driftgate.spec.explain import Steps, suggest
 from driftgate.spec.workflow_format import AgentNode, InlineTool
 
 Scheme = Literal[
