@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from driftgate.app.plan import Plan
 from driftgate.app.store import Store
 from driftgate.compare.choice import Standing, Step
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Baseline, Basis, Record, RecordedCase, VersionInfo
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.paths import is_within
 from driftgate.model.snapshot import CaseKey
+from driftgate.model.wording import listed
 from driftgate.store.records import RecordRef
 
 _TREND_POINTS = 60

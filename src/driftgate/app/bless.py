@@ -10,11 +10,11 @@ from driftgate.app.entries import entry_for, refuse_unblessable
 from driftgate.app.laptop import Laptop
 from driftgate.app.plan import Plan, plan_run
 from driftgate.app.settings import RunSettings, now
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Blessing, Entry, Version
 from driftgate.model.diagnostics import cannot_judge
 from driftgate.model.results import CaseResult, CaseVerdict, RunContext, RunResult
 from driftgate.model.snapshot import CaseKey
+from driftgate.model.wording import listed
 
 Ran = tuple[RunResult, CaseResult]
 

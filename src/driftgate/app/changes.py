@@ -8,17 +8,12 @@ from pathlib import Path
 from driftgate.app.plan import Plan
 from driftgate.app.settings import Host, RunSettings
 from driftgate.compare.renames import find_renames
-from driftgate.compare.weakening import (
-    NEWLY_KNOWN_FAILING,
-    Weakening,
-    block_weakenings,
-    listed,
-    weakenings,
-)
+from driftgate.compare.weakening import NEWLY_KNOWN_FAILING, Weakening, block_weakenings, weakenings
 from driftgate.model.baselines import Basis
 from driftgate.model.diagnostics import Diagnostic, Finding, Location
 from driftgate.model.results import CaseResult
 from driftgate.model.snapshot import CaseKey
+from driftgate.model.wording import listed
 from driftgate.runner.runtime import PlannedCase
 
 

@@ -18,7 +18,7 @@ from driftgate.compare.conclusion import conclude
 from driftgate.llm.gateway import Gateway
 from driftgate.llm.tape import Tape
 from driftgate.model.baselines import Basis
-from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding, cannot_judge_findings
 from driftgate.model.results import CaseResult, RunContext, RunResult
 from driftgate.model.snapshot import CaseKey
 from driftgate.report.progress import Progress
@@ -115,10 +115,6 @@ def unjudged(error: CannotJudge, settings: RunSettings, context: RunContext, hos
     findings = host.redactor.apply(tuple(cannot_judge_findings(error.diagnostics)))
     run = RunResult("error", now(), context, findings=findings)
     return Bundle(run, Basis(), Manifest(host.redactor.apply(settings), findings=findings))
-
-
-def cannot_judge_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:
-    return [Finding("cannot_judge", "error", diagnostic) for diagnostic in diagnostics]
 
 
 @contextmanager

@@ -6,13 +6,13 @@ from dataclasses import replace
 from driftgate.app.bundle import Bundle
 from driftgate.app.gate import concluded
 from driftgate.compare.conclusion import case_of
-from driftgate.compare.weakening import listed
 from driftgate.llm.tape import join_fixtures
 from driftgate.model.baselines import Basis
 from driftgate.model.codec import encode
 from driftgate.model.diagnostics import CannotJudge, Finding, cannot_judge
 from driftgate.model.results import RunResult, Shard
 from driftgate.model.snapshot import CaseKey
+from driftgate.model.wording import listed
 
 _RUN_ALL_AGAIN = "run all shards of one commit, and merge those"
 _Facts = dict[str, Callable[[Bundle], object]]

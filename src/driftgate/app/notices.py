@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from driftgate.app.plan import Plan
-from driftgate.compare.weakening import listed
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.results import CaseResult
+from driftgate.model.wording import listed
 
 
 def notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:

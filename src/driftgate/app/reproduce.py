@@ -7,15 +7,15 @@ from pathlib import Path
 
 from driftgate.app.bundle import TRAFFIC, Bundle, bundle_paths, read_bundle
 from driftgate.app.checkout import context_of
-from driftgate.app.gate import cannot_judge_findings, run_gate
+from driftgate.app.gate import run_gate
 from driftgate.app.plan import named_keys, plan_run
 from driftgate.app.settings import Host
 from driftgate.clients.git import Git
-from driftgate.compare.weakening import listed
 from driftgate.llm.tape import Tape
-from driftgate.model.diagnostics import CannotJudge, Diagnostic, cannot_judge
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, cannot_judge, cannot_judge_findings
 from driftgate.model.redaction import REDACTED
 from driftgate.model.results import RunContext
+from driftgate.model.wording import listed
 
 _TRY_LIVE = "add --live to call the real model, still against the bundle's baselines"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from driftgate.app.plan import is_in_shard
 from driftgate.app.settings import Host, RunSettings
 from driftgate.llm.tape import Tape, join_fixtures, refuse_to_overwrite, select_turns
-from driftgate.model.diagnostics import CannotJudge, Finding
+from driftgate.model.diagnostics import CannotJudge, Finding, cannot_judge_findings
 from driftgate.model.snapshot import CaseKey
 
 
@@ -39,7 +39,7 @@ def save_fixture(
         if path:
             tape.save(Path(path), replacing=replacing)
     except CannotJudge as error:
-        return [Finding("cannot_judge", "error", each) for each in error.diagnostics]
+        return cannot_judge_findings(error.diagnostics)
     return []
 
 

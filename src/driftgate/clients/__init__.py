@@ -1,1 +1,1 @@
-"""HTTP, git, GitHub and S3."""
+"""HTTP, git and GitHub."""

@@ -36,10 +36,7 @@ class WorkflowRun:
     id: int
     event: str
     status: str
-    conclusion: str | None
-    head_sha: str
     attempt: int
-    path: str
     created_at: datetime
 
 
@@ -234,10 +231,7 @@ def _run(item: Json) -> WorkflowRun:
         id=item["id"],
         event=item["event"],
         status=item["status"],
-        conclusion=item["conclusion"],
-        head_sha=item["head_sha"],
         attempt=item.get("run_attempt", 1),
-        path=item["path"],
         created_at=datetime.fromisoformat(item["created_at"]),
     )
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from driftgate.compare.statistics import paired_test, wilson_interval
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Basis
 from driftgate.model.diagnostics import Diagnostic, Finding, Location
 from driftgate.model.results import CaseResult, PairedTest, RunResult, RunVerdict, SuiteResult
 from driftgate.model.snapshot import CaseKey
+from driftgate.model.wording import listed
 
 
 def conclude(run: RunResult, basis: Basis, *, strict_baseline: bool) -> RunResult:

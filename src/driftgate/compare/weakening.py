@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from driftgate.model.snapshot import Definition, Snapshot
 from driftgate.model.values import Json, same_value
+from driftgate.model.wording import listed
 
 _LONGEST_ASSERT = 200
 
@@ -114,8 +115,3 @@ def block_weakenings(baseline: Snapshot, current: Snapshot) -> Iterator[Weakenin
         had = (s.id for s in baseline.subcases if name in s.metrics and s.status != "skipped")
         if silent := [id for id in had if id in passed and name not in passed[id]]:
             yield Weakening("metrics", f"metric {name} is no longer reported by {listed(silent)}")
-
-
-def listed(names: list[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

@@ -1,5 +1,6 @@
 """The one way driftgate says that something is wrong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -53,3 +54,7 @@ def cannot_judge(
     message: str, location: Location | None = None, *, fix: str | None = None
 ) -> CannotJudge:
     return CannotJudge(Diagnostic(message, location, fix))
+
+
+def cannot_judge_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:
+    return [Finding("cannot_judge", "error", diagnostic) for diagnostic in diagnostics]

@@ -1,10 +1,10 @@
 """Workflow commands that put each failure at its line of the pull request."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from driftgate.model.diagnostics import Diagnostic, Location, Severity
+from driftgate.model.diagnostics import Diagnostic, Finding, Location, Severity
 from driftgate.model.results import CaseResult, RunResult
 from driftgate.report.escaping import log_text
 from driftgate.report.formats import clip, one_line, plural
@@ -66,24 +66,22 @@ def annotations(run: RunResult) -> list[str]:
 
 
 def _all(outline: Outline) -> Iterator[_Annotation]:
-    for finding in outline.alerts:
-        diagnostic = finding.diagnostic
-        yield _Annotation(
-            _LEVELS[finding.severity], _text(diagnostic), diagnostic.location, "driftgate"
-        )
+    yield from _of_findings(outline.alerts, "driftgate")
     # Every failing case gets one annotation before any gets a second.
     by_case = [list(_of_case(case, outline.name(case.key))) for case in outline.failures]
     yield from (first for of_case in by_case for first in of_case[:1])
-    for title, findings in ("Gate weakened", outline.gate_changes), ("driftgate", outline.notices):
-        for finding in findings:
-            diagnostic = finding.diagnostic
-            yield _Annotation(
-                _LEVELS[finding.severity], _text(diagnostic), diagnostic.location, title
-            )
+    yield from _of_findings(outline.gate_changes, "Gate weakened")
+    yield from _of_findings(outline.notices, "driftgate")
     yield from (later for of_case in by_case for later in of_case[1:])
     if new := outline.cases[NEW]:
         text = f"{plural(len(new), 'case')} passed with no baseline to compare with"
         yield _Annotation("notice", text, new[0].location, "New cases")
+
+
+def _of_findings(findings: Sequence[Finding], title: str) -> Iterator[_Annotation]:
+    for finding in findings:
+        diagnostic = finding.diagnostic
+        yield _Annotation(_LEVELS[finding.severity], _text(diagnostic), diagnostic.location, title)
 
 
 def _of_case(case: CaseResult, name: str) -> Iterator[_Annotation]:

@@ -44,7 +44,7 @@ PASSED = Group("passed", "Passed", "passed", "pass", "✓")
 GROUPS = (REGRESSED, UNJUDGED, NEW, FLAKY, KNOWN, PASSED)
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     """Something to do next, and exactly what to type."""
 
     title: str
@@ -160,19 +160,19 @@ class Outline:
         return command and f"{command} --case {shlex.quote(name)}"
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[NextStep]:
         commands = self.run.commands
         steps = []
         if self.run.verdict != "pass" and self.run.cases and commands.reproduce:
             one = self.reproduce(self.failures[0]) if len(self.failures) == 1 else None
             lines = filter(None, (commands.download, one or commands.reproduce))
-            steps.append(Step("Reproduce", "\n".join(lines)))
+            steps.append(NextStep("Reproduce", "\n".join(lines)))
         if purpose := self._what_accepting_does():
             if commands.accept_comment:
-                steps.append(Step(f"{purpose}, comment", commands.accept_comment))
+                steps.append(NextStep(f"{purpose}, comment", commands.accept_comment))
             if commands.accept:
                 title = "Or, in a shell" if commands.accept_comment else purpose
-                steps.append(Step(title, commands.accept))
+                steps.append(NextStep(title, commands.accept))
         return steps
 
     @property

@@ -18,17 +18,11 @@ _FILTERS = (
     formats.clip,
     formats.first_lines,
     formats.last_lines,
-    formats.duration,
-    formats.duration_change,
     formats.metric_value,
     formats.moment,
     formats.money,
-    formats.money_change,
     formats.one_line,
-    formats.percent,
     formats.plural,
-    formats.score,
-    formats.short_commit,
 )
 
 

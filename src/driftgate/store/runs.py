@@ -82,7 +82,7 @@ class LocalRuns:
             return _unpack(rows[0][0]) if rows else None
 
     def find(self, run_id: str) -> tuple[RunResult, CaseResult] | None:
-        """The try of a case that has this run id."""
+        """The case that has this run id, and the run that it was part of."""
         for (number,) in self._read("SELECT id FROM runs WHERE instr(run_ids, ?)", f" {run_id} "):
             if run := self.get(number):
                 return next(((run, case) for case in run.cases if case.run_id == run_id), None)

@@ -14,9 +14,9 @@ from driftgate.app.ci.subject import find_subject
 from driftgate.app.ci.viewpoint import earlier_viewpoint, viewpoint_of
 from driftgate.app.settings import now
 from driftgate.clients.github import Pull
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Blessing, Entry, Version
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.model.wording import listed
 from driftgate.report.escaping import markdown_text
 from driftgate.report.listings import version_summary
 

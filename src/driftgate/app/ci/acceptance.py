@@ -8,11 +8,11 @@ from driftgate.app.bundle import Bundle
 from driftgate.app.entries import entry_for, is_unchanged
 from driftgate.app.plan import named_keys
 from driftgate.compare.choice import add_acceptances
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Entry
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.model.results import CaseResult, RunResult
 from driftgate.model.snapshot import CaseKey, Definition
+from driftgate.model.wording import listed
 
 UPDATE_THE_BRANCH = "update the pull request from its base, review the new result, and accept again"
 

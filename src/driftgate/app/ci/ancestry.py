@@ -15,10 +15,10 @@ from driftgate.compare.lineage import (
     joins,
     walk_first_parents,
 )
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import VersionInfo
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.snapshot import CaseKey
+from driftgate.model.wording import listed
 
 _MOST_HISTORY_REQUESTS = 20
 _NO_SUCH_COMMIT = (404, 422)

@@ -11,13 +11,13 @@ from driftgate.app.ci.step import Outcome, Step
 from driftgate.app.ci.subject import Subject, find_subject
 from driftgate.app.ci.viewpoint import viewpoint_of
 from driftgate.app.entries import entry_for, refuse_unblessable
-from driftgate.app.gate import cannot_judge_findings, run_gate, with_findings
+from driftgate.app.gate import run_gate, with_findings
 from driftgate.app.history import add_restored, find_version
 from driftgate.app.plan import plan_run
 from driftgate.app.settings import now
-from driftgate.compare.weakening import listed
 from driftgate.model.baselines import Blessing, Entry, Version, VersionKind
-from driftgate.model.diagnostics import CannotJudge, cannot_judge
+from driftgate.model.diagnostics import CannotJudge, cannot_judge, cannot_judge_findings
+from driftgate.model.wording import listed
 from driftgate.report.escaping import markdown_text
 from driftgate.report.listings import version_summary
 

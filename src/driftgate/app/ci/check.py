@@ -11,11 +11,11 @@ from driftgate.app.ci.subject import Subject, event_context, find_subject
 from driftgate.app.ci.upkeep import keep_run
 from driftgate.app.ci.viewpoint import viewpoint_of
 from driftgate.app.crash import diagnostics_of
-from driftgate.app.gate import Earlier, cannot_judge_findings, run_gate, unjudged, with_findings
+from driftgate.app.gate import Earlier, run_gate, unjudged, with_findings
 from driftgate.app.merge import merge
 from driftgate.app.plan import plan_run
 from driftgate.model.baselines import Basis
-from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding, cannot_judge_findings
 from driftgate.model.results import RunContext
 from driftgate.report.listings import version_summary
 
@@ -31,7 +31,7 @@ def check(step: Step) -> Outcome:
         earlier = _accepted_results(step, view, basis, subject.context)
         bundle = run_gate(plan, basis, settings, subject.context, step.host, earlier=earlier)
     except Exception as error:
-        return publish_failure(step, error)
+        return _publish_failure(step, error)
     if subject.is_branch_tip and not settings.shard:
         return _keep_and_publish(step, subject, view, bundle)
     return publish(step, bundle)
@@ -43,11 +43,11 @@ def merge_shards(step: Step) -> Outcome:
         bundle = merge(shard_bundles(step))
         view = viewpoint_of(step, subject, ()) if subject.is_branch_tip else None
     except Exception as error:
-        return publish_failure(step, error)
+        return _publish_failure(step, error)
     return _keep_and_publish(step, subject, view, bundle) if view else publish(step, bundle)
 
 
-def publish_failure(step: Step, error: Exception) -> Outcome:
+def _publish_failure(step: Step, error: Exception) -> Outcome:
     """A comment that stayed green over a run that broke would be a false green."""
     failure = CannotJudge(*diagnostics_of(error))
     return publish(step, unjudged(failure, step.settings.run, event_context(step), step.host))
