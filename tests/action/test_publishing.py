@@ -23,6 +23,9 @@ def test_a_run_that_cannot_start_does_not_leave_a_green_comment(hub, first):
     pr = hub.open_pull("typo", {"README.md": "Hello\n"})
     pr.run.execute(expect=0)
 
+    pr.run.rerun().execute({"parallel": "many"}, expect=2)
+    assert "many" in gate_comment(pr) and "✅" not in gate_comment(pr)
+
     step = pr.push(suite(extra="treshold: 1\n")).execute(expect=2)
 
     assert (step.annotations[0].file, step.annotations[0].line) == ("evals/shop.yaml", 11)

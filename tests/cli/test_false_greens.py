@@ -119,3 +119,35 @@ def test_runs_of_another_tree_are_not_taken_for_this_one(project):
     project.write("prompt.txt", "new")
     project.run("run", "--shard", "2/2", "--out", "two", expect=0)
     assert "uncommitted work differs" in project.run("merge", "one", "two", expect=2).output
+
+
+def test_what_was_not_seen_is_neither_free_nor_free_of_tool_calls(project):
+    uncounted = {"choices": [{"message": {"content": "Hi"}, "finish_reason": "stop"}]}
+    with ModelServer(lambda body: Reply(body=json.dumps(uncounted).encode())) as model:
+        priced = {"config": {"price": {"input": 1, "output": 1}}, "assertions": [{"cost_max": 1}]}
+        nodes = {
+            "model": {"agent": "llm://gpt-4o-mini", "outputs": ["x"], **priced},
+            "service": {"agent": f"{model.url}/answer", "outputs": ["x"]},
+        }
+        project.write("flow.yaml", json.dumps({"name": "flow", "nodes": nodes}))
+        never = {"type": "tool_called", "name": "refund", "times": 0, "node": "service"}
+        suite = {
+            "name": "s",
+            "workflow": "../flow.yaml",
+            "cases": [{"id": "a", "asserts": [never]}],
+        }
+        project.write("evals/s.yaml", json.dumps(suite))
+        results = project.run("run", "--json", env=model.env, expect=1).cases["a"]["assert_results"]
+
+    statuses = {result["type"]: result["status"] for result in results}
+    assert statuses == {"tool_called": "error", "node_assertion": "error"}
+
+
+def test_a_run_that_cannot_start_leaves_no_pass_behind(project):
+    write_suite(project, "local://echo", "a")
+    project.commit()
+    project.run("run", "--out", "out", expect=0)
+    project.write(".git/index", "damaged")
+
+    assert "`git status` fails" in project.run("run", "--out", "out", expect=2).output
+    assert not (project.path / "out/results.json").exists()

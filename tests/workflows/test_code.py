@@ -26,7 +26,7 @@ def test_a_function_with_no_model_traffic_has_no_cost(flow):
     flow.write("app.py", "async def answer(q):\n    print('thinking')\n    return {'got': q}\n")
     run = flow.agent("python://app:answer", {"q": "007"})
     assert (values(run), run.log) == ({"agent": {"got": "007"}}, "thinking\n")
-    assert (run.cost, run.tools_observed) == (None, False)
+    assert (run.cost, bool(run.observed)) == (None, False)
 
 
 def test_cost_tool_calls_and_latency_come_from_the_traffic(flow, model, tmp_path):
@@ -35,7 +35,7 @@ def test_cost_tool_calls_and_latency_come_from_the_traffic(flow, model, tmp_path
     recording = Tape(flow.redactor, record=True)
     live = flow.agent("python://app:answer", {"question": "?"}, tape=recording)
     assert [(call.name, call.args) for call in live.tool_calls] == [("find_order", {"id": 7})]
-    assert live.tools_observed
+    assert live.observed
     assert live.cost == flow.session.spend > 0
 
     turns = json.loads(recording.dump())

@@ -21,7 +21,7 @@ def test_artifacts_arrive_in_depends_on_order(flow):
         ("b", False),
         ("end", True),
     ]
-    assert (run.status, run.error, run.cost, run.tools_observed) == ("completed", None, 0.0, False)
+    assert (run.status, run.error, run.cost, bool(run.observed)) == ("completed", None, 0.0, False)
 
 
 def test_a_chain_starts_no_thread(flow, monkeypatch):

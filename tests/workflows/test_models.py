@@ -35,7 +35,7 @@ def test_the_message_holds_inputs_then_artifacts(flow, model):
         },
     ]
     assert model.requests[0]["temperature"] == 0
-    assert (values(run)["b"], run.tools_observed) == ("done", True)
+    assert (values(run)["b"], bool(run.observed)) == ("done", True)
     assert run.cost == flow.session.spend > 0
 
 

@@ -14,7 +14,7 @@ def test_inputs_are_posted_with_headers_and_a_json_reply_is_parsed(flow, service
     run = flow.agent({"agent": f"{service.url}/ask?v=2", "config": config}, {"q": "café"})
     (request,) = service.requests
     assert (request.path, request.headers["Authorization"]) == ("/ask?v=2", "Bearer shop-token-123")
-    assert (values(run), run.cost, run.tools_observed) == ({"agent": {"q": "café"}}, None, False)
+    assert (values(run), run.cost, bool(run.observed)) == ({"agent": {"q": "café"}}, None, False)
 
 
 def test_a_price_of_zero_says_that_a_node_is_free(flow, service):

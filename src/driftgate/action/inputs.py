@@ -3,6 +3,7 @@
 import math
 import posixpath
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from driftgate.app.checkout import gate_name
@@ -70,7 +71,7 @@ class Inputs:
         )
         return StepSettings(
             run,
-            gate=gate_name(self.text("name") or posixpath.normpath(self.text("working-directory"))),
+            gate=self._gate(),
             store=self.text("store"),
             comment=self._flag("comment"),
             image=self.text("image"),
@@ -79,6 +80,14 @@ class Inputs:
             sha=self.text("sha"),
             restore=self.text("restore"),
         )
+
+    def enough_to_report(self) -> StepSettings:
+        """For a step whose inputs cannot all be read."""
+        comment = self.text("comment").lower() != "false"
+        return replace(Inputs({}).settings(), gate=self._gate(), comment=comment)
+
+    def _gate(self) -> str:
+        return gate_name(self.text("name") or posixpath.normpath(self.text("working-directory")))
 
     def _given(self, name: str) -> str | None:
         return self._environment.get(f"INPUT_{name.upper()}")

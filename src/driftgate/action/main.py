@@ -2,20 +2,22 @@
 
 import os
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from driftgate.action.inputs import Inputs
 from driftgate.action.outputs import failure, hand_over
 from driftgate.app.ci.accept import accept
 from driftgate.app.ci.bless import bless_branch
-from driftgate.app.ci.check import check, merge_shards
+from driftgate.app.ci.check import check, merge_shards, publish_failure
 from driftgate.app.ci.request import request_acceptance
 from driftgate.app.ci.step import Outcome, Step
 from driftgate.app.ci.subject import BRANCH_EVENTS
 from driftgate.app.crash import diagnostics_of
 from driftgate.app.settings import Host
 from driftgate.clients.actions import Job
-from driftgate.model.diagnostics import cannot_judge
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.model.redaction import Redactor
 from driftgate.model.results import EXIT_CODES
 from driftgate.report.escaping import log_text
@@ -24,19 +26,28 @@ from driftgate.spec.dotenv import with_dotenv
 
 def run_action() -> int:
     inputs, redactor = Inputs(os.environ), Redactor(os.environ)
-    step = None
+    job = step = None
     try:
         job = Job.from_environment(os.environ, inputs.text("github-token"))
         if job.event_name != "issue_comment":  # whose job checks nothing out
             _enter(job.workspace, inputs.text("working-directory"))
-        step = Step(job, inputs.settings(), _host(redactor))
+        step = Step(job, inputs.settings(), _host(with_dotenv(os.environ, Path()), redactor))
         outcome = _dispatch(inputs.choice("command", "run", "bless", "merge"), step)
     except Exception as error:
         outcome = failure(redactor.apply(diagnostics_of(error)))
+        if job and _has_a_comment(job, inputs):
+            step = Step(job, inputs.enough_to_report(), _host(os.environ, redactor))
+            with suppress(CannotJudge):  # the log tells the first cause either way
+                outcome = publish_failure(step, error)
     warnings = step.take_warnings() if step else []
-    folder = os.path.relpath(Path.cwd(), step.job.workspace.resolve()) if step else "."
+    folder = os.path.relpath(Path.cwd(), job.workspace.resolve()) if job else "."
     hand_over(outcome, warnings, folder, os.environ)
     return EXIT_CODES[outcome.verdict]
+
+
+def _has_a_comment(job: Job, inputs: Inputs) -> bool:
+    is_the_gate = inputs.text("command").lower() != "bless" and not inputs.text("shard")
+    return job.event_name == "pull_request" and is_the_gate
 
 
 def _enter(workspace: Path, folder: str) -> None:
@@ -49,8 +60,7 @@ def _enter(workspace: Path, folder: str) -> None:
         ) from None
 
 
-def _host(redactor: Redactor) -> Host:
-    environment = with_dotenv(os.environ, Path())
+def _host(environment: Mapping[str, str], redactor: Redactor) -> Host:
     redactor.add_from(environment)
 
     def announce(message: str) -> None:

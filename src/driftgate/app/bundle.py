@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -69,6 +70,14 @@ def bundle_paths(folder: Path | None) -> list[Path]:
     """Not the whole folder: with `--out .`, that would hide every uncommitted change."""
     names = (RESULTS, REPORT, TRAFFIC, _SUMMARY, _JUNIT, _MANIFEST, _RUN, _BASIS)
     return [folder / name for name in names] if folder else []
+
+
+def withdraw_verdict(folder: Path | None) -> None:
+    """A run that stops early must not leave an older run's pass behind."""
+    for path in bundle_paths(folder):
+        if path.name != TRAFFIC:  # which this run may be about to replay
+            with suppress(OSError):  # writing the new one will say why
+                path.unlink()
 
 
 def write_bundle(files: Mapping[str, bytes], folder: Path) -> None:

@@ -24,7 +24,8 @@ class Evidence:
     snapshot: Snapshot
     crashed: bool
     """The run has an error. Without one, a node can only have failed its own assertions."""
-    tools_observed: bool
+    observed: frozenset[str]
+    """The nodes whose model calls were seen."""
     baseline: Snapshot | None
 
 
@@ -111,7 +112,7 @@ def _content(outputs: Sequence[Json]) -> str:
 
 
 def _tool_calls(name: str | None, evidence: Evidence) -> list[ToolCall]:
-    if not evidence.tools_observed:
+    if not (name in evidence.observed if name else evidence.observed):
         raise Uncheckable(
             "tool calls cannot be checked, because no model call of this agent was seen; "
             "its client must take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL"

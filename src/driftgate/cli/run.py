@@ -60,6 +60,7 @@ def run(paths: tuple[str, ...], **flags: Any) -> None:
     """
     from pathlib import Path
 
+    from driftgate.app.bundle import withdraw_verdict
     from driftgate.app.laptop import Laptop
     from driftgate.app.plan import NotASuite
     from driftgate.app.run import run_here
@@ -69,6 +70,7 @@ def run(paths: tuple[str, ...], **flags: Any) -> None:
     if flags["replay"] and flags["record"]:
         raise click.UsageError("give only one of --replay and --record")
     out = Path(flags["out"]) if flags["out"] else None
+    withdraw_verdict(out)
     settings = RunSettings(
         paths=paths,
         cases=flags["cases"],

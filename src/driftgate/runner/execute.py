@@ -22,7 +22,8 @@ class WorkflowRun:
     status: RunStatus
     nodes: tuple[NodeRun, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
-    tools_observed: bool = False
+    observed: frozenset[str] = frozenset()
+    """The nodes whose model calls were seen."""
     """False when no model traffic was seen, so that a tool assert is an error."""
     cost: float | None = 0.0
     latency_ms: int = 0
@@ -79,7 +80,7 @@ def _sum_up(passes: Sequence[Pass], ledger: Ledger) -> WorkflowRun:
         status,
         nodes=_with_all_passes(final, every),
         tool_calls=tuple(call for result in every for call in result.tool_calls),
-        tools_observed=any(result.saw_model for result in every),
+        observed=frozenset(one.run.id.partition("::")[0] for one in every if one.saw_model),
         cost=total(result.run.cost for result in every),
         latency_ms=sum(result.run.latency_ms for result in every),
         asserts=asserts,

@@ -154,6 +154,11 @@ def _cost(work: Work, calls: Sequence[Metered]) -> float | None:
         return float(sum(work.reported_costs))
     if price and (calls or price.input == price.output == 0):
         used = [call.usage for call in calls]
+        uncounted = any(
+            one.cost is None and not (one.input_tokens or one.output_tokens) for one in used
+        )
+        if uncounted and (price.input or price.output):
+            return None
         return (
             sum(price.input * one.input_tokens + price.output * one.output_tokens for one in used)
             / 1e6

@@ -22,7 +22,7 @@ def attempt_case(
     deadline = time.monotonic() + runtime.timeout_s
     run = run_workflow(workflow, definition.inputs, runtime)
     snapshot = run.snapshot(definition)
-    evidence = Evidence(snapshot, run.error is not None, run.tools_observed, runtime.baseline)
+    evidence = Evidence(snapshot, run.error is not None, run.observed, runtime.baseline)
     results = check_case(
         asserts, evidence, session=runtime.session, timeout_s=deadline - time.monotonic()
     )

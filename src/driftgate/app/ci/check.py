@@ -31,7 +31,7 @@ def check(step: Step) -> Outcome:
         earlier = _accepted_results(step, view, basis, subject.context)
         bundle = run_gate(plan, basis, settings, subject.context, step.host, earlier=earlier)
     except Exception as error:
-        return _publish_failure(step, error)
+        return publish_failure(step, error)
     if subject.is_branch_tip and not settings.shard:
         return _keep_and_publish(step, subject, view, bundle)
     return publish(step, bundle)
@@ -43,11 +43,11 @@ def merge_shards(step: Step) -> Outcome:
         bundle = merge(shard_bundles(step))
         view = viewpoint_of(step, subject, ()) if subject.is_branch_tip else None
     except Exception as error:
-        return _publish_failure(step, error)
+        return publish_failure(step, error)
     return _keep_and_publish(step, subject, view, bundle) if view else publish(step, bundle)
 
 
-def _publish_failure(step: Step, error: Exception) -> Outcome:
+def publish_failure(step: Step, error: Exception) -> Outcome:
     """A comment that stayed green over a run that broke would be a false green."""
     failure = CannotJudge(*diagnostics_of(error))
     return publish(step, unjudged(failure, step.settings.run, event_context(step), step.host))
