@@ -156,6 +156,7 @@ def test_a_strict_gate_gets_baselines_only_from_people(hub):
     assert accept(hub, pr)[-1].code == 0
 
 
+@pytest.mark.optin
 def test_a_release_branch_keeps_its_own_acceptances(hub, first):
     hub.push("release", {"VERSION": "1\n"})
     pr = hub.open_pull("stricter", suite(refund=NEW_REFUND), base="release")
@@ -170,6 +171,7 @@ def test_a_release_branch_keeps_its_own_acceptances(hub, first):
     hub.open_pull("on-main", suite(refund=NEW_REFUND)).run.execute(expect=1)
 
 
+@pytest.mark.optin
 def test_a_new_known_failure_is_a_change_of_the_gate_that_can_be_accepted(hub, first):
     hub.inputs["weakened"] = "fail"
     files = suite(topics=["refund", "shipping", "idiot"], extra="known_failing: [idiot]\n")
@@ -205,6 +207,7 @@ def test_accepting_into_another_store_than_the_gates_is_refused(hub, pr):
     assert "the gate's `store`" in step.errors[0]
 
 
+@pytest.mark.optin
 def test_a_stacked_pull_request_is_not_blamed_for_what_was_accepted_below_it(hub, pr):
     accept(hub, pr)
     above = hub.open_pull("slower", suite(NEW_REFUND, NEW_SHIPPING), base=pr.branch)
@@ -214,6 +217,7 @@ def test_a_stacked_pull_request_is_not_blamed_for_what_was_accepted_below_it(hub
     hub.dispatch(ref=pr.branch).execute(expect=2)
 
 
+@pytest.mark.optin
 def test_an_acceptance_that_a_force_push_took_away_is_named(hub, pr):
     before = hub.tip("main")
     version = accept(hub, pr)[0].outputs["baseline-version"]

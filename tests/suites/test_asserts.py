@@ -23,7 +23,8 @@ def gave(*outputs, node="agent", **fields):
 
 
 def check(written, *nodes, calls=(), crashed=False, observed=True, baseline=None, session=None):
-    evidence = Evidence(snapshot(*nodes, calls=calls), crashed, observed, baseline)
+    seen = frozenset(["agent", *(call.node.partition("::")[0] for call in calls)] * observed)
+    evidence = Evidence(snapshot(*nodes, calls=calls), crashed, seen, baseline)
     asserts = [(ASSERT.validate_python(written), HERE)]
     (result,) = check_case(asserts, evidence, session=session, timeout_s=60)
     assert (result.index, result.type, result.location) == (0, written["type"], HERE)
