@@ -64,6 +64,7 @@ def test_requests_that_are_refused_say_why_on_the_pull_request(hub, pr):
     assert len(hub.caches) == saved
 
 
+@pytest.mark.optin
 def test_a_comment_as_people_type_it_accepts_only_the_cases_it_names(hub, first):
     pr = hub.open_pull("both", suite(NEW_REFUND, NEW_SHIPPING))
     pr.run.execute(expect=1)
@@ -104,6 +105,7 @@ def test_the_second_of_two_to_merge_has_to_accept_again(hub, pr):
     second.merge("merge").execute(expect=0)
 
 
+@pytest.mark.optin
 def test_a_check_against_a_baseline_that_has_since_moved_is_not_accepted(hub, pr):
     hub.push("main", suite(refund=THIRD_REFUND))
     hub.dispatch().execute(expect=0)
@@ -127,6 +129,7 @@ def test_accepted_pull_requests_stay_green_in_a_merge_queue(hub, pr):
     assert hub.land_queue().execute(expect=0).warnings == []
 
 
+@pytest.mark.optin
 def test_a_closed_pull_request_leaves_no_trace_on_its_base(hub, pr):
     accept(hub, pr)
     pr.close()
@@ -134,6 +137,7 @@ def test_a_closed_pull_request_leaves_no_trace_on_its_base(hub, pr):
     hub.push("main", suite(refund=NEW_REFUND)).execute(expect=1)
 
 
+@pytest.mark.optin
 def test_a_removed_case_blocks_until_accepted_when_weakening_fails(hub, first):
     hub.inputs["weakened"] = "fail"
     pr = hub.open_pull("fewer", suite(topics=["refund"]))
@@ -143,6 +147,7 @@ def test_a_removed_case_blocks_until_accepted_when_weakening_fails(hub, first):
     assert pr.merge("squash").execute(expect=0).warnings == []
 
 
+@pytest.mark.optin
 def test_a_strict_gate_gets_baselines_only_from_people(hub):
     hub.inputs["strict-baseline"] = True
     run = hub.push("main", suite())
@@ -190,6 +195,7 @@ def test_a_case_that_comes_back_after_its_removal_was_accepted_is_compared(hub, 
     assert verdicts(pr.push(suite(shipping=NEW_SHIPPING)).execute(expect=1))["shipping"] == "fail"
 
 
+@pytest.mark.optin
 def test_results_that_came_after_the_request_are_not_the_ones_accepted(hub, model, pr):
     pr.comment(f"/driftgate accept {pr.head}").execute(expect=0)
     model.answer = lambda body: "Go away"
@@ -201,6 +207,7 @@ def test_results_that_came_after_the_request_are_not_the_ones_accepted(hub, mode
     assert pr.push({"README.md": "More\n"}).execute(expect=1).outputs["failed"] == "2"
 
 
+@pytest.mark.optin
 def test_accepting_into_another_store_than_the_gates_is_refused(hub, pr):
     step = hub.dispatch({"pr": pr.number}).execute({"store": "elsewhere.db"}, expect=2)
 

@@ -2,6 +2,8 @@
 
 import zlib
 
+import pytest
+
 from tests.action.shop import NEW_REFUND, accept, answer, gate_comment, suite, verdicts
 from tests.support.process import DUMMY_KEY, Project
 
@@ -113,6 +115,7 @@ def test_two_thousand_regressions_fit_and_stay_text(hub):
         assert page.count("<details") == page.count("</details>")
 
 
+@pytest.mark.optin
 def test_each_gate_of_a_monorepo_has_its_own_baselines_and_comment(hub):
     def under(folder, files):
         return {f"{folder}/{name}": text for name, text in files.items()}

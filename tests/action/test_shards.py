@@ -1,3 +1,5 @@
+import pytest
+
 from tests.action.shop import NEW_REFUND, accept, gate_comment, suite, verdicts
 
 TOPICS = ["refund", "shipping", "gifts", "hours", "sizes"]
@@ -23,6 +25,7 @@ def test_shards_are_judged_saved_and_accepted_as_one_run(hub, model):
     assert len(model.requests) == calls and "✅" in gate_comment(pr)
 
 
+@pytest.mark.optin
 def test_a_missing_shard_is_never_green(hub, first):
     pr = hub.open_pull("docs", {"README.md": "Hello\n"})
 
