@@ -13,10 +13,9 @@ from driftgate.app.ci.bless import bless_branch
 from driftgate.app.ci.check import check, merge_shards, publish_failure
 from driftgate.app.ci.request import request_acceptance
 from driftgate.app.ci.step import Outcome, Step
-from driftgate.app.ci.subject import BRANCH_EVENTS
 from driftgate.app.crash import diagnostics_of
 from driftgate.app.settings import Host
-from driftgate.clients.actions import Job
+from driftgate.clients.actions import BRANCH_EVENTS, Job
 from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.model.redaction import Redactor
 from driftgate.model.results import EXIT_CODES

@@ -10,6 +10,9 @@ from urllib.parse import urlsplit
 from driftgate.model.diagnostics import CannotJudge, Diagnostic, Location, cannot_judge
 from driftgate.model.values import Json
 
+BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+"""Those that may write baselines, and so the only ones whose backups are trusted."""
+
 _QUEUE_REF = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-([0-9]+)-[0-9a-f]+")
 _RUN_AS_A_STEP = "run driftgate as a `uses:` step of a workflow; elsewhere, use `driftgate run`"
 

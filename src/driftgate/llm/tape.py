@@ -116,12 +116,7 @@ class Tape:
         """Replaces the file in one step, so an interrupted save leaves the old one whole.
         With `replacing`, the file's other cases keep their turns."""
         refuse_to_overwrite(path)
-        others: dict[CaseKey, list[bytes]] = defaultdict(list)
-        for turn in load_fixture(path) if replacing is not None and path.is_file() else ():
-            if turn.case and (key := CaseKey(turn.case.suite, turn.case.id)) not in (
-                replacing or ()
-            ):
-                others[key].append(encode_turn(turn))
+        others = {} if replacing is None else _turns_of_other_cases(path, replacing)
         target = path.resolve()
         draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
         try:
@@ -188,6 +183,14 @@ def join_fixtures(parts: Iterable[bytes]) -> bytes:
     ]
     turns.sort(key=lambda pair: (pair[0].suite, pair[0].id))
     return b"".join(fixture_chunks(encoded for _, encoded in turns))
+
+
+def _turns_of_other_cases(path: Path, cases: Collection[CaseKey]) -> dict[CaseKey, list[bytes]]:
+    others: dict[CaseKey, list[bytes]] = defaultdict(list)
+    for turn in load_fixture(path) if path.is_file() else ():
+        if turn.case and (key := CaseKey(turn.case.suite, turn.case.id)) not in cases:
+            others[key].append(encode_turn(turn))
+    return others
 
 
 def refuse_to_overwrite(path: Path) -> None:

@@ -110,6 +110,11 @@ class CaseResult:
         return self.attempt.snapshot.definition
 
     @property
+    def former_key(self) -> CaseKey:
+        """Its own, unless it was renamed."""
+        return self.baseline.key if self.baseline else self.key
+
+    @property
     def passed(self) -> bool:
         return self.verdict in ("pass", "no_baseline")
 

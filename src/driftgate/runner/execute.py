@@ -23,8 +23,7 @@ class WorkflowRun:
     nodes: tuple[NodeRun, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     observed: frozenset[str] = frozenset()
-    """The nodes whose model calls were seen."""
-    """False when no model traffic was seen, so that a tool assert is an error."""
+    """The nodes whose model calls were seen. A tool assert on any other is an error."""
     cost: float | None = 0.0
     latency_ms: int = 0
     asserts: tuple[AssertResult, ...] = ()

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from driftgate.clients.actions import BRANCH_EVENTS
 from driftgate.clients.archive import read_zip, zip_files
 from driftgate.clients.artifacts import ArtifactService
 from driftgate.clients.github import Artifact, GitHub
@@ -13,7 +14,6 @@ from driftgate.model.values import content_id
 from driftgate.store.database import Database
 
 MAX_AGE = timedelta(days=30)
-TRUSTED_EVENTS = ("push", "schedule", "workflow_dispatch")
 _FILE = "driftgate.db"
 
 
@@ -72,7 +72,7 @@ class Backups:
         """Any run can upload an artifact of any name, and a fork's branch can have any name."""
         if artifact.from_fork or artifact.head_branch != branch:
             return False
-        return self._github.run(artifact.run_id).event in TRUSTED_EVENTS
+        return self._github.run(artifact.run_id).event in BRANCH_EVENTS
 
     def _download(self, artifact: Artifact) -> bytes:
         files = read_zip(self._github.download_artifact(artifact.id), _origin(artifact))

@@ -9,7 +9,7 @@ from driftgate.app.ci.acceptance import UPDATE_THE_BRANCH, entries_to_accept
 from driftgate.app.ci.bundles import CheckResults, artifact_name, results_of_check
 from driftgate.app.ci.publish import or_warn
 from driftgate.app.ci.request import answering, refuse_unless_head, requested_at, requester
-from driftgate.app.ci.step import Outcome, Step
+from driftgate.app.ci.step import Outcome, Step, done_summary
 from driftgate.app.ci.subject import find_subject
 from driftgate.app.ci.viewpoint import earlier_viewpoint, viewpoint_of
 from driftgate.app.settings import now
@@ -28,10 +28,9 @@ def accept(step: Step, pr: int) -> Outcome:
     pull = step.github.pull(pr)
     with answering(step, pr):
         version, notice = _accept(step, pull)
-    text = f"{markdown_text(notice)}\n"
     with or_warn(step):
-        step.github.post_comment(pr, text)
-    summary = f"### ✅ driftgate\n\n{text}"
+        step.github.post_comment(pr, f"{markdown_text(notice)}\n")
+    summary = done_summary(notice)
     return Outcome("pass", summary, notice=notice, version_id=version.id if version else None)
 
 

@@ -58,22 +58,17 @@ def _in_question(bundle: Bundle) -> Iterator[CaseKey]:
             yield from (CaseKey(finding.details["suite"], id) for id in finding.details["case_ids"])
     declined = {suite.name for suite in run.suites if suite.paired and suite.paired.declined}
     for case in run.cases:
-        is_edited = _former_key(case) != case.key or _expected(bundle, case) != case.definition
+        is_edited = case.former_key != case.key or _expected(bundle, case) != case.definition
         if case.verdict != "pass" or is_edited or (case.flaky and case.key.suite in declined):
             yield case.key
 
 
-def _former_key(case: CaseResult) -> CaseKey:
-    return case.baseline.key if case.baseline else case.key
-
-
 def _expected(bundle: Bundle, case: CaseResult) -> Definition | None:
-    recorded = bundle.basis.expected_of.get(_former_key(case))
+    recorded = bundle.basis.expected_of.get(case.former_key)
     return recorded.definition if recorded else None
 
 
 def _entries_of(case: CaseResult, expected: Definition | None, base: Viewpoint) -> Iterator[Entry]:
-    former = _former_key(case)
     # The bundle's copy of the baseline is the pull request's word, so the store's is used.
     baseline = base.baseline(case.key)
     # A new case changes the gate only by being listed as a known failure.
@@ -81,5 +76,5 @@ def _entries_of(case: CaseResult, expected: Definition | None, base: Viewpoint) 
     has_changed = not (baseline and is_unchanged(case.attempt.snapshot, baseline.snapshot))
     if (case.attempt.blessable and has_changed) or is_redefined:
         yield entry_for(replace(case, baseline=baseline), base.store.shared.blobs)
-        if former != case.key and case.attempt.blessable:
-            yield Entry(*former)
+        if case.former_key != case.key and case.attempt.blessable:
+            yield Entry(*case.former_key)

@@ -5,20 +5,19 @@ from dataclasses import replace
 from driftgate.app.basis import Viewpoint, read_basis
 from driftgate.app.bundle import Bundle
 from driftgate.app.ci.commands import accept_command
-from driftgate.app.ci.publish import publish
+from driftgate.app.ci.publish import publish, publish_unsaved
 from driftgate.app.ci.pulls import is_base
-from driftgate.app.ci.step import Outcome, Step
+from driftgate.app.ci.step import Outcome, Step, done_summary
 from driftgate.app.ci.subject import Subject, find_subject
 from driftgate.app.ci.viewpoint import viewpoint_of
 from driftgate.app.entries import entry_for, refuse_unblessable
-from driftgate.app.gate import run_gate, with_findings
+from driftgate.app.gate import run_gate
 from driftgate.app.history import add_restored, find_version
 from driftgate.app.plan import plan_run
 from driftgate.app.settings import now
 from driftgate.model.baselines import Blessing, Entry, Version, VersionKind
-from driftgate.model.diagnostics import CannotJudge, cannot_judge, cannot_judge_findings
+from driftgate.model.diagnostics import CannotJudge, cannot_judge
 from driftgate.model.wording import listed
-from driftgate.report.escaping import markdown_text
 from driftgate.report.listings import version_summary
 
 
@@ -33,19 +32,18 @@ def bless_branch(step: Step) -> Outcome:
         version = add_restored(view.store, old, _blessing("restore", step, subject))
         view.store.save()
         notice = f"Restored {old.short_id} on {subject.base_branch}: {version_summary(version)}."
-        return Outcome("pass", _summary(notice), notice=notice, version_id=version.id)
+        return Outcome("pass", done_summary(notice), notice=notice, version_id=version.id)
 
     bundle = _run(step, subject, view)
     try:
         version = _bless(step, subject, view, bundle)
     except CannotJudge as error:
-        findings = step.host.redactor.apply(cannot_judge_findings(error.diagnostics))
-        return publish(step, with_findings(bundle, findings))
+        return publish_unsaved(step, bundle, error)
     outcome = publish(step, bundle)
     notice = f"Blessed {version_summary(version)} on {subject.base_branch}."
     if moved := [case.key.case_id for case in bundle.run.cases if case.verdict == "fail"]:
         notice += f" These no longer fail: {listed(moved)}."
-    summary = _summary(notice)
+    summary = done_summary(notice)
     if outcome.report_url:
         summary += f"\n[What changed against the former baselines]({outcome.report_url})\n"
     return replace(outcome, verdict="pass", summary=summary, notice=notice, version_id=version.id)
@@ -67,9 +65,7 @@ def _bless(step: Step, subject: Subject, view: Viewpoint, bundle: Bundle) -> Ver
     faults = [*run.findings, *(finding for case in run.cases for finding in case.findings)]
     if any(each.severity == "error" and each.kind != "suite_declined" for each in faults):
         raise cannot_judge("nothing was blessed, as the run did not complete")
-    former = [
-        case.baseline.key for case in run.cases if case.baseline and case.baseline.key != case.key
-    ]
+    former = [case.former_key for case in run.cases if case.former_key != case.key]
     entries = [
         *(entry_for(case, database.blobs) for case in run.cases),
         *(Entry(*key) for key in (*run.removed, *former)),
@@ -93,7 +89,3 @@ def _refuse_pull_head(step: Step, branch: str, view: Viewpoint) -> None:
             f"{branch} is the head of #{pull.number}, which would never see this blessing",
             fix=f"accept the pull request's changes instead: `{command}`",
         )
-
-
-def _summary(notice: str) -> str:
-    return f"### ✅ driftgate\n\n{markdown_text(notice)}\n"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from driftgate.app.basis import Viewpoint, read_basis
 from driftgate.app.bundle import Bundle, unzip_bundle
 from driftgate.app.ci.bundles import shard_bundles
-from driftgate.app.ci.publish import publish
+from driftgate.app.ci.publish import publish, publish_unsaved
 from driftgate.app.ci.step import Outcome, Step
 from driftgate.app.ci.subject import Subject, event_context, find_subject
 from driftgate.app.ci.upkeep import keep_run
@@ -15,7 +15,7 @@ from driftgate.app.gate import Earlier, run_gate, unjudged, with_findings
 from driftgate.app.merge import merge
 from driftgate.app.plan import plan_run
 from driftgate.model.baselines import Basis
-from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding, cannot_judge_findings
+from driftgate.model.diagnostics import CannotJudge, Diagnostic, Finding
 from driftgate.model.results import RunContext
 from driftgate.report.listings import version_summary
 
@@ -60,8 +60,7 @@ def _keep_and_publish(step: Step, subject: Subject, view: Viewpoint, bundle: Bun
     try:
         version = keep_run(step, view.store, subject.base_branch, bundle)
     except CannotJudge as error:
-        findings = step.host.redactor.apply(cannot_judge_findings(error.diagnostics))
-        return publish(step, with_findings(bundle, findings))
+        return publish_unsaved(step, bundle, error)
     if not version:
         return publish(step, bundle)
     saved = Diagnostic(f"saved first baselines: {version_summary(version)}")

@@ -10,12 +10,13 @@ from driftgate.app.checkout import OWN_FOLDER, make_own_folder
 from driftgate.app.ci.bundles import artifact_name, bundle_name
 from driftgate.app.ci.commands import next_commands
 from driftgate.app.ci.step import Outcome, Step
+from driftgate.app.gate import with_findings
 from driftgate.clients.actions import GitHubError
 from driftgate.clients.archive import zip_files
+from driftgate.clients.twirp import CONFLICT
+from driftgate.model.diagnostics import CannotJudge, cannot_judge_findings
 from driftgate.model.results import RunResult
 from driftgate.report.markdown import job_summary, pr_comment
-
-_NAME_TAKEN = 409
 
 
 @contextmanager
@@ -23,7 +24,7 @@ def or_warn(step: Step) -> Iterator[None]:
     try:
         yield
     except GitHubError as error:
-        clash = ": give each gate of a workflow its own `name`" * (error.status == _NAME_TAKEN)
+        clash = ": give each gate of a workflow its own `name`" * (error.status == CONFLICT)
         step.warn(f"{error}{clash}")
 
 
@@ -57,6 +58,12 @@ def publish(step: Step, bundle: Bundle) -> Outcome:
         report_url=report_url,
         version_id=run.versions[0].id if run.versions else None,
     )
+
+
+def publish_unsaved(step: Step, bundle: Bundle, error: CannotJudge) -> Outcome:
+    """A run whose cases were judged, but which could not be put in the store."""
+    findings = step.host.redactor.apply(cannot_judge_findings(error.diagnostics))
+    return publish(step, with_findings(bundle, findings))
 
 
 def _keep_comment(step: Step, pr: int, run: RunResult, report_url: str | None) -> None:

@@ -43,8 +43,10 @@ def _is_pending(version: VersionInfo, outcome: PullOutcome | None) -> bool:
 
 def queued_ahead(step: Step, store: Store, subject: Subject, ancestry: Sequence[str]) -> list[int]:
     """In the order that they would merge."""
+    if not subject.is_queued:
+        return []
     unmerged = {v.blessing.pr for v in store.versions() if v.blessing.pr and not v.merged_as}
-    if not (subject.is_queued and unmerged - {subject.context.pr}):
+    if not unmerged - {subject.context.pr}:
         return []
     queue = step.github.merge_queue(subject.base_branch)
     return [queue[commit] for commit in reversed(ancestry) if commit in queue]

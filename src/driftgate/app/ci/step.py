@@ -13,6 +13,7 @@ from driftgate.clients.github import GitHub
 from driftgate.clients.http import HttpClient
 from driftgate.model.diagnostics import Diagnostic
 from driftgate.model.results import RunResult, RunVerdict
+from driftgate.report.escaping import markdown_text
 from driftgate.store.backup import Backups
 from driftgate.store.cache import CacheRemote
 
@@ -48,6 +49,10 @@ class Outcome:
     """Where the bundle is, from the working directory."""
     report_url: str | None = None
     version_id: str | None = None
+
+
+def done_summary(notice: str) -> str:
+    return f"### ✅ driftgate\n\n{markdown_text(notice)}\n"
 
 
 class Step:

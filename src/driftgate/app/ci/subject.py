@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from driftgate.app.ci.step import Step
-from driftgate.clients.actions import queued_pull
+from driftgate.clients.actions import BRANCH_EVENTS, queued_pull
 from driftgate.model.diagnostics import cannot_judge
 from driftgate.model.results import RunContext
 
 PULL_EVENTS = ("pull_request", "merge_group")
-BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
 @dataclass(frozen=True)

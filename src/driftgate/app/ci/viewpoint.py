@@ -1,6 +1,6 @@
 """The store as a job sees it: along the base's history, with acceptances in place."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from driftgate.app.basis import Viewpoint, lost_store, new_store
@@ -8,8 +8,7 @@ from driftgate.app.ci.ancestry import lineage_of, rewritten_away, without_later_
 from driftgate.app.ci.pulls import is_base, learn_of_merges, queued_ahead, stacked_on
 from driftgate.app.ci.step import Step
 from driftgate.app.ci.subject import Subject
-from driftgate.compare.choice import Standing, add_acceptances, counts_at, on_branch
-from driftgate.model.baselines import VersionInfo
+from driftgate.compare.choice import add_acceptances, counts_at, on_branch
 from driftgate.model.diagnostics import Diagnostic, Finding
 from driftgate.model.snapshot import CaseKey
 
@@ -35,8 +34,15 @@ def viewpoint_of(
     if subject.is_branch_tip:
         versions = without_later_firsts(store, versions, lineage.commits)
 
-    view = Viewpoint(store, Standing(store.entries), lineage.commits, records)
-    view = _along(step, view, versions, branch, whole=lineage.whole)
+    standing = on_branch(
+        versions,
+        store.entries,
+        lineage.commits,
+        branch=branch,
+        default_branch=step.job.default_branch,
+        ancestry_is_whole=lineage.whole,
+    )
+    view = Viewpoint(store, standing, lineage.commits, records)
     stack = stacked_on(step, store, branch)
     for pr in filter(None, [*stack, *queued_ahead(step, store, subject, view.ancestry), own]):
         add_acceptances(view.standing, versions, pr, cases)
@@ -53,25 +59,17 @@ def earlier_viewpoint(
 ) -> Viewpoint:
     """From `commit`, which is in the ancestry of `view`."""
     versions = view.store.versions()
-    earlier = replace(view, ancestry=view.ancestry[view.ancestry.index(commit) :])
-    earlier = _along(step, earlier, versions, branch, whole=True)
-    for pr in stacked_on(step, view.store, branch):
-        add_acceptances(earlier.standing, versions, pr, cases)
-    return earlier
-
-
-def _along(
-    step: Step, view: Viewpoint, versions: Sequence[VersionInfo], branch: str, *, whole: bool
-) -> Viewpoint:
+    ancestry = view.ancestry[view.ancestry.index(commit) :]
     standing = on_branch(
         versions,
         view.store.entries,
-        view.ancestry,
+        ancestry,
         branch=branch,
         default_branch=step.job.default_branch,
-        ancestry_is_whole=whole,
     )
-    return replace(view, standing=standing)
+    for pr in stacked_on(step, view.store, branch):
+        add_acceptances(standing, versions, pr, cases)
+    return replace(view, standing=standing, ancestry=ancestry)
 
 
 def _store_findings(
