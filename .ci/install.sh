@@ -29,7 +29,7 @@ need_chromium() {
   elif grep -qs '^ID=debian' /etc/os-release; then
     apt_install chromium fonts-dejavu-core
   else # Ubuntu's package is a snap, and other systems have no apt-get
-    uv run playwright install --with-deps chromium
+    uv run --group test playwright install --with-deps chromium
   fi
 }
 

@@ -1,6 +1,6 @@
 """Times a job's start: the host Action up to its first case, beside building the image.
 
-    uv run python -m benchmarks.cold_start [ROUNDS]
+    uv run --group test python -m benchmarks.cold_start [ROUNDS]
 
 Both start with empty caches, and need a package index. The image's base must be pulled already,
 which a runner would have to do too, so the comparison favours the image.

@@ -18,8 +18,8 @@ from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from pathlib import Path
 
-from driftgate.core.baselines import BaseCase, BaseRun, Blessing, Entry
-from driftgate.core.snapshot import CaseKey
+from driftgate.results.baselines import BaseCase, BaseRun, Blessing, Entry
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.path import PathRemote
 from driftgate.store.runs import LocalRuns
 from driftgate.store.store import Store

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from driftgate.compare.unchanged import breaks, changes
-from driftgate.core.changes import Change
-from driftgate.core.snapshot import Definition, NodeRun, Snapshot
+from driftgate.results.changes import Change
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 
 ROWS = {
     "rewording": ("critical_id8_negation", "mt_sent"),

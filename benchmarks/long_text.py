@@ -13,7 +13,7 @@ from pydoc_data.topics import topics
 from typing import NoReturn
 
 from driftgate.compare.similarity import run_similarity
-from driftgate.core.snapshot import Definition, NodeRun, Snapshot, TextSimilarity
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot, TextSimilarity
 
 MEASURES: tuple[TextSimilarity, ...] = ("difflib", "indel")
 WORDS = (100, 500)

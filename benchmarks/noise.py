@@ -19,13 +19,13 @@ from driftgate.compare.samples.cases import SampledCase
 from driftgate.compare.samples.summary import as_baseline
 from driftgate.compare.statistics import wilson_interval
 from driftgate.core.diagnostics import Location
-from driftgate.core.results import AssertResult, Attempt, CaseResult, RunContext, Sample, Shard
-from driftgate.core.snapshot import CaseKey, Definition, Snapshot
-from driftgate.gate.bundle import Bundle, Manifest
+from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.conclusion import UnconcludedRun, conclude
 from driftgate.gate.merge import merge
-from driftgate.gate.plan import is_in_shard
+from driftgate.gate.planning.plan import is_in_shard
 from driftgate.gate.settings import RunSettings
+from driftgate.results.run import AssertResult, Attempt, CaseResult, RunContext, Sample, Shard
+from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
 TASKS = (0.0,) * 14 + (0.25,) * 12 + (0.5,) * 10 + (0.75,) * 4 + (1.0,) * 10
 """How often each of tau-bench's 50 airline tasks passed in its four published trials of GPT-4o."""

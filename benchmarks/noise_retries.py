@@ -14,16 +14,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from driftgate.compare.statistics import wilson_interval
-from driftgate.core.baselines import BaseCase, BaseState
 from driftgate.core.diagnostics import Location
 from driftgate.core.redaction import Redactor
-from driftgate.core.results import AssertResult, Attempt, CaseResult, RunContext
-from driftgate.core.snapshot import CaseKey, Definition, Snapshot
-from driftgate.gate.bundle import Manifest
-from driftgate.gate.case import CaseRunner
+from driftgate.gate.bundle.contents import Manifest
 from driftgate.gate.conclusion import UnconcludedRun, conclude
 from driftgate.gate.settings import Host, RunSettings
+from driftgate.gate.tries.case import CaseRunner
 from driftgate.llm.gateway import Gateway
+from driftgate.results.baselines import BaseCase, BaseState
+from driftgate.results.run import AssertResult, Attempt, CaseResult, RunContext
+from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 from driftgate.runner.runtime import PlannedCase
 from driftgate.runner.workers.pool import WorkerPool
 

@@ -1,4 +1,4 @@
-"""Makes the README's comment and screenshot: `uv run python -m docs.showcase`.
+"""Makes the README's comment and screenshot: `uv run --group test python -m docs.showcase`.
 
 The real Action gates a shop's support agent, on the tests' stand-ins for GitHub and for a model.
 The scripted model follows its prompt, and like a real one it is sometimes vague.

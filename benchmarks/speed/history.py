@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from benchmarks.speed.workload import answer
-from driftgate.core.baselines import BaseCase, BaseRun, Blessing, Entry
 from driftgate.gate.settings import DEFAULT_STORE
+from driftgate.results.baselines import BaseCase, BaseRun, Blessing, Entry
 from driftgate.store.database import Database
 from driftgate.store.path import PathRemote
 

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from driftgate.harness.api import Harness, LLMError, TurnResult, evaluate
 
 __all__ = ["Harness", "LLMError", "TurnResult", "evaluate"]
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> object:

@@ -5,11 +5,12 @@ import pytest
 from driftgate.baselines.acceptance import entries_to_accept
 from driftgate.baselines.choice import on_branch
 from driftgate.baselines.store_view import StoreView
-from driftgate.core.baselines import BaseCase, BaseState, Blessing, Entry
-from driftgate.core.diagnostics import Diagnostic, Finding, NoVerdict
-from driftgate.core.results import Attempt, Sample, Sampling
-from driftgate.core.snapshot import CaseKey
-from driftgate.gate.bundle import Bundle
+from driftgate.core.diagnostics import Diagnostic, NoVerdict
+from driftgate.gate.bundle.contents import Bundle
+from driftgate.results.baselines import BaseCase, BaseState, Blessing, Entry
+from driftgate.results.findings import Finding
+from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.path import PathRemote
 from driftgate.store.store import Store
 from tests.support.results import case, check, run, snapshot

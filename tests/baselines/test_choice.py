@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftgate.baselines.choice import in_checkout, on_branch
-from driftgate.core.baselines import Blessing, Entry
+from driftgate.results.baselines import Blessing, Entry
 from driftgate.store.database import Database
 
 ANCESTRY = ["c2", "c1", "c0"]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from driftgate.baselines.entries import first_entry
-from driftgate.core.results import Attempt, Sample, Sampling
-from driftgate.core.samples import Count
-from driftgate.core.snapshot import BaselineSamples
+from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.samples import Count
+from driftgate.results.snapshot import BaselineSamples
 from driftgate.store.path import PathRemote
 from driftgate.store.store import Store
 from tests.support.results import case, check, snapshot

@@ -7,7 +7,7 @@ from driftgate.checks.asserts import Checker
 from driftgate.checks.evidence import Evidence
 from driftgate.core import patterns
 from driftgate.core.diagnostics import Location
-from driftgate.core.snapshot import Definition, NodeRun, Snapshot, ToolCall
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot, ToolCall
 from driftgate.spec.assertions import Assert, AssertGroup, NodeAssertion
 from driftgate.spec.case import CaseAssert
 from driftgate.spec.rows import Cell

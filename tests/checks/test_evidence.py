@@ -3,7 +3,7 @@
 import pytest
 
 from driftgate.checks.tools import near_misses
-from driftgate.core.snapshot import ToolCall
+from driftgate.results.snapshot import ToolCall
 from tests.checks.test_asserts import (
     ASSERT,
     at,

@@ -6,8 +6,8 @@ import pytest
 from driftgate.checks.judge import Judge
 from driftgate.checks.outcome import Uncheckable
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
 from driftgate.llm.gateway import Gateway
+from driftgate.results.snapshot import CaseKey
 from tests.checks.test_asserts import check, gave, node_results, snapshot
 from tests.support.model_server import Reply
 from tests.support.process import sealed_environment

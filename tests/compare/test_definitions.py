@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from driftgate.compare.renames import find_renames
 from driftgate.compare.weakening import weakenings
 from driftgate.core.diagnostics import Location
-from driftgate.core.results import Shard
-from driftgate.core.snapshot import CaseKey, Definition, Ignore, Thresholds
-from driftgate.gate.plan import Plan
+from driftgate.gate.planning.plan import Plan
+from driftgate.results.run import Shard
+from driftgate.results.snapshot import CaseKey, Definition, Ignore, Thresholds
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 
 rules = st.lists(st.sampled_from("ab"), max_size=2).map(tuple)

@@ -6,9 +6,9 @@ import pytest
 
 from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
-from driftgate.core.results import Attempt, Sample, Sampling
-from driftgate.core.samples import Count
-from driftgate.core.snapshot import Metric
+from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.samples import Count
+from driftgate.results.snapshot import Metric
 from tests.support.results import case, check, run, snapshot
 
 LABELS = ("a", "b")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftgate.compare.similarity import Unscorable, ignored_too_much, run_similarity
-from driftgate.core.snapshot import Definition, Ignore, NodeRun, Snapshot
+from driftgate.results.snapshot import Definition, Ignore, NodeRun, Snapshot
 
 texts = st.text("abé語 ", min_size=1, max_size=12)
 scalars = st.none() | st.booleans() | st.integers(2, 4) | texts

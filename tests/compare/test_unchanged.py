@@ -2,8 +2,8 @@ import pytest
 
 from driftgate.compare.similarity import Unscorable
 from driftgate.compare.unchanged import breaks, changes
-from driftgate.core.changes import Change
-from driftgate.core.snapshot import Definition, Ignore, NodeRun, Snapshot, ToolCall
+from driftgate.results.changes import Change
+from driftgate.results.snapshot import Definition, Ignore, NodeRun, Snapshot, ToolCall
 
 
 def snapshot(calls=(), ignore=None, **outputs):

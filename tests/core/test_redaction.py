@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.core.codec import encode
-from driftgate.core.diagnostics import Diagnostic, Finding, Location
+from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import Redactor
-from driftgate.core.results import Attempt
+from driftgate.results.codec import encode
+from driftgate.results.findings import Finding
+from driftgate.results.run import Attempt
 from tests.support.rows import snapshot_of
 from tests.support.strategies import json_values
 

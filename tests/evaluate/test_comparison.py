@@ -4,9 +4,9 @@ import pytest
 
 from driftgate.compare.metrics import compare_metrics
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.core.snapshot import Definition, Metric, Snapshot, Subcase
 from driftgate.evaluate.comparison import load_report, with_comparison
 from driftgate.evaluate.render import evaluate_html, evaluate_text
+from driftgate.results.snapshot import Definition, Metric, Snapshot, Subcase
 from driftgate.scripts.metrics import Measurement, as_metric, summarize
 
 

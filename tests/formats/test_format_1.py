@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from driftgate.core.codec import encode
-from driftgate.gate.bundle import read_bundle
+from driftgate.gate.bundle.contents import read_bundle
 from driftgate.llm.replay.fixture import load_fixture
 from driftgate.llm.replay.leia import encode_turn
+from driftgate.results.codec import encode
 from tests.formats.reading import assert_keeps, opened, verdicts
 
 SAMPLES = Path(__file__).with_name("1")

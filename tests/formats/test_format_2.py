@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from driftgate.core.codec import encode
-from driftgate.gate.answers import Answers
-from driftgate.gate.bundle import read_bundle
-from driftgate.gate.bundle_texts import TextReader
+from driftgate.gate.bundle.contents import read_bundle
+from driftgate.gate.bundle.texts import TextReader
+from driftgate.gate.recording.answers import Answers
 from driftgate.llm.replay.fixture import load_fixture
 from driftgate.llm.replay.packing import pack
+from driftgate.results.codec import encode
 from tests.formats.reading import assert_keeps, opened, verdicts
 from tests.formats.write_samples import project_files
 

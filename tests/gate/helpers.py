@@ -1,8 +1,8 @@
 import json
 from collections import Counter
 
-from driftgate.core.baselines import BaseCase, BaseRun
-from driftgate.core.snapshot import CaseKey, Definition
+from driftgate.results.baselines import BaseCase, BaseRun
+from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.path import PathRemote
 from driftgate.store.store import Store
 

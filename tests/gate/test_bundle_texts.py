@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.gate.bundle_texts import TextReader, TextWriter
+from driftgate.gate.bundle.texts import TextReader, TextWriter
 from tests.support.strategies import json_values
 
 texts = st.builds(

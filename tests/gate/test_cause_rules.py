@@ -12,7 +12,7 @@ from driftgate.gate.causes import group_causes
 from driftgate.gate.causes.difference import calls_of, first_difference
 from driftgate.gate.causes.edits import edited
 from driftgate.gate.causes.locate import Locator
-from driftgate.gate.transcripts import transcript_of
+from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.llm.replay.turn import Origin, RawRequest, Turn
 from driftgate.llm.turns import Call, Result
 from tests.support.process import sealed_environment

@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftgate.core.baselines import BaseCase, Baseline, BaseState
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
 from driftgate.core.redaction import Redactor
-from driftgate.core.results import AssertResult, Attempt, RunContext, Shard
-from driftgate.core.snapshot import CaseKey, Definition, NodeRun, Snapshot, Thresholds
 from driftgate.gate.conclusion import conclude
 from driftgate.gate.merge import merge
-from driftgate.gate.plan import Plan
+from driftgate.gate.planning.plan import Plan
 from driftgate.gate.run import Earlier, run_gate
 from driftgate.gate.settings import Host, RunSettings
+from driftgate.results.baselines import BaseCase, Baseline, BaseState
+from driftgate.results.run import AssertResult, Attempt, RunContext, Shard
+from driftgate.results.snapshot import CaseKey, Definition, NodeRun, Snapshot, Thresholds
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 
 cases = st.lists(

@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.gate.bundle import FILE_NAMES
-from driftgate.gate.out_folder import prepare_out_folder, write_bundle
+from driftgate.gate.bundle.contents import FILE_NAMES
+from driftgate.gate.bundle.out_folder import prepare_out_folder, write_bundle
 from tests.commands.shop import Shop
 from tests.support.process import ROOT
 

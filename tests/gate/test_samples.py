@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from driftgate.gate.bundle import read_bundle
+from driftgate.gate.bundle.contents import read_bundle
 from tests.gate.helpers import findings, scripted, verdicts, write_suite
 from tests.support.model_server import Reply
 

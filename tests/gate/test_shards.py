@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.gate.bundle import read_bundle
+from driftgate.gate.bundle.contents import read_bundle
 from driftgate.gate.merge import merge
 from tests.gate.helpers import scripted, write_suite
 from tests.support.model_server import ModelServer

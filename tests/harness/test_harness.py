@@ -1,7 +1,7 @@
 import pytest
 
 from driftgate.core.diagnostics import Location
-from driftgate.core.snapshot import Metric, ToolCall
+from driftgate.results.snapshot import Metric, ToolCall
 from tests.support.model_server import Reply
 from tests.support.process import DUMMY_KEY
 

@@ -1,9 +1,9 @@
 import pytest
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
+from driftgate.gate.recording.traffic import open_traffic
 from driftgate.gate.settings import RunSettings
-from driftgate.gate.traffic import open_traffic
+from driftgate.results.snapshot import CaseKey
 from tests.support.model_server import ModelServer
 
 

@@ -6,9 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from driftgate.compare.runs import compare_runs
-from driftgate.core.snapshot import Metric
 from driftgate.report.comparison import comparison_html, comparison_json, comparison_text
 from driftgate.report.escaping import json_text
+from driftgate.results.snapshot import Metric
 from tests.report.reading import Markup, commands_in
 from tests.support.browser import PHONE, scrolls_sideways, serious_violations, visit
 from tests.support.results import case, run, sampled, snapshot

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.core.baselines import BaseCase, BaseRun
-from driftgate.core.history import CaseOutcome, Outcomes, PastRun, outline_of
-from driftgate.core.samples import Count
-from driftgate.core.snapshot import CaseKey, Definition
 from driftgate.report.dashboard.address import Address
 from driftgate.report.dashboard.frame import LOCAL, Frame, spent
 from driftgate.report.dashboard.history import History
 from driftgate.report.dashboard.runs import outline_page, runs_page
 from driftgate.report.dashboard.trends import trends
+from driftgate.results.baselines import BaseCase, BaseRun
+from driftgate.results.history import CaseOutcome, Outcomes, PastRun, outline_of
+from driftgate.results.samples import Count
+from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.database import Database
 from driftgate.store.runs import LocalRuns, Scope
 from tests.support.results import case, check, run, sampled, snapshot, stopped_run

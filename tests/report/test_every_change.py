@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftgate.core.results import Violation
 from driftgate.core.values import same_value
 from driftgate.report import excerpts, html, markdown
 from driftgate.report.diff.snapshots import diff_values
+from driftgate.results.run import Violation
 from tests.report.reading import PAGES
 from tests.support.results import case, run, snapshot
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from driftgate.core.changes import Change
-from driftgate.core.snapshot import Ignore, NodeRun, ToolCall
 from driftgate.report.excerpts import excerpt
 from driftgate.report.tool_calls import tool_changes
+from driftgate.results.changes import Change
+from driftgate.results.snapshot import Ignore, NodeRun, ToolCall
 from tests.support.results import case, snapshot
 
 LONG = "one two three four five " * 20

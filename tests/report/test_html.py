@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from driftgate.core.snapshot import CaseKey
 from driftgate.report.charts import charts
 from driftgate.report.html import anchor, html_report
 from driftgate.report.sections import PASSED, Sections
+from driftgate.results.snapshot import CaseKey
 from tests.report.reading import listed
 from tests.support.browser import PHONE, scrolls_sideways, serious_violations
 from tests.support.results import (

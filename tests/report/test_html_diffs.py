@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from driftgate.core.snapshot import CaseKey
 from driftgate.report.html import anchor
+from driftgate.results.snapshot import CaseKey
 from tests.support.browser import visit
 from tests.support.process import Project
 from tests.support.results import case, check, run, snapshot

@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
-from driftgate.core.results import Attempt
-from driftgate.core.snapshot import CaseKey
 from driftgate.report.html import anchor
+from driftgate.results.run import Attempt
+from driftgate.results.snapshot import CaseKey
 from tests.report.reading import listed
 from tests.support.results import case, check, eventful_run, large_run, run, snapshot
 

@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 import pytest
 
 from driftgate.core.diagnostics import Diagnostic, Location
-from driftgate.core.results import RunContext
 from driftgate.report.annotations import annotations, binex_annotations, command
 from driftgate.report.junit import junit_xml
 from driftgate.report.results_json import results_json
+from driftgate.results.run import RunContext
 from tests.report.reading import parse_annotation
 from tests.support.results import case, check, eventful_run, finding, run, snapshot, stopped_run
 

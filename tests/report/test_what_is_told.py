@@ -5,17 +5,17 @@ from xml.etree import ElementTree
 
 import pytest
 
-from driftgate.core.cause import Cause, CauseGroup
-from driftgate.core.changes import Change
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import PairedTest, RunContext, Shard, Violation
-from driftgate.core.samples import Count
-from driftgate.core.snapshot import Thresholds
-from driftgate.core.spending import Spending
 from driftgate.report.annotations import annotations
 from driftgate.report.junit import junit_xml
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.results_json import results_json
+from driftgate.results.cause import Cause, CauseGroup
+from driftgate.results.changes import Change
+from driftgate.results.run import PairedTest, RunContext, Shard, Violation
+from driftgate.results.samples import Count
+from driftgate.results.snapshot import Thresholds
+from driftgate.results.spending import Spending
 from tests.report.reading import on_every_page, parse_annotation, rendered, terminal_text
 from tests.support.results import (
     COMMANDS,

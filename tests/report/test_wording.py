@@ -6,11 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from driftgate.core.baselines import Version
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import Attempt, Commands, PairedTest, Violation
-from driftgate.core.snapshot import Snapshot
-from driftgate.core.spending import Spending
 from driftgate.report import case_text, figures, formats
 from driftgate.report.annotations import annotations
 from driftgate.report.html import html_report
@@ -18,6 +14,10 @@ from driftgate.report.junit import junit_xml
 from driftgate.report.listings import version_summary
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.sections import Sections
+from driftgate.results.baselines import Version
+from driftgate.results.run import Attempt, Commands, PairedTest, Violation
+from driftgate.results.snapshot import Snapshot
+from driftgate.results.spending import Spending
 from tests.report.reading import on_every_page, terminal_text
 from tests.support.results import (
     VERSION,

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
+from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import RunSettings
-from driftgate.gate.traffic import Traffic, open_traffic
+from driftgate.results.snapshot import CaseKey
 from driftgate.runner.execute import run_workflow
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.pool import WorkerPool

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driftgate.gate.traffic_file import write_fixture
+from driftgate.gate.recording.fixture_file import write_fixture
 from tests.runner.shorthand import LLM, calls, echo, last_message, statuses, values
 from tests.support.model_replies import SIGNATURE
 from tests.support.model_server import Reply, in_turn

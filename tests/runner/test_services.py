@@ -2,7 +2,7 @@
 
 import pytest
 
-from driftgate.gate.traffic_file import write_fixture
+from driftgate.gate.recording.fixture_file import write_fixture
 from tests.runner.service import DROP
 from tests.runner.shorthand import echo, values
 from tests.support.model_server import in_turn

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from driftgate.clients.archive import zip_files
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
-from driftgate.gate.bundle import bundle_files, unzip_bundle
+from driftgate.gate.bundle.contents import bundle_files, unzip_bundle
 from driftgate.llm.replay.fixture import parse_fixture
 from driftgate.spec.workflow import load_workflow
 from tests.support.process import ROOT

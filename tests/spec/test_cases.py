@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from driftgate.core.codec import encode
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
+from driftgate.results.codec import encode
 from driftgate.suites.plan import plan_file
 
 HEAD = "name: s\nagent: local://echo\n"

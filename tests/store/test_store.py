@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftgate.core.baselines import BaseCase, BaseRun, PullOutcome
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.core.snapshot import CaseKey, Definition
+from driftgate.results.baselines import BaseCase, BaseRun, PullOutcome
+from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.database import Database
 from driftgate.store.schema import BASE_RUNS_PER_BRANCH, PERMANENT_TABLES, PRUNED_TABLES
 from tests.support.rows import bless_one

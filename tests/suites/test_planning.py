@@ -8,10 +8,10 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from driftgate.core.codec import encode
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import Definition, Ignore, Thresholds
+from driftgate.results.codec import encode
+from driftgate.results.snapshot import Definition, Ignore, Thresholds
 from driftgate.spec import cases
 from driftgate.suites.plan import plan_file
 from tests.spec.test_document import JSON_VALUES

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
 from driftgate.llm.gateway import Gateway
+from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.pool import WorkerPool
 from driftgate.scripts.plan import plan_script

@@ -96,12 +96,12 @@ def _serve(requests):
 
 def _build_schemas():
     """driftgate builds pydantic's schemas on first use, which is a third of a short run."""
-    from driftgate.core import codec
-    from driftgate.core.baselines import Blessing
-    from driftgate.core.snapshot import Definition, Snapshot
     from driftgate.llm.replay.leia import read_as
     from driftgate.llm.replay.turn import Turn
     from driftgate.llm.turns import Message
+    from driftgate.results import codec
+    from driftgate.results.baselines import Blessing
+    from driftgate.results.snapshot import Definition, Snapshot
     from driftgate.spec.document import Strict
 
     for kind in Blessing, Definition, Snapshot:

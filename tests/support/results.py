@@ -3,11 +3,12 @@
 import random
 from dataclasses import replace
 
-from driftgate.core.baselines import Baseline, BaseRun, Blessing, VersionInfo
-from driftgate.core.cause import Cause, CauseGroup
-from driftgate.core.changes import Change
-from driftgate.core.diagnostics import Diagnostic, Finding, Location
-from driftgate.core.results import (
+from driftgate.core.diagnostics import Diagnostic, Location
+from driftgate.results.baselines import Baseline, BaseRun, Blessing, VersionInfo
+from driftgate.results.cause import Cause, CauseGroup
+from driftgate.results.changes import Change
+from driftgate.results.findings import Finding
+from driftgate.results.run import (
     AssertResult,
     Attempt,
     CaseResult,
@@ -23,8 +24,8 @@ from driftgate.core.results import (
     SuiteResult,
     Violation,
 )
-from driftgate.core.samples import Count, PassRate, RateChange, Score, TagRate
-from driftgate.core.snapshot import (
+from driftgate.results.samples import Count, PassRate, RateChange, Score, TagRate
+from driftgate.results.snapshot import (
     BaselineSamples,
     CaseKey,
     Definition,
@@ -35,8 +36,8 @@ from driftgate.core.snapshot import (
     Subcase,
     ToolCall,
 )
-from driftgate.core.spending import Spending
-from driftgate.core.transcript import TranscriptCall, TranscriptEntry
+from driftgate.results.spending import Spending
+from driftgate.results.transcript import TranscriptCall, TranscriptEntry
 
 PATH = "evals/support.yaml"
 VERSION = VersionInfo(

@@ -1,7 +1,7 @@
 """Writes rows straight into a store, for tests of syncing and of the choice of baseline."""
 
-from driftgate.core.baselines import Blessing, Entry
-from driftgate.core.snapshot import Definition, NodeRun, Snapshot
+from driftgate.results.baselines import Blessing, Entry
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 
 
 def snapshot_of(*outputs, **definition):

@@ -6,13 +6,13 @@ from dataclasses import replace
 from driftgate.baselines.choice import add_acceptances
 from driftgate.baselines.entries import entry_for, is_unchanged, snapshot_of
 from driftgate.baselines.store_view import StoreView
-from driftgate.core.baselines import Entry
 from driftgate.core.diagnostics import NoVerdict, no_verdict
-from driftgate.core.results import CaseResult, RunResult
-from driftgate.core.snapshot import CaseKey, Definition
 from driftgate.core.wording import listed
-from driftgate.gate.bundle import Bundle
-from driftgate.gate.plan import named_keys
+from driftgate.gate.bundle.contents import Bundle
+from driftgate.gate.planning.plan import named_keys
+from driftgate.results.baselines import Entry
+from driftgate.results.run import CaseResult, RunResult
+from driftgate.results.snapshot import CaseKey, Definition
 
 UPDATE_THE_BRANCH = "update the pull request from its base, review the new result, and accept again"
 

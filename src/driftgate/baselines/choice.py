@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
-from driftgate.core.baselines import BaselineSource, Entry, VersionInfo
-from driftgate.core.snapshot import CaseKey
+from driftgate.results.baselines import BaselineSource, Entry, VersionInfo
+from driftgate.results.snapshot import CaseKey
 
 EntriesOf = Callable[[VersionInfo], Iterable[Entry]]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from driftgate.compare.samples.summary import as_baseline
-from driftgate.core.baselines import Entry
-from driftgate.core.codec import encode
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
-from driftgate.core.results import CaseResult
-from driftgate.core.snapshot import NodeRun, Snapshot
 from driftgate.report.case_text import gist
+from driftgate.results.baselines import Entry
+from driftgate.results.codec import encode
+from driftgate.results.run import CaseResult
+from driftgate.results.snapshot import NodeRun, Snapshot
 from driftgate.store.blobs import Blobs
 
 _MOST_REFUSALS = 10

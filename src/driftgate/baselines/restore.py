@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from driftgate.core.baselines import Blessing, Version, VersionInfo
 from driftgate.core.diagnostics import no_verdict
+from driftgate.results.baselines import Blessing, Version, VersionInfo
 from driftgate.store.store import Store
 
 _SHORTEST_ID = 4

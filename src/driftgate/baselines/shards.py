@@ -2,8 +2,8 @@
 
 from driftgate.baselines.store_view import StoreView
 from driftgate.core.diagnostics import no_verdict
-from driftgate.core.results import RunResult
 from driftgate.core.wording import listed
+from driftgate.results.run import RunResult
 
 
 def refuse_unused_baselines(run: RunResult, view: StoreView) -> None:

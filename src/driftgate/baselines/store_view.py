@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from driftgate.baselines.choice import AppliedVersion, BaselinesInForce
-from driftgate.core.baselines import BaseCase, Baseline, BaseRun, BaseState, LowRate, VersionInfo
-from driftgate.core.diagnostics import Diagnostic, Finding
-from driftgate.core.paths import is_within
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.files import is_within
 from driftgate.core.wording import listed
-from driftgate.gate.plan import Plan
+from driftgate.gate.planning.plan import Plan
+from driftgate.results.baselines import BaseCase, Baseline, BaseRun, BaseState, LowRate, VersionInfo
+from driftgate.results.findings import Finding
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.base_runs import BaseRunRef
 from driftgate.store.store import Store
 

@@ -10,10 +10,10 @@ from driftgate.checks.outcome import BadOutput, Outcome, Skipped, Uncheckable, f
 from driftgate.checks.python import CallCheck, python_check
 from driftgate.checks.structure import NoSuchPart, content_of
 from driftgate.core.patterns import PatternError, regex_finds
-from driftgate.core.results import AssertResult
-from driftgate.core.snapshot import NodeRun
 from driftgate.core.values import Json, as_text
 from driftgate.llm.gateway import Session
+from driftgate.results.run import AssertResult
+from driftgate.results.snapshot import NodeRun
 from driftgate.spec import assertions
 from driftgate.spec.assertions import Assert, AssertGroup, Limit, Material, PartOfOutput
 from driftgate.spec.case import CaseAssert

@@ -9,8 +9,8 @@ from typing import Literal
 from driftgate.checks.lookalikes import is_blank
 from driftgate.checks.outcome import Skipped, Uncheckable
 from driftgate.checks.structure import as_json, parts_at
-from driftgate.core.snapshot import NodeRun, Snapshot, ToolCall
 from driftgate.core.values import Json, leaves
+from driftgate.results.snapshot import NodeRun, Snapshot, ToolCall
 
 Subject = Literal["output", "traffic"]
 

@@ -1,8 +1,8 @@
 """Bounds: on a number, on an output's length, and on what it cost in money and time."""
 
 from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed
-from driftgate.core.snapshot import NodeRun
 from driftgate.core.wording import dollars
+from driftgate.results.snapshot import NodeRun
 from driftgate.spec.assertions import Bounded, Limit
 
 

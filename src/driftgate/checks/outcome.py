@@ -3,8 +3,8 @@
 import string
 from typing import NamedTuple
 
-from driftgate.core.results import AssertStatus
 from driftgate.core.values import Json, as_text
+from driftgate.results.run import AssertStatus
 
 QUOTED_CHARACTERS = 160
 LONGEST_WORD = 80

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from driftgate.checks.lookalikes import plain
 from driftgate.checks.outcome import BadOutput, Outcome, failed, passed, quote, shorten
 from driftgate.checks.structure import has_fields
-from driftgate.core.snapshot import ToolCall
 from driftgate.core.values import Json, as_text, leaves
+from driftgate.results.snapshot import ToolCall
 from driftgate.spec.assertions import Assert, ToolCalled, ToolOrder
 from driftgate.spec.explain import suggest
 

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from driftgate.cli import options
-from driftgate.core.snapshot import Thresholds
 from driftgate.gate.settings import FRACTION, NOT_NEGATIVE
+from driftgate.results.snapshot import Thresholds
 
 
 @click.command(

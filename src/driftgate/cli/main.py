@@ -50,7 +50,7 @@ class _Driftgate(click.Group):
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except (Exception, KeyboardInterrupt) as error:
-            from driftgate.core.crash import diagnostics_of
+            from driftgate.core.diagnostics import diagnostics_of
             from driftgate.gate.host import announce
 
             for cause in diagnostics_of(error) if isinstance(error, Exception) else ["interrupted"]:

@@ -16,7 +16,7 @@ def merge(folders: tuple[str, ...], as_json: bool, out: Path | None, store: str)
     """Join the --out folders of all shards into one run, with one verdict."""
     from driftgate.cli.printing import end_with
     from driftgate.commands.merge import merge_here
-    from driftgate.gate.out_folder import prepare_out_folder
+    from driftgate.gate.bundle.out_folder import prepare_out_folder
 
     prepare_out_folder(out, reading=folders)
     end_with(merge_here(folders, options.open_project(store, out), out), as_json=as_json)

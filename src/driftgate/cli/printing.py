@@ -4,12 +4,12 @@ import os
 import sys
 from typing import NoReturn
 
-from driftgate.core.results import EXIT_CODES, RunResult
 from driftgate.gate.host import announce
 from driftgate.report.escaping import json_text
 from driftgate.report.paint import wants_color
 from driftgate.report.results_json import results_json, single_run_json
 from driftgate.report.terminal import print_run, single_run_text
+from driftgate.results.run import EXIT_CODES, RunResult
 
 
 def end_with(

@@ -24,7 +24,7 @@ def reproduce(bundle: str, live: bool, as_json: bool, out: Path | None, **flags:
     """
     from driftgate.cli.printing import end_with
     from driftgate.commands.reproduce import reproduce_run
-    from driftgate.gate.out_folder import prepare_out_folder
+    from driftgate.gate.bundle.out_folder import prepare_out_folder
 
     prepare_out_folder(out, reading=[bundle])
     run = reproduce_run(Path(bundle), options.settings_of(flags), out, live=live)

@@ -63,8 +63,8 @@ def run(as_json: bool, out: Path | None, variables: dict[str, str], **flags: Any
 
     from driftgate.cli.printing import end_with, end_with_single
     from driftgate.commands.run import run_here
-    from driftgate.gate.out_folder import prepare_out_folder
-    from driftgate.gate.plan import is_workflow
+    from driftgate.gate.bundle.out_folder import prepare_out_folder
+    from driftgate.gate.planning.plan import is_workflow
 
     if flags["replay"] and flags["record"]:
         raise click.UsageError("give only one of --replay and --record")

@@ -5,9 +5,9 @@ from functools import cache
 
 from driftgate.baselines.store_view import StoreView
 from driftgate.commands.project import LocalProject
-from driftgate.core.baselines import Version, VersionInfo
-from driftgate.core.snapshot import CaseKey
-from driftgate.gate.answers import StoredAnswers, join_answers
+from driftgate.gate.recording.answers import StoredAnswers, join_answers
+from driftgate.results.baselines import Version, VersionInfo
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.answers import AnswersRef
 
 

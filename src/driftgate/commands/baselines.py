@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from driftgate.baselines.restore import add_restored, find_version
 from driftgate.commands.answers import restore_answers
 from driftgate.commands.project import LocalProject
-from driftgate.core.baselines import Blessing, Version
-from driftgate.gate.plan import plan_run
+from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.settings import now
 from driftgate.report import listings
 from driftgate.report.escaping import json_text
 from driftgate.report.listings import SuiteBaselines
+from driftgate.results.baselines import Blessing, Version
 
 
 def listing(paths: Sequence[str], project: LocalProject, *, history: bool, as_json: bool) -> str:

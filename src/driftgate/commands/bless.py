@@ -9,15 +9,15 @@ from driftgate.baselines.entries import entry_for, refuse_unblessable
 from driftgate.baselines.store_view import read_base_state
 from driftgate.commands.answers import store_answers
 from driftgate.commands.project import LocalProject
-from driftgate.core.baselines import Blessing, Entry, Version
 from driftgate.core.diagnostics import no_verdict
-from driftgate.core.results import CaseResult, CaseVerdict, RunContext, RunResult
-from driftgate.core.snapshot import CaseKey
 from driftgate.core.wording import listed
-from driftgate.gate.changes import gate_changes
-from driftgate.gate.plan import Plan, plan_run
+from driftgate.gate.planning.changes import gate_changes
+from driftgate.gate.planning.plan import Plan, plan_run
 from driftgate.gate.settings import RunSettings, now
 from driftgate.report.formats import moment, plural
+from driftgate.results.baselines import Blessing, Entry, Version
+from driftgate.results.run import CaseResult, CaseVerdict, RunContext, RunResult
+from driftgate.results.snapshot import CaseKey
 
 _ENDINGS = {"pass": "passed", "fail": "failed", "error": "had no verdict"}
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.core.run_comparison import RunComparison
-from driftgate.gate.bundle import read_bundle
+from driftgate.gate.bundle.contents import read_bundle
 from driftgate.report.comparison import comparison_html
 from driftgate.report.dashboard import problem_page
 from driftgate.report.writing import write_report
+from driftgate.results.comparison import RunComparison
 
 
 def compare_bundles(a: str, b: str, report: Path | None) -> RunComparison:

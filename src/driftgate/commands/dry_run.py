@@ -2,8 +2,8 @@
 
 from driftgate.commands.project import LocalProject
 from driftgate.commands.run import narrow_to_failed
-from driftgate.gate.changes import gate_changes
-from driftgate.gate.plan import plan_run
+from driftgate.gate.planning.changes import gate_changes
+from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.settings import RunSettings
 from driftgate.report.listings import PlannedRow
 

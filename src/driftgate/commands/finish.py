@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftgate.commands.project import LocalProject
-from driftgate.core.results import Commands, RunResult
-from driftgate.gate.answers import answers_of
-from driftgate.gate.bundle import Bundle, bundle_files
-from driftgate.gate.out_folder import write_bundle
+from driftgate.gate.bundle.contents import Bundle, bundle_files
+from driftgate.gate.bundle.out_folder import write_bundle
+from driftgate.gate.recording.answers import answers_of
 from driftgate.gate.settings import RunSettings
+from driftgate.results.run import Commands, RunResult
 
 _MOST_NAMED = 5
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from driftgate.commands.project import LocalProject
 from driftgate.compare.cases import verdict_of
-from driftgate.core.baselines import Baseline
 from driftgate.core.diagnostics import NoVerdict, no_verdict
-from driftgate.core.results import CaseResult, RunResult, Violation
-from driftgate.core.snapshot import Snapshot, Thresholds
-from driftgate.gate.bundle import Manifest
-from driftgate.gate.case import CaseRunner
+from driftgate.gate.bundle.contents import Manifest
 from driftgate.gate.conclusion import UnconcludedRun, conclude
-from driftgate.gate.loop import run_cases
+from driftgate.gate.recording.traffic import open_traffic
 from driftgate.gate.settings import RunSettings, now
-from driftgate.gate.traffic import open_traffic
+from driftgate.gate.tries.case import CaseRunner
+from driftgate.gate.tries.loop import run_cases
+from driftgate.results.baselines import Baseline
+from driftgate.results.run import CaseResult, RunResult, Violation
+from driftgate.results.snapshot import Snapshot, Thresholds
 from driftgate.runner.runtime import PlannedCase
 from driftgate.suites.single_workflow import plan_workflow
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from driftgate.commands.init_action import UNKNOWN, Action
 from driftgate.core.diagnostics import Location, no_verdict
-from driftgate.core.paths import display_path
+from driftgate.core.files import display_path
 
 _SOURCE = Path(__file__).with_name("starter_files")
 _FILES = {

@@ -7,11 +7,11 @@ from driftgate.baselines.shards import refuse_unused_baselines
 from driftgate.commands.finish import finish_run
 from driftgate.commands.project import LocalProject
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.core.results import RunResult
-from driftgate.gate.bundle import read_bundle
+from driftgate.gate.bundle.contents import read_bundle
 from driftgate.gate.conclusion import conclude, stopped_run
 from driftgate.gate.merge import merge
 from driftgate.gate.settings import RunSettings
+from driftgate.results.run import RunResult
 
 
 def merge_here(folders: Sequence[str], project: LocalProject, out: Path | None) -> RunResult:

@@ -11,17 +11,18 @@ from driftgate.baselines.choice import in_checkout
 from driftgate.baselines.lineage import FIRST_PARENTS_TO_STORE, walk_first_parents
 from driftgate.baselines.store_view import StoreView, lost_store, new_store, read_base_state
 from driftgate.clients.git import Git
-from driftgate.core.baselines import BaseState, VersionInfo
-from driftgate.core.diagnostics import Diagnostic, Finding, NoVerdict, no_verdict
-from driftgate.core.paths import display_path
-from driftgate.core.results import RunContext, RunResult
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
+from driftgate.core.files import display_path
 from driftgate.core.values import content_id
 from driftgate.core.wording import listed
+from driftgate.gate.bundle.out_folder import bundle_paths
 from driftgate.gate.checkout import OWN_FOLDER, context_of, make_ignored_folder
-from driftgate.gate.out_folder import bundle_paths
-from driftgate.gate.plan import Plan
+from driftgate.gate.planning.plan import Plan
 from driftgate.gate.settings import DEFAULT_STORE, Host, RunSettings
+from driftgate.results.baselines import BaseState, VersionInfo
+from driftgate.results.findings import Finding
+from driftgate.results.run import RunContext, RunResult
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.path import PathRemote
 from driftgate.store.runs import LocalRuns, Scope
 from driftgate.store.store import Store, remote_at

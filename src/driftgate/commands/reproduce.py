@@ -6,21 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftgate.clients.git import Git
-from driftgate.core.baselines import BaseState
-from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict, no_verdict_findings
+from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
 from driftgate.core.redaction import MASK
-from driftgate.core.results import RunContext, RunResult
 from driftgate.core.wording import listed
-from driftgate.gate.bundle import TRAFFIC, Bundle, bundle_files, read_bundle
+from driftgate.gate.bundle.contents import TRAFFIC, Bundle, bundle_files, read_bundle
+from driftgate.gate.bundle.out_folder import bundle_paths, write_bundle
 from driftgate.gate.causes import with_same_causes
 from driftgate.gate.checkout import context_of
 from driftgate.gate.conclusion import conclude
 from driftgate.gate.host import this_host
-from driftgate.gate.out_folder import bundle_paths, write_bundle
-from driftgate.gate.plan import named_keys, plan_run
+from driftgate.gate.planning.plan import named_keys, plan_run
+from driftgate.gate.recording.traffic import open_bundle_traffic
 from driftgate.gate.run import run_gate
 from driftgate.gate.settings import Host, RunSettings
-from driftgate.gate.traffic import open_bundle_traffic
+from driftgate.results.baselines import BaseState
+from driftgate.results.findings import no_verdict_findings
+from driftgate.results.run import RunContext, RunResult
 
 _TRY_LIVE = "add --live to call the real model, still against the bundle's baselines"
 

@@ -8,11 +8,11 @@ from driftgate.commands.answers import answers_for
 from driftgate.commands.finish import finish_run
 from driftgate.commands.project import LocalProject
 from driftgate.core.diagnostics import NoVerdict, no_verdict
-from driftgate.core.results import RunResult
 from driftgate.gate.conclusion import conclude, stopped_run
-from driftgate.gate.plan import Plan, plan_run
+from driftgate.gate.planning.plan import Plan, plan_run
 from driftgate.gate.run import run_gate
 from driftgate.gate.settings import RunSettings
+from driftgate.results.run import RunResult
 
 
 def run_here(

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
 from driftgate.compare.similarity import Embed, Unscorable, run_similarity
-from driftgate.core.changes import Change
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import Attempt, CaseVerdict, Comparison, Violation
-from driftgate.core.snapshot import Definition, Snapshot
 from driftgate.core.values import same_value
 from driftgate.core.wording import listed
+from driftgate.results.changes import Change
+from driftgate.results.run import Attempt, CaseVerdict, Comparison, Violation
+from driftgate.results.snapshot import Definition, Snapshot
 
 
 def compare(

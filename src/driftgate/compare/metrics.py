@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftgate.core.results import Flip, MetricChange, Violation
-from driftgate.core.snapshot import Metric, Snapshot
+from driftgate.results.run import Flip, MetricChange, Violation
+from driftgate.results.snapshot import Metric, Snapshot
 
 # 1.0 - 0.95 is a hair over 0.05 in binary floating point.
 _SLACK = 1e-9

@@ -5,7 +5,7 @@ import posixpath
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping
 
-from driftgate.core.snapshot import CaseKey, Definition
+from driftgate.results.snapshot import CaseKey, Definition
 
 Cases = Mapping[CaseKey, Definition]
 

@@ -13,13 +13,13 @@ from driftgate.compare.samples.p_values import fisher_p_value
 from driftgate.compare.samples.suites import CaseCounts, pass_rates
 from driftgate.compare.samples.summary import most_typical
 from driftgate.compare.similarity import Unscorable
-from driftgate.core.changes import Change
-from driftgate.core.costs import total_cost
 from driftgate.core.diagnostics import no_verdict
-from driftgate.core.results import Attempt, CaseResult, MetricChange, RunResult
-from driftgate.core.run_comparison import CaseDifference, RunComparison, Side
-from driftgate.core.samples import Count, CountPair
-from driftgate.core.snapshot import CaseKey, Snapshot
+from driftgate.results.changes import Change
+from driftgate.results.comparison import CaseDifference, RunComparison, Side
+from driftgate.results.run import Attempt, CaseResult, MetricChange, RunResult
+from driftgate.results.samples import Count, CountPair
+from driftgate.results.snapshot import CaseKey, Snapshot
+from driftgate.results.spending import total_cost
 
 _Cases = Mapping[CaseKey, CaseResult]
 _OVERALL = ""

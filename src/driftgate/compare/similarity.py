@@ -9,8 +9,8 @@ from driftgate.compare.matching_blocks import TooMuchWork, difflib_ratio
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_DIFFLIB_BYTES, MAX_INDEL_BY_CHARACTER_BYTES
 from driftgate.core.patterns import PatternError, json_path_matches, without_matches
-from driftgate.core.snapshot import Ignore, Snapshot
 from driftgate.core.values import Json, as_structure, as_text, leaves, same_value
+from driftgate.results.snapshot import Ignore, Snapshot
 
 Embed = Callable[[str, Sequence[str]], Sequence[Sequence[float]]]
 """Gives a model's vectors for some texts. Raises Unscorable."""

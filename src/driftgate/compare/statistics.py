@@ -2,7 +2,7 @@
 
 import math
 
-from driftgate.core.results import PairedTest
+from driftgate.results.run import PairedTest
 
 SIGNIFICANCE = 0.01
 _Z_95 = 1.959964

@@ -8,10 +8,10 @@ from itertools import islice
 
 from driftgate.compare.facts.values import shown, value_changes
 from driftgate.compare.similarity import Unscorable, compared_part, outputs_by_node
-from driftgate.core.changes import Change
 from driftgate.core.patterns import PatternError
-from driftgate.core.snapshot import Ignore, Snapshot
 from driftgate.core.values import Json, as_structure, same_value
+from driftgate.results.changes import Change
+from driftgate.results.snapshot import Ignore, Snapshot
 
 _FAILED_KEYS = {"name": (), "tool": ("tools", "tool_args"), "tool_args": ("tool_args",)}
 _FENCED = re.compile(r"```[\w-]*+(.*)```", re.DOTALL)

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftgate.core.snapshot import Definition, Snapshot
 from driftgate.core.values import Json, same_value
 from driftgate.core.wording import clip, listed
+from driftgate.results.snapshot import Definition, Snapshot
 
 _LONGEST_ASSERT = 200
 _DIGESTS = {"code": "the code", "row": "the dataset row"}

@@ -1,1 +1,1 @@
-"""Results, baselines, diagnostics, redaction and small shared helpers."""
+"""Diagnostics, secrets and the small helpers that every layer uses."""

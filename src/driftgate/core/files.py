@@ -1,9 +1,18 @@
-"""Writing a file so that a reader sees the old one or the new one, never a part."""
+"""Naming users' files in results, and writing files whole."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+
+def display_path(path: Path | str) -> str:
+    """POSIX and relative to the working directory, so a laptop and a runner agree."""
+    return Path(os.path.relpath(path)).as_posix()
+
+
+def is_within(path: str, roots: Iterable[str]) -> bool:
+    return any(PurePosixPath(path).is_relative_to(root) for root in roots)
 
 
 @contextmanager

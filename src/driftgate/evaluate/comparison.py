@@ -14,13 +14,14 @@ from driftgate.compare.metrics import (
     told_apart,
 )
 from driftgate.compare.weakening import block_weakenings
-from driftgate.core.diagnostics import Diagnostic, Finding, Location
-from driftgate.core.results import Flip
+from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.wording import listed
 from driftgate.evaluate.report import Report, finding_json
 from driftgate.evaluate.scores import BlockPair, Pooled, pair_blocks, pooled, snapshot_of
 from driftgate.evaluate.shape import Case, EvaluateReport
 from driftgate.report.formats import percent
+from driftgate.results.findings import Finding
+from driftgate.results.run import Flip
 from driftgate.scripts.metrics import SCORE_KEYS
 from driftgate.spec.document import Document
 from driftgate.spec.files import read_text

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from driftgate.core.diagnostics import Finding
-from driftgate.core.paths import display_path
+from driftgate.core.files import display_path
 from driftgate.evaluate.todos import find_todos
-from driftgate.gate.discovery import find_files
+from driftgate.gate.planning.discovery import find_files
+from driftgate.results.findings import Finding
 from driftgate.scripts.syntax import Block, ScriptError, read_script
 
 _FOR_TODOS_ONLY = (".md", ".go")

@@ -8,11 +8,12 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 from driftgate import __version__
-from driftgate.core.diagnostics import Diagnostic, EvaluateKind, Finding
-from driftgate.core.snapshot import Metric
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
 from driftgate.evaluate.inputs import Input, case_id
 from driftgate.llm.gateway import Metered
+from driftgate.results.findings import EvaluateKind, Finding
+from driftgate.results.snapshot import Metric
 from driftgate.scripts.blocks import BlockRun, Failure, SubcaseRun
 from driftgate.scripts.metrics import Measurement, summarize
 from driftgate.scripts.questions import total_usage

@@ -5,23 +5,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from driftgate.core.diagnostics import (
-    Diagnostic,
-    Finding,
-    Location,
-    NoVerdict,
-    StopKind,
-    no_verdict,
-)
-from driftgate.core.results import CaseResult
+from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
 from driftgate.evaluate import shape
 from driftgate.evaluate.inputs import case_id, find_inputs, slug
 from driftgate.evaluate.report import CaseRun, Report, build_report
 from driftgate.evaluate.report_file import refuse_unwritable
-from driftgate.gate.loop import run_cases
+from driftgate.gate.recording.fixture_file import write_fixture
+from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import Host, RunSettings
-from driftgate.gate.traffic import Traffic, open_traffic
-from driftgate.gate.traffic_file import write_fixture
+from driftgate.gate.tries.loop import run_cases
+from driftgate.results.findings import Finding, StopKind
+from driftgate.results.run import CaseResult
 from driftgate.runner.runtime import Runtime
 from driftgate.scripts.blocks import BlockRun, Failure, run_block
 from driftgate.scripts.metrics import as_metric, summarize

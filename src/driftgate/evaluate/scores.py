@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftgate.core.snapshot import Definition, Snapshot
 from driftgate.evaluate.shape import Case, EvaluateReport, Subcase
+from driftgate.results.snapshot import Definition, Snapshot
 from driftgate.scripts.metrics import Measurement, as_metric, as_subcases, summarize
 
 _RAN = ("passed", "failed")

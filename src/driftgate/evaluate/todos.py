@@ -6,8 +6,9 @@ import tokenize
 from collections.abc import Iterator
 from pathlib import Path
 
-from driftgate.core.diagnostics import Diagnostic, Finding, Location
-from driftgate.core.paths import display_path
+from driftgate.core.diagnostics import Diagnostic, Location
+from driftgate.core.files import display_path
+from driftgate.results.findings import Finding
 from driftgate.scripts.syntax import read_source
 
 _TODO = re.compile(r"TODO[: ].*")

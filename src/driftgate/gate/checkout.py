@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from driftgate.clients.git import Checkout
-from driftgate.core.results import RunContext
+from driftgate.results.run import RunContext
 
 OWN_FOLDER = Path(".driftgate")
 _FILES_NAMED = 5

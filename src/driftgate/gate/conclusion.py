@@ -5,10 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftgate.compare.statistics import paired_test, wilson_interval
-from driftgate.core.baselines import BaseState
-from driftgate.core.crash import diagnostics_of
-from driftgate.core.diagnostics import Diagnostic, Finding, Location, no_verdict_findings
-from driftgate.core.results import (
+from driftgate.core.diagnostics import Diagnostic, Location, diagnostics_of
+from driftgate.core.wording import listed
+from driftgate.gate.bundle.contents import Bundle, Manifest
+from driftgate.gate.causes import group_causes
+from driftgate.gate.causes.blame import blame_elsewhere
+from driftgate.gate.pass_rates import assess_sampled_suites, untested_rates
+from driftgate.gate.settings import Host, RunSettings, now
+from driftgate.results.baselines import BaseState
+from driftgate.results.findings import Finding, no_verdict_findings
+from driftgate.results.run import (
     CaseResult,
     PairedTest,
     RunContext,
@@ -16,13 +22,7 @@ from driftgate.core.results import (
     RunVerdict,
     SuiteResult,
 )
-from driftgate.core.samples import PassRate
-from driftgate.core.wording import listed
-from driftgate.gate.blame import blame_elsewhere
-from driftgate.gate.bundle import Bundle, Manifest
-from driftgate.gate.causes import group_causes
-from driftgate.gate.pass_rates import assess_sampled_suites, untested_rates
-from driftgate.gate.settings import Host, RunSettings, now
+from driftgate.results.samples import PassRate
 
 
 @dataclass(frozen=True)

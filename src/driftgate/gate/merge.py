@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from driftgate.core.baselines import BaseState
-from driftgate.core.codec import encode
 from driftgate.core.diagnostics import NoVerdict, no_verdict
-from driftgate.core.results import Shard
-from driftgate.core.spending import Spending
 from driftgate.core.wording import listed
-from driftgate.gate.bundle import Bundle
+from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.conclusion import UnconcludedRun, conclude
-from driftgate.gate.traffic import join_fixtures
+from driftgate.gate.recording.traffic import join_fixtures
+from driftgate.results.baselines import BaseState
+from driftgate.results.codec import encode
+from driftgate.results.run import Shard
+from driftgate.results.spending import Spending
 
 _RUN_ALL_AGAIN = "run all shards of one commit, and merge those"
 

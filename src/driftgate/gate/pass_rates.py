@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftgate.compare.samples.suites import CaseCounts, pass_rates
-from driftgate.core.diagnostics import Diagnostic, Finding, FindingKind, Location, Severity
-from driftgate.core.results import CaseResult, Sampling
-from driftgate.core.samples import Count, PassRate
+from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.core.wording import listed
+from driftgate.results.findings import Finding, FindingKind, Severity
+from driftgate.results.run import CaseResult, Sampling
+from driftgate.results.samples import Count, PassRate
 
 _Sampled = Sequence[tuple[CaseResult, Sampling]]
 

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from driftgate.compare.samples.budget import case_levels
-from driftgate.core.baselines import Baseline, BaseState
-from driftgate.core.diagnostics import no_verdict_findings
-from driftgate.core.results import CaseResult, RunContext
-from driftgate.core.snapshot import CaseKey
-from driftgate.gate.answers import NO_ANSWERS, StoredAnswers
-from driftgate.gate.bundle import Manifest
-from driftgate.gate.case import CaseRunner, has_baseline
+from driftgate.gate.bundle.contents import Manifest
 from driftgate.gate.causes import with_causes
-from driftgate.gate.changes import block_changes, gate_changes
 from driftgate.gate.conclusion import UnconcludedRun
-from driftgate.gate.loop import run_cases
-from driftgate.gate.notices import notices
-from driftgate.gate.plan import Plan
+from driftgate.gate.planning.changes import block_changes, gate_changes
+from driftgate.gate.planning.notices import notices
+from driftgate.gate.planning.plan import Plan
+from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers
+from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import Host, RunSettings, now
-from driftgate.gate.traffic import Traffic, open_traffic
-from driftgate.gate.traffic_secrets import without_secrets
+from driftgate.gate.tries.case import CaseRunner, has_baseline
+from driftgate.gate.tries.loop import run_cases
+from driftgate.gate.tries.masking import without_secrets
+from driftgate.results.baselines import Baseline, BaseState
+from driftgate.results.findings import no_verdict_findings
+from driftgate.results.run import CaseResult, RunContext
+from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import PlannedCase
 
 
@@ -66,7 +66,7 @@ def run_gate(
     def result_of(runner: CaseRunner, case: PlannedCase) -> CaseResult:
         baseline, before = baseline_of(case.key), earlier.cases.get(case.key)
         if samples := case.definition.samples:
-            from driftgate.gate.samples import run_samples
+            from driftgate.gate.tries.samples import run_samples
 
             result = run_samples(runner, case, baseline, levels[samples], before)
         elif before:

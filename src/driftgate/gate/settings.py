@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from driftgate.core.codec import added
 from driftgate.core.diagnostics import no_verdict
 from driftgate.core.patterns import PatternError, compile_regex
 from driftgate.core.redaction import Redactor
-from driftgate.core.results import Shard
+from driftgate.results.codec import added
+from driftgate.results.run import Shard
 
 DEFAULT_STORE = ".driftgate/driftgate.db"
 PER_SHARD = "may differ between the shards of one run"

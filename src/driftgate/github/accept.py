@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 from driftgate.baselines.acceptance import UPDATE_THE_BRANCH, entries_to_accept
 from driftgate.baselines.store_view import StoreView
-from driftgate.core.baselines import Blessing, Entry, Version
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed
-from driftgate.gate.bundle import Bundle
+from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.settings import now
 from driftgate.github.accept_comment import (
     answering,
@@ -27,6 +26,7 @@ from driftgate.github.store_view import earlier_store_view, store_view_of
 from driftgate.github.trigger import read_trigger
 from driftgate.report.escaping import markdown_text
 from driftgate.report.listings import version_summary
+from driftgate.results.baselines import Blessing, Entry, Version
 
 _POLL_S = 5
 # How many polls a run's status is worth. One that is `waiting` waits for a person.

@@ -11,13 +11,14 @@ from driftgate.baselines.lineage import (
     walk_first_parents,
 )
 from driftgate.baselines.store_view import StoreView
-from driftgate.core.baselines import VersionInfo
-from driftgate.core.diagnostics import Diagnostic, Finding
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.wording import listed
 from driftgate.github.api.job import GitHubError
 from driftgate.github.step import Step
 from driftgate.github.trigger import Trigger
+from driftgate.results.baselines import VersionInfo
+from driftgate.results.findings import Finding
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.store import Store
 
 _MOST_HISTORY_REQUESTS = 20

@@ -3,8 +3,8 @@
 from functools import cache
 
 from driftgate.baselines.store_view import StoreView
-from driftgate.gate.answers import StoredAnswers, answers_of, join_answers
-from driftgate.gate.bundle import Bundle
+from driftgate.gate.bundle.contents import Bundle
+from driftgate.gate.recording.answers import StoredAnswers, answers_of, join_answers
 from driftgate.gate.settings import now
 from driftgate.github.step import Step
 

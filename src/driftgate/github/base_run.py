@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from driftgate.baselines.entries import first_entry
 from driftgate.baselines.store_view import StoreView
-from driftgate.core.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
-from driftgate.core.costs import total_cost
-from driftgate.core.results import CaseResult, RunResult
-from driftgate.gate.bundle import Bundle
+from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.settings import now
 from driftgate.github.answers import keep_answers
 from driftgate.github.pulls import is_base
 from driftgate.github.step import Step
+from driftgate.results.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
+from driftgate.results.run import CaseResult, RunResult
+from driftgate.results.spending import total_cost
 from driftgate.store.blobs import Blobs
 
 

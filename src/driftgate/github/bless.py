@@ -5,12 +5,11 @@ from dataclasses import replace
 from driftgate.baselines.entries import entry_for, refuse_unblessable
 from driftgate.baselines.restore import add_restored, find_version
 from driftgate.baselines.store_view import StoreView, read_base_state
-from driftgate.core.baselines import Blessing, Entry, Version, VersionKind
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed
-from driftgate.gate.bundle import Bundle
+from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.conclusion import conclude
-from driftgate.gate.plan import plan_run
+from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.run import run_gate
 from driftgate.gate.settings import now
 from driftgate.github.answers import keep_answers, stored_answers
@@ -21,6 +20,7 @@ from driftgate.github.step import Outcome, Step, done
 from driftgate.github.store_view import store_view_of
 from driftgate.github.trigger import Trigger, read_trigger
 from driftgate.report.listings import version_summary
+from driftgate.results.baselines import Blessing, Entry, Version, VersionKind
 
 _DECLINES = ("suite_declined", "tag_declined")
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from driftgate.core.diagnostics import no_verdict
-from driftgate.gate.bundle import Bundle, unzip_bundle
+from driftgate.gate.bundle.contents import Bundle, unzip_bundle
 from driftgate.github.api.repository import Pull, WorkflowRun
 from driftgate.github.step import Step
 

@@ -4,13 +4,11 @@ from dataclasses import replace
 
 from driftgate.baselines.shards import refuse_unused_baselines
 from driftgate.baselines.store_view import StoreView, read_base_state
-from driftgate.core.baselines import BaseState
-from driftgate.core.diagnostics import Diagnostic, Finding, NoVerdict
-from driftgate.core.results import RunContext
-from driftgate.gate.bundle import Bundle, unzip_bundle
+from driftgate.core.diagnostics import Diagnostic, NoVerdict
+from driftgate.gate.bundle.contents import Bundle, unzip_bundle
 from driftgate.gate.conclusion import conclude, stopped_run, with_findings
 from driftgate.gate.merge import merge
-from driftgate.gate.plan import plan_run
+from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.run import Earlier, run_gate
 from driftgate.github.answers import REUSING_EVENTS, stored_answers
 from driftgate.github.base_run import save_base_run
@@ -20,6 +18,9 @@ from driftgate.github.step import Outcome, Step
 from driftgate.github.store_view import store_view_of
 from driftgate.github.trigger import Trigger, event_context, read_trigger
 from driftgate.report.listings import version_summary
+from driftgate.results.baselines import BaseState
+from driftgate.results.findings import Finding
+from driftgate.results.run import RunContext
 
 
 def check(step: Step, *, merging: bool) -> Outcome:

@@ -5,9 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftgate.core.container import in_container
-from driftgate.core.crash import diagnostics_of
-from driftgate.core.diagnostics import NoVerdict, no_verdict
-from driftgate.core.results import EXIT_CODES
+from driftgate.core.diagnostics import NoVerdict, diagnostics_of, no_verdict
 from driftgate.gate.host import this_host
 from driftgate.github.accept import accept
 from driftgate.github.accept_comment import request_acceptance
@@ -18,6 +16,7 @@ from driftgate.github.container import warn_of_unused_python
 from driftgate.github.inputs import Inputs
 from driftgate.github.outputs import failure, hand_over
 from driftgate.github.step import Outcome, Step
+from driftgate.results.run import EXIT_CODES
 
 
 def run_action(*, on_host: bool = False) -> int:

@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from driftgate.core.results import Commands
-from driftgate.gate.bundle import Bundle
+from driftgate.gate.bundle.contents import Bundle
 from driftgate.github.api.job import target_branch
 from driftgate.github.bundles import bundle_name
 from driftgate.github.step import Step
+from driftgate.results.run import Commands
 
 ACCEPT = "/driftgate accept"
 _BLESS_WORKFLOW = "driftgate-bless.yml"

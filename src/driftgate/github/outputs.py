@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.gate.bundle import REPORT, RESULTS
+from driftgate.gate.bundle.contents import REPORT, RESULTS
 from driftgate.github.step import Outcome
 from driftgate.report.annotations import annotations, command
 from driftgate.report.escaping import markdown_block

@@ -5,18 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from driftgate.clients.archive import zip_files
-from driftgate.core.diagnostics import NoVerdict, no_verdict_findings
-from driftgate.core.results import RunResult
-from driftgate.gate.bundle import REPORT, Bundle, bundle_files
+from driftgate.core.diagnostics import NoVerdict
+from driftgate.gate.bundle.contents import REPORT, Bundle, bundle_files
+from driftgate.gate.bundle.out_folder import write_bundle
 from driftgate.gate.checkout import OWN_FOLDER, make_ignored_folder
 from driftgate.gate.conclusion import conclude, with_findings
-from driftgate.gate.out_folder import write_bundle
 from driftgate.github.api.job import GitHubError
 from driftgate.github.api.twirp import CONFLICT
 from driftgate.github.bundles import artifact_name, bundle_name
 from driftgate.github.next_commands import next_commands
 from driftgate.github.step import Outcome, Step
 from driftgate.report.markdown import job_summary, pr_comment
+from driftgate.results.findings import no_verdict_findings
+from driftgate.results.run import RunResult
 
 
 @contextmanager

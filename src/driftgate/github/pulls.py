@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from driftgate.core.baselines import PullOutcome, VersionInfo
 from driftgate.github.api.job import GitHubError
 from driftgate.github.step import Step
 from driftgate.github.trigger import Trigger
+from driftgate.results.baselines import PullOutcome, VersionInfo
 from driftgate.store.store import Store
 
 _ABANDONED_AFTER = timedelta(days=30)

@@ -5,12 +5,13 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from driftgate.core.diagnostics import Diagnostic, Finding
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.gate.checkout import gate_name
 from driftgate.github.step import Step
 from driftgate.github.store.backup import store_name
 from driftgate.github.store.cache import stores_in_the_cache
+from driftgate.results.findings import Finding
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.database import Database
 
 

@@ -6,7 +6,6 @@ from typing import Annotated
 from driftgate.clients.git import Git
 from driftgate.clients.http import HttpClient
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import RunResult, RunVerdict
 from driftgate.gate.checkout import gate_name
 from driftgate.gate.settings import COUNT, Host, RunSettings
 from driftgate.github.api.artifacts import ArtifactService, Uploaded
@@ -17,6 +16,7 @@ from driftgate.github.store.backup import Backups
 from driftgate.github.store.cache import CacheRemote
 from driftgate.github.store.evidence import Evidence, LabelledRemote
 from driftgate.report.escaping import markdown_text
+from driftgate.results.run import RunResult, RunVerdict
 from driftgate.store.store import CACHE, Store, remote_at
 
 

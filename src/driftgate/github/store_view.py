@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from driftgate.baselines.choice import add_acceptances, counts_at, on_branch
 from driftgate.baselines.store_view import StoreView, lost_store, new_store
-from driftgate.core.diagnostics import Diagnostic, Finding
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.github.ancestry import lineage_of, rewritten_away, without_later_firsts
 from driftgate.github.api.repository import Pull
 from driftgate.github.pulls import is_base, learn_of_merges, queued_ahead, stacked_on
 from driftgate.github.renamed_gate import left_behind
 from driftgate.github.step import Step
 from driftgate.github.trigger import Trigger
+from driftgate.results.findings import Finding
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.store import CACHE
 
 

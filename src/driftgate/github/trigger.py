@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from driftgate.core.diagnostics import no_verdict
-from driftgate.core.results import RunContext
 from driftgate.github.api.job import BRANCH_EVENTS, queued_pull, target_branch
 from driftgate.github.step import Step
+from driftgate.results.run import RunContext
 
 PULL_EVENTS = ("pull_request", "merge_group")
 

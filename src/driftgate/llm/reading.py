@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftgate.core.costs import total_cost
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.values import as_text, nests_too_deep
 from driftgate.llm.prices import Tokens, Variant, cost_of, flat_rates, listed_rates
 from driftgate.llm.turns import STOPS_FOR_A_TOOL, LLMError, Price, Request, Result, Usage
 from driftgate.llm.wires.wire import Answer, path_of
+from driftgate.results.spending import total_cost
 
 _FREE = re.compile(r"(/input_tokens|/moderations|/count[_-]tokens(:\w+)?|:(count|compute)Tokens)$")
 # No reply at these paths asks for a tool.

@@ -3,7 +3,7 @@
 import threading
 
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.spending import Spending
+from driftgate.results.spending import Spending
 
 
 class Ledger:

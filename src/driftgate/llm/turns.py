@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from driftgate.core.codec import added
 from driftgate.core.values import Json
 from driftgate.llm.thinking import split_thinking
+from driftgate.results.codec import added
 
 STOPS_FOR_A_TOOL = {"tool_calls", "tool_call", "tool_use", "function_call"}
 # Stop reasons, in lower case. Any other one, even one never seen before, is no finished answer.

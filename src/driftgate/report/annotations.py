@@ -4,9 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from driftgate.core.cause import CauseGroup
-from driftgate.core.diagnostics import Diagnostic, Finding, Location, Severity
-from driftgate.core.results import CaseResult, RunResult
+from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.wording import clip
 from driftgate.report import causes
 from driftgate.report.case_text import behaviour, facts_line, labels, problems
@@ -14,6 +12,9 @@ from driftgate.report.escaping import log_text
 from driftgate.report.excerpts import ROOM, edits_line, file_lines
 from driftgate.report.formats import one_line, plural
 from driftgate.report.sections import NEW, Sections
+from driftgate.results.cause import CauseGroup
+from driftgate.results.findings import Finding, Severity
+from driftgate.results.run import CaseResult, RunResult
 
 Level = Literal["error", "warning", "notice"]
 

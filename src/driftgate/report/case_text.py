@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from driftgate.core.changes import Change
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import Attempt, CaseResult, Comparison, MetricChange, Violation
-from driftgate.core.snapshot import Snapshot
 from driftgate.core.values import Json, as_text
 from driftgate.core.wording import listed
 from driftgate.report import formats
 from driftgate.report.formats import one_line, some_of
 from driftgate.report.tool_calls import tool_changes
+from driftgate.results.changes import Change
+from driftgate.results.run import Attempt, CaseResult, Comparison, MetricChange, Violation
+from driftgate.results.snapshot import Snapshot
 
 _BROKEN_THRESHOLDS = {
     "min_similarity": "the output changed too much",

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from driftgate.core.cause import Cause, CauseGroup
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
 from driftgate.report.diff.words import text_edits
 from driftgate.report.formats import one_line, plural
 from driftgate.report.sections import ERRORED, REGRESSED, Sections
+from driftgate.results.cause import Cause, CauseGroup
 
 _LONGEST_INLINE_EDIT = 60
 _WORDS_AROUND = 5

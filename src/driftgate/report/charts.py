@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from driftgate.core.baselines import BaseRun
-from driftgate.core.results import RunResult
-from driftgate.core.samples import Count, RateChange
 from driftgate.report.formats import (
     NOTICED_MS,
     duration,
@@ -17,6 +14,9 @@ from driftgate.report.formats import (
     percent,
     short_commit,
 )
+from driftgate.results.baselines import BaseRun
+from driftgate.results.run import RunResult
+from driftgate.results.samples import Count, RateChange
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 4, 244, 6, 50
 _MOST_RUNS = 60

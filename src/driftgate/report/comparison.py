@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from driftgate.core.run_comparison import CaseDifference, RunComparison, Side
-from driftgate.core.samples import PassRate
-from driftgate.core.snapshot import CaseKey
 from driftgate.core.values import Json
 from driftgate.core.wording import listed
 from driftgate.report import case_text, formats, rates
@@ -16,6 +13,9 @@ from driftgate.report.formats import one_line, plural, some_of, table
 from driftgate.report.pages import render
 from driftgate.report.paint import BOLD, DIM, GREEN, RED, YELLOW, Paint
 from driftgate.report.results_json import SCHEMA_VERSION, rate_json
+from driftgate.results.comparison import CaseDifference, RunComparison, Side
+from driftgate.results.samples import PassRate
+from driftgate.results.snapshot import CaseKey
 
 _MOST_DETAILS = 5
 _MOST_ROWS = 25

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from driftgate.core.results import Attempt, CaseResult
-from driftgate.core.snapshot import Snapshot
 from driftgate.core.values import as_text
 from driftgate.core.wording import listed
 from driftgate.report import case_text
@@ -12,6 +10,8 @@ from driftgate.report.diff.layout import Diff, Hunk, Span
 from driftgate.report.diff.snapshots import brief_diff, status_changes
 from driftgate.report.escaping import visible
 from driftgate.report.formats import MINUS, one_line, plural
+from driftgate.results.run import Attempt, CaseResult
+from driftgate.results.snapshot import Snapshot
 
 ROOM = 500
 _ROOM_IN_A_LINE = 200

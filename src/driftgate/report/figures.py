@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from driftgate.core.baselines import VersionInfo
-from driftgate.core.costs import total_cost
-from driftgate.core.results import CaseResult, PairedTest, RunContext, RunResult, SuiteResult
-from driftgate.core.spending import Spending
 from driftgate.report import formats, rates
 from driftgate.report.formats import money, one_line, percent, plural, short_commit
+from driftgate.results.baselines import VersionInfo
+from driftgate.results.run import CaseResult, PairedTest, RunContext, RunResult, SuiteResult
+from driftgate.results.spending import Spending, total_cost
 
 MADE_AS = {
     "bless": "blessed",

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftgate.core.results import Attempt, CaseResult, RunResult
-from driftgate.core.snapshot import CaseKey
 from driftgate.core.values import as_text, content_id
 from driftgate.report import case_text
 from driftgate.report.charts import charts, interval_plot
@@ -13,6 +11,8 @@ from driftgate.report.diff.snapshots import TOOL_CALLS, Section, diff_snapshots,
 from driftgate.report.pages import macros, render
 from driftgate.report.sections import GROUPS, Group, Sections
 from driftgate.report.transcripts import transcript_of, transcript_view
+from driftgate.results.run import Attempt, CaseResult, RunResult
+from driftgate.results.snapshot import CaseKey
 
 # The cases share these bytes, worst first: failures up to a third, and the last of a large
 # run's passes make do with a brief entry.

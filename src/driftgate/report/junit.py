@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import CaseResult, RunResult
 from driftgate.core.wording import clip
 from driftgate.report import case_text, causes, rates
 from driftgate.report.escaping import visible
 from driftgate.report.excerpts import excerpt
 from driftgate.report.formats import last_lines, one_line
 from driftgate.report.sections import Sections
+from driftgate.results.run import CaseResult, RunResult
 
 _MOST_CHARACTERS = 4000
 _MOST_LINES = 100

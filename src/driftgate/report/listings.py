@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from driftgate.core.baselines import Baseline, Version, VersionInfo
-from driftgate.core.costs import total_cost
-from driftgate.core.snapshot import CaseKey
 from driftgate.core.values import Json
 from driftgate.report.escaping import log_text
 from driftgate.report.figures import version_place
 from driftgate.report.formats import moment, money, one_line, plural, table
+from driftgate.results.baselines import Baseline, Version, VersionInfo
+from driftgate.results.snapshot import CaseKey
+from driftgate.results.spending import total_cost
 
 
 class SuiteBaselines(NamedTuple):

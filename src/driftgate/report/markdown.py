@@ -6,11 +6,7 @@ from textwrap import wrap
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
-from driftgate.core.cause import CauseGroup
-from driftgate.core.diagnostics import Diagnostic, Finding
-from driftgate.core.results import CaseResult, MetricChange, RunResult
-from driftgate.core.samples import PassRate
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.wording import listed
 from driftgate.report import case_text, causes, figures, rates
 from driftgate.report.escaping import (
@@ -34,6 +30,11 @@ from driftgate.report.sections import (
     NextCommand,
     Sections,
 )
+from driftgate.results.cause import CauseGroup
+from driftgate.results.findings import Finding
+from driftgate.results.run import CaseResult, MetricChange, RunResult
+from driftgate.results.samples import PassRate
+from driftgate.results.snapshot import CaseKey
 
 T = TypeVar("T")
 

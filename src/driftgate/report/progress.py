@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from time import monotonic
 from typing import TYPE_CHECKING, Self, TextIO
 
-from driftgate.core.results import CaseResult
+from driftgate.results.run import CaseResult
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from driftgate.core.results import CaseResult
-from driftgate.core.samples import PassRate, RateChange, Score, TagRate
 from driftgate.report.formats import metric_values, one_line, points, rate
+from driftgate.results.run import CaseResult
+from driftgate.results.samples import PassRate, RateChange, Score, TagRate
 
 
 def figure(passes: PassRate) -> str:

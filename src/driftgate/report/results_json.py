@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 
-from driftgate.core.cause import Cause, CauseGroup
-from driftgate.core.diagnostics import Finding
-from driftgate.core.results import AssertResult, CaseResult, RunResult, Sample, Sampling
-from driftgate.core.samples import PassRate, RateChange
 from driftgate.core.values import Json
+from driftgate.results.cause import Cause, CauseGroup
+from driftgate.results.findings import Finding
+from driftgate.results.run import AssertResult, CaseResult, RunResult, Sample, Sampling
+from driftgate.results.samples import PassRate, RateChange
 
 SCHEMA_VERSION = 1
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from driftgate.core.cause import CauseGroup
-from driftgate.core.diagnostics import Finding, FindingKind
-from driftgate.core.results import (
+from driftgate.report.case_text import had_outage
+from driftgate.report.formats import plural
+from driftgate.results.cause import CauseGroup
+from driftgate.results.findings import Finding, FindingKind
+from driftgate.results.run import (
     LOW_RATE_FINDINGS,
     CaseResult,
     MetricChange,
     RunResult,
     RunVerdict,
 )
-from driftgate.core.samples import PassRate
-from driftgate.core.snapshot import CaseKey
-from driftgate.core.spending import Spending
-from driftgate.report.case_text import had_outage
-from driftgate.report.formats import plural
+from driftgate.results.samples import PassRate
+from driftgate.results.snapshot import CaseKey
+from driftgate.results.spending import Spending
 
 VERDICT_WORDS: dict[RunVerdict, str] = {"pass": "Passed", "fail": "Failed", "error": "No verdict"}
 _BLOCKING_FINDINGS: dict[FindingKind, str] = {

@@ -4,10 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TextIO, TypeVar
 
-from driftgate.core.cause import CauseGroup
-from driftgate.core.diagnostics import Diagnostic, Finding
-from driftgate.core.results import CaseResult, MetricChange, RunResult
-from driftgate.core.samples import PassRate
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import as_text
 from driftgate.report import case_text, rates
 from driftgate.report.figures import run_figures
@@ -23,6 +20,10 @@ from driftgate.report.formats import (
 )
 from driftgate.report.paint import BOLD, COLORS, CYAN, DIM, RED, YELLOW, Paint
 from driftgate.report.sections import CHANGED, FLAKY, KNOWN, PASSED, Sections, group_of
+from driftgate.results.cause import CauseGroup
+from driftgate.results.findings import Finding
+from driftgate.results.run import CaseResult, MetricChange, RunResult
+from driftgate.results.samples import PassRate
 
 T = TypeVar("T")
 

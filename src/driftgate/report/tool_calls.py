@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from driftgate.core.snapshot import ToolCall
 from driftgate.report.formats import some_of
+from driftgate.results.snapshot import ToolCall
 
 
 def tool_changes(old: Sequence[ToolCall], new: Sequence[ToolCall]) -> Iterator[str]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from driftgate.core.cause import Cause
-from driftgate.core.results import CaseResult
-from driftgate.core.transcript import Transcript, TranscriptCall, TranscriptEntry
 from driftgate.report import case_text, causes, formats
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
 from driftgate.report.diff.values import aligned
+from driftgate.results.cause import Cause
+from driftgate.results.run import CaseResult
+from driftgate.results.transcript import Transcript, TranscriptCall, TranscriptEntry
 
 _ROLES = {"tool_call": "calls", "tool_result": "result of"}
 _OUTSIDE_MESSAGES = ("tool_definition", "model", "option", "host")

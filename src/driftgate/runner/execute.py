@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from driftgate.core.costs import total_cost
 from driftgate.core.diagnostics import Diagnostic, Location
-from driftgate.core.results import AssertResult
-from driftgate.core.snapshot import NodeRun, RunStatus, ToolCall
 from driftgate.core.values import Json
+from driftgate.results.run import AssertResult
+from driftgate.results.snapshot import NodeRun, RunStatus, ToolCall
+from driftgate.results.spending import total_cost
 from driftgate.runner.budget import BudgetTracker
 from driftgate.runner.node import NodeResult
 from driftgate.runner.runtime import Runtime

@@ -9,8 +9,8 @@ from functools import partial
 from driftgate.checks.outcome import quote
 from driftgate.core.parallel import run_jobs
 from driftgate.core.patterns import PatternError, json_path_matches
-from driftgate.core.snapshot import NodeRun
 from driftgate.core.values import Json, as_structure, as_text, content_id
+from driftgate.results.snapshot import NodeRun
 from driftgate.runner.node import NodeResult, failed, require_within_limits
 from driftgate.runner.task import Artifact, Artifacts, CaseContext, NodeFailure
 from driftgate.spec.workflow_nodes import Foreach, PlannedNode

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from driftgate.core.costs import total_cost
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.snapshot import ToolCall
 from driftgate.llm.gateway import Metered
+from driftgate.results.snapshot import ToolCall
+from driftgate.results.spending import total_cost
 from driftgate.runner.task import NodeFailure, NodeTask
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from driftgate.checks.asserts import Checker
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_NESTING, MAX_OUTPUT_BYTES
-from driftgate.core.results import AssertResult
-from driftgate.core.snapshot import NodeRun, ToolCall
 from driftgate.core.values import Json, as_text, nests_too_deep
+from driftgate.results.run import AssertResult
+from driftgate.results.snapshot import NodeRun, ToolCall
 from driftgate.runner.agents import AGENTS
 from driftgate.runner.budget import BudgetTracker
 from driftgate.runner.model_calls import ModelCalls

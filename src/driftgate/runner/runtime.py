@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import Redactor
-from driftgate.core.results import Attempt
-from driftgate.core.snapshot import CaseKey, Definition, Snapshot
 from driftgate.llm.gateway import Session
+from driftgate.results.run import Attempt
+from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
 if TYPE_CHECKING:
     from driftgate.runner.workers.pool import WorkerPool

@@ -8,9 +8,9 @@ from threading import Semaphore
 from typing import NamedTuple
 
 from driftgate.core.parallel import run_jobs
-from driftgate.core.snapshot import NodeRun, NodeStatus
 from driftgate.core.values import Json, as_text
 from driftgate.llm.providers import provider_of
+from driftgate.results.snapshot import NodeRun, NodeStatus
 from driftgate.runner.budget import BudgetTracker
 from driftgate.runner.foreach import run_foreach
 from driftgate.runner.node import NodeResult, run_node

@@ -8,8 +8,8 @@ from typing import Literal
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.limits import MAX_FILE_BYTES, MAX_NESTING
-from driftgate.core.results import AssertStatus
 from driftgate.core.values import Json, nests_too_deep
+from driftgate.results.run import AssertStatus
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.result import fault_location
 from driftgate.scripts.metrics import Measurement

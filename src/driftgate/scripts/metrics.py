@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Any, Literal
 
-from driftgate.core.snapshot import Metric, Subcase
 from driftgate.core.values import Json
+from driftgate.results.snapshot import Metric, Subcase
 
 SCORE_KEYS = {"bool": "pass_rate", "number": "mean"}
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from driftgate.compare.metrics import fewer_values
 from driftgate.core.diagnostics import Diagnostic, Location, no_verdict
-from driftgate.core.paths import display_path
-from driftgate.core.results import AssertResult, Attempt
-from driftgate.core.snapshot import Definition, Snapshot, ToolCall
+from driftgate.core.files import display_path
 from driftgate.core.wording import listed
+from driftgate.results.run import AssertResult, Attempt
+from driftgate.results.snapshot import Definition, Snapshot, ToolCall
 from driftgate.runner.runtime import PlannedCase, PlannedSuite, Runtime
 from driftgate.scripts.blocks import BlockRun, Failure, run_block
 from driftgate.scripts.metrics import as_metric, as_subcases, summarize

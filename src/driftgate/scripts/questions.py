@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
-from driftgate.core.costs import total_cost
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered, Session
 from driftgate.llm.turns import LLMError, Message, Request, Result
+from driftgate.results.spending import total_cost
 
 _JUDGE_DEFAULTS = {"max_tokens": 200, "budget": {"tokens": 512, "turns": 1}}
 _TOKEN_TOTALS = ("tokens", "input_tokens", "output_tokens")

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from driftgate.core.diagnostics import Diagnostic, Finding, Location, NoVerdict, ScriptKind
+from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
+from driftgate.core.files import display_path
 from driftgate.core.limits import MAX_FILE_BYTES
-from driftgate.core.paths import display_path
-from driftgate.core.snapshot import CaseKey
+from driftgate.results.findings import Finding, ScriptKind
+from driftgate.results.snapshot import CaseKey
 
 _PYTHON_FORM = """write each block as a function at the top level of a .py file:
     from driftgate import evaluate

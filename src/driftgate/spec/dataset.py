@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from driftgate.core.diagnostics import Location, no_verdict
+from driftgate.core.files import display_path
 from driftgate.core.limits import MAX_CASES
-from driftgate.core.paths import display_path
 from driftgate.core.values import Json, as_structure, as_text, content_id, leaves, nests_too_deep
 from driftgate.spec.csv_file import csv_rows
 from driftgate.spec.document import load_document

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
-from driftgate.core.paths import display_path
+from driftgate.core.files import display_path
 from driftgate.core.values import Json
 from driftgate.spec.explain import KeyPath, explain
 from driftgate.spec.files import read_text

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from driftgate.core.diagnostics import Location, no_verdict
+from driftgate.core.files import display_path
 from driftgate.core.limits import MAX_FILE_BYTES
-from driftgate.core.paths import display_path
 
 
 def read_text(path: Path) -> str:

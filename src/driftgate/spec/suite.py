@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from driftgate.core.patterns import compile_json_path, compile_regex
-from driftgate.core.snapshot import TextSimilarity, Unchanged
 from driftgate.core.values import Json
+from driftgate.results.snapshot import TextSimilarity, Unchanged
 from driftgate.spec.assertions import Assert, Count, Dollars, NotBoolean, Text, Texts
 from driftgate.spec.document import Strict
 from driftgate.spec.explain import suggest

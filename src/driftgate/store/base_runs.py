@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from driftgate.core.baselines import BaseCase, BaseRun
-from driftgate.core.codec import decode, encode
-from driftgate.core.history import Outcomes, PastRun, RunOutline, pack_counts
-from driftgate.core.results import RunContext
-from driftgate.core.samples import Count
-from driftgate.core.snapshot import CaseKey
 from driftgate.core.values import content_id
+from driftgate.results.baselines import BaseCase, BaseRun
+from driftgate.results.codec import decode, encode
+from driftgate.results.history import Outcomes, PastRun, RunOutline, pack_counts
+from driftgate.results.run import RunContext
+from driftgate.results.samples import Count
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.blobs import Blobs
 from driftgate.store.schema import BASE_RUNS_PER_BRANCH, row_errors
 

@@ -5,9 +5,9 @@ import sqlite3
 import zlib
 from dataclasses import replace
 
-from driftgate.core.codec import encode, rebuild
-from driftgate.core.snapshot import Definition, Snapshot
 from driftgate.core.values import Json, content_id
+from driftgate.results.codec import encode, rebuild
+from driftgate.results.snapshot import Definition, Snapshot
 from driftgate.store.schema import corrupt, row_errors
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
-from driftgate.core.baselines import Blessing, Entry, PullOutcome, Version, VersionInfo
-from driftgate.core.codec import decode, encode
 from driftgate.core.values import content_id
+from driftgate.results.baselines import Blessing, Entry, PullOutcome, Version, VersionInfo
+from driftgate.results.codec import decode, encode
 from driftgate.store.answers import AnswersTable
 from driftgate.store.base_runs import BaseRuns
 from driftgate.store.blobs import Blobs

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from driftgate.core.codec import decode, encode
-from driftgate.core.history import Outcomes, PastRun, RunOutline, outcomes_of, outline_of
-from driftgate.core.paths import is_within
-from driftgate.core.results import CaseResult, RunResult
-from driftgate.core.snapshot import CaseKey, Definition
+from driftgate.core.files import is_within
 from driftgate.core.values import content_id
+from driftgate.results.codec import decode, encode
+from driftgate.results.history import Outcomes, PastRun, RunOutline, outcomes_of, outline_of
+from driftgate.results.run import CaseResult, RunResult
+from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.path import LOCK_WAIT_S
 from driftgate.store.schema import file_errors, row_errors
 

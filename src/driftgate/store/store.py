@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from driftgate.core.baselines import Entry, VersionInfo
 from driftgate.core.diagnostics import no_verdict
+from driftgate.results.baselines import Entry, VersionInfo
 from driftgate.store.database import Database
 from driftgate.store.path import PathRemote
 from driftgate.store.remote import Remote

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from driftgate.checks.asserts import Checker
 from driftgate.checks.evidence import IS_EMPTY, Evidence
 from driftgate.checks.tools import near_misses
-from driftgate.core.costs import total_cost
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import AssertResult, AssertStatus, Attempt
-from driftgate.core.snapshot import Definition, NodeRun, Snapshot
 from driftgate.core.values import Json
+from driftgate.results.run import AssertResult, AssertStatus, Attempt
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot
+from driftgate.results.spending import total_cost
 from driftgate.runner.conversation import TurnRun, run_conversation
 from driftgate.runner.execute import WorkflowRun, run_workflow
 from driftgate.runner.runtime import Runtime

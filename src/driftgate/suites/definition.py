@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from driftgate.core.diagnostics import Location
-from driftgate.core.snapshot import Definition, Ignore, Thresholds
 from driftgate.core.values import Json, content_id
+from driftgate.results.snapshot import Definition, Ignore, Thresholds
 from driftgate.spec.assertions import Assert, PythonCheck
 from driftgate.spec.case import Case, CaseAssert
 from driftgate.spec.document import Document

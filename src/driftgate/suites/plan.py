@@ -6,7 +6,7 @@ from pathlib import Path
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
+from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.spec.assertions import PythonCheck
 from driftgate.spec.case import CONVERSATION_INPUTS, Case

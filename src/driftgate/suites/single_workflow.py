@@ -5,7 +5,7 @@ from pathlib import Path
 
 from driftgate.core.diagnostics import Location
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey, Definition, Thresholds
+from driftgate.results.snapshot import CaseKey, Definition, Thresholds
 from driftgate.runner.runtime import PlannedCase
 from driftgate.spec.document import refuse_all
 from driftgate.spec.workflow import load_workflow

@@ -3,7 +3,7 @@ import pytest
 from benchmarks.noise import SCENARIOS, simulate
 from driftgate.compare.samples.budget import case_level, case_levels
 from driftgate.compare.samples.suites import CaseCounts, pass_rates
-from driftgate.core.samples import Count
+from driftgate.results.samples import Count
 
 
 @pytest.mark.parametrize(("suites", "tags"), [(1, 1), (10, 1), (3, 40)])

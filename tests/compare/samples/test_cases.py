@@ -9,9 +9,9 @@ from driftgate.compare.samples.cases import SampledCase
 from driftgate.compare.samples.summary import as_baseline
 from driftgate.compare.similarity import Unscorable
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import AssertResult, Attempt, Sample
-from driftgate.core.samples import Count, Score
-from driftgate.core.snapshot import Definition, NodeRun, Snapshot, Thresholds
+from driftgate.results.run import AssertResult, Attempt, Sample
+from driftgate.results.samples import Count, Score
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot, Thresholds
 
 FAILED = (AssertResult(0, "contains", "failed", "wrong"),)
 RAISED = Diagnostic("the agent raised")

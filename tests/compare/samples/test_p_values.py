@@ -8,7 +8,7 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable, mcnemar
 
 from driftgate.compare.samples.p_values import fisher_p_value, stratified_p_value
-from driftgate.core.samples import Count, CountPair
+from driftgate.results.samples import Count, CountPair
 
 
 def random_pair(dice, most_samples):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from driftgate.compare.samples.rates import POWER, compare_rates
-from driftgate.core.samples import Count, CountPair
+from driftgate.results.samples import Count, CountPair
 
 LEVEL = 0.006
 SUITES = {

@@ -10,7 +10,7 @@ from driftgate.compare.samples.suspects import (
     samples_still_needed,
     standing,
 )
-from driftgate.core.samples import Count, CountPair
+from driftgate.results.samples import Count, CountPair
 
 
 def decide(pair, level, outcomes):

@@ -6,9 +6,9 @@ from textwrap import dedent
 import pytest
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
+from driftgate.gate.recording.traffic import open_traffic
 from driftgate.gate.settings import RunSettings
-from driftgate.gate.traffic import open_traffic
+from driftgate.results.snapshot import CaseKey
 from driftgate.runner.workers.pool import Target, WorkerPool
 from tests.support import traffic_clients
 from tests.support.process import sealed_environment

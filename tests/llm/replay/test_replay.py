@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.core.snapshot import CaseKey
-from driftgate.gate.traffic import join_fixtures
-from driftgate.gate.traffic_file import write_fixture
+from driftgate.gate.recording.fixture_file import write_fixture
+from driftgate.gate.recording.traffic import join_fixtures
 from driftgate.llm.replay.packing import pack
 from driftgate.llm.turns import Call, LLMError, Message, Request, Tool
+from driftgate.results.snapshot import CaseKey
 from tests.support.model_requests import KEY, ask
 from tests.support.model_server import Reply
 
@@ -228,7 +228,7 @@ def test_an_interrupted_save_leaves_the_old_fixture(start, fixture, monkeypatch)
         raise KeyboardInterrupt
 
     fixture.write_text("[ ]")
-    monkeypatch.setattr("driftgate.gate.traffic_file.encode_array", interrupted)
+    monkeypatch.setattr("driftgate.gate.recording.fixture_file.encode_array", interrupted)
     with pytest.raises(KeyboardInterrupt):
         write_fixture(fixture, [])
     assert [file.read_text() for file in fixture.parent.iterdir()] == ["[ ]"]

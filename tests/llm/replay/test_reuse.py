@@ -7,8 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
-from driftgate.core.spending import Spending
 from driftgate.llm.gateway import Gateway, Sources
 from driftgate.llm.replay.fixture import parse_fixture
 from driftgate.llm.replay.packing import pack
@@ -18,6 +16,8 @@ from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.spending import Ledger
 from driftgate.llm.turns import Endpoint, LLMError
+from driftgate.results.snapshot import CaseKey
+from driftgate.results.spending import Spending
 from tests.llm.replay.sdk import CHAT, begin, call, chat, completion, say, user
 from tests.support.model_requests import KEY, ask
 from tests.support.model_server import Reply

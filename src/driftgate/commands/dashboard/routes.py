@@ -9,10 +9,7 @@ from driftgate.baselines.store_view import lost_store
 from driftgate.commands.dashboard.versions import Versions
 from driftgate.commands.project import LocalProject
 from driftgate.compare.runs import compare_runs
-from driftgate.core.diagnostics import Diagnostic, Finding, NoVerdict
-from driftgate.core.history import PastRun
-from driftgate.core.results import RunResult
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.wording import listed
 from driftgate.gate.settings import DEFAULT_STORE
 from driftgate.report.comparison import comparison_html
@@ -21,6 +18,10 @@ from driftgate.report.dashboard.address import Address
 from driftgate.report.dashboard.frame import LOCAL, Frame, Source
 from driftgate.report.dashboard.history import History
 from driftgate.report.html import html_report
+from driftgate.results.findings import Finding
+from driftgate.results.history import PastRun
+from driftgate.results.run import RunResult
+from driftgate.results.snapshot import CaseKey
 from driftgate.store.runs import OUTLINED_RUNS
 from driftgate.store.store import Store
 

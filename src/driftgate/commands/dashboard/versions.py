@@ -14,9 +14,6 @@ from driftgate.baselines.choice import (
 )
 from driftgate.baselines.lineage import Parents, walk_first_parents
 from driftgate.commands.project import USUAL_TRUNKS, LocalProject
-from driftgate.core.baselines import Entry, VersionInfo
-from driftgate.core.codec import encode
-from driftgate.core.snapshot import CaseKey, Definition, Snapshot
 from driftgate.report.dashboard.versions import (
     CASES_ON_A_PAGE,
     BaselineChange,
@@ -25,6 +22,9 @@ from driftgate.report.dashboard.versions import (
     Contents,
     DescribedVersion,
 )
+from driftgate.results.baselines import Entry, VersionInfo
+from driftgate.results.codec import encode
+from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
 _MOST_BRANCHES = 6
 _LATEST_COMMITS = 10

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from driftgate.core.changes import ChangeKind
+from driftgate.results.changes import ChangeKind
 
 
 class Fact(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from driftgate.compare.facts.fact import Token
 from driftgate.compare.facts.reading import Reading
 from driftgate.compare.facts.words import Index, Terms
-from driftgate.core.changes import Change
+from driftgate.results.changes import Change
 
 
 class _Name(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from driftgate.compare.facts.fact import Token
 from driftgate.compare.facts.reading import Clause, Reading
 from driftgate.compare.facts.words import Index, Terms, stem
-from driftgate.core.changes import Change
+from driftgate.results.changes import Change
 
 _NEGATION = re.compile(
     r"no|not|never|cannot|none|nothing|nobody|nowhere|neither|nor|unable|\w+n't"

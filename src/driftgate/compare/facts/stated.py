@@ -10,7 +10,7 @@ from driftgate.compare.facts.numbers import number_key, quantity_of
 from driftgate.compare.facts.reading import Reading
 from driftgate.compare.facts.units import UNITS
 from driftgate.compare.facts.words import Index, Terms
-from driftgate.core.changes import Change
+from driftgate.results.changes import Change
 
 _REACH = 8
 _FREE = Fact(

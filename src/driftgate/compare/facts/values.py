@@ -12,9 +12,9 @@ from driftgate.compare.facts.names import name_changes
 from driftgate.compare.facts.negations import negation_changes
 from driftgate.compare.facts.reading import read
 from driftgate.compare.facts.stated import stated_changes
-from driftgate.core.changes import Change
 from driftgate.core.values import Json, same_value
 from driftgate.core.wording import clip
+from driftgate.results.changes import Change
 
 _ROUNDING_NOISE = 1e-12
 _LONGEST_SHOWN = 200

@@ -17,9 +17,9 @@ from driftgate.compare.samples.summary import mean_scores, mean_snapshot, most_t
 from driftgate.compare.samples.suspects import can_gate_a_case, samples_still_needed, standing
 from driftgate.compare.similarity import Embed
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.results import Attempt, CaseVerdict, Comparison, Sample, SampleFault, Sampling
-from driftgate.core.samples import Count, CountPair
-from driftgate.core.snapshot import BaselineSamples, Definition, PassingSample, Snapshot
+from driftgate.results.run import Attempt, CaseVerdict, Comparison, Sample, SampleFault, Sampling
+from driftgate.results.samples import Count, CountPair
+from driftgate.results.snapshot import BaselineSamples, Definition, PassingSample, Snapshot
 
 Draw = Callable[[int], Sample]
 """Gives the sample of that number, not yet compared."""

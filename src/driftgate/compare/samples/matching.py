@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from driftgate.compare.cases import compare_outputs
 from driftgate.compare.similarity import Embed
-from driftgate.core.results import Comparison
-from driftgate.core.snapshot import Definition, PassingSample, Snapshot
 from driftgate.core.values import Json, same_value
+from driftgate.results.run import Comparison
+from driftgate.results.snapshot import Definition, PassingSample, Snapshot
 
 FEWEST_TO_MATCH = 2
 """One passing sample has no other to be scored against, so the baseline would have no count."""

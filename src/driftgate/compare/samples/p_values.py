@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from driftgate.core.samples import CountPair
+from driftgate.results.samples import CountPair
 
 STEADY_RATE = 0.8
 """A case that passed this share of its samples, over both runs, counts twice."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
 from driftgate.compare.samples.p_values import passes_variance, stratified_p_value
-from driftgate.core.samples import CountPair, RateChange
+from driftgate.results.samples import CountPair, RateChange
 
 POWER = 0.8
 """How often a fall must be caught for it not to count as one that could be missed."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from driftgate.compare.samples.budget import suite_level, tag_level
 from driftgate.compare.statistics import wilson_interval
-from driftgate.core.samples import Count, CountPair, PassRate, RateChange, TagRate
+from driftgate.results.samples import Count, CountPair, PassRate, RateChange, TagRate
 
 
 class CaseCounts(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from driftgate.core.costs import total_cost
-from driftgate.core.results import Attempt, Sample, Sampling
-from driftgate.core.samples import Score
-from driftgate.core.snapshot import BaselineSamples, PassingSample, Snapshot
 from driftgate.core.values import as_text
+from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.samples import Score
+from driftgate.results.snapshot import BaselineSamples, PassingSample, Snapshot
+from driftgate.results.spending import total_cost
 
 _CHARACTERS_COMPARED = 1000
 

@@ -8,7 +8,7 @@ verdict that drawing them all would.
 from typing import Literal
 
 from driftgate.compare.samples.p_values import fisher_p_value
-from driftgate.core.samples import Count, CountPair
+from driftgate.results.samples import Count, CountPair
 
 MOST_FURTHER_SAMPLES = 30
 _SUSPICIOUS_P_VALUE = 0.1

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from driftgate.core.cause import Cause, CauseGroup
-from driftgate.core.results import Attempt, CaseResult, RunResult, Sample
-from driftgate.core.snapshot import CaseKey
-from driftgate.gate.answers import StoredAnswers
+from driftgate.gate.recording.answers import StoredAnswers
+from driftgate.gate.recording.traffic import Traffic
+from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
-from driftgate.gate.traffic import Traffic
-from driftgate.gate.transcripts import transcript_of
 from driftgate.llm.replay.grouping import by_sample, of_try
 from driftgate.llm.replay.turn import Turn
+from driftgate.results.cause import Cause, CauseGroup
+from driftgate.results.run import Attempt, CaseResult, RunResult, Sample
+from driftgate.results.snapshot import CaseKey
 
 
 def with_causes(

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from driftgate.core.cause import Cause, RequestPart
 from driftgate.core.redaction import MASK, REDACTED
-from driftgate.core.transcript import TranscriptEntry
 from driftgate.core.values import as_text, shared_prefix
 from driftgate.gate.causes.edits import Edit, edited
-from driftgate.gate.transcripts import answer_entries, request_entries, told_turns
+from driftgate.gate.recording.transcripts import answer_entries, request_entries, told_turns
 from driftgate.llm.replay.matching import Identity, without_volatile
 from driftgate.llm.replay.raw import described, without_port
 from driftgate.llm.replay.turn import AGENT, Origin, Turn
 from driftgate.llm.turns import Request
+from driftgate.results.cause import Cause, RequestPart
+from driftgate.results.transcript import TranscriptEntry
 
 _NO_OPTIONS = ("model", "messages", "tools", "stream", "extra_body", "metadata")
 _MOST_CANDIDATES = 20

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 
 from driftgate.clients.git import Git
-from driftgate.core.cause import Cause
 from driftgate.core.diagnostics import Location
-from driftgate.core.results import Attempt, CaseResult
-from driftgate.gate.answers import Answers, StoredAnswers, open_answers, output_id
 from driftgate.gate.causes.difference import Call, Difference, calls_of, first_difference
 from driftgate.gate.causes.locate import Locator
+from driftgate.gate.recording.answers import Answers, StoredAnswers, open_answers, output_id
+from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
-from driftgate.gate.transcripts import transcript_of
 from driftgate.llm.replay.grouping import by_sample, of_try
 from driftgate.llm.replay.turn import Turn
+from driftgate.results.cause import Cause
+from driftgate.results.run import Attempt, CaseResult
 
 # Each search reads the whole checkout.
 _MOST_SEARCHES = 50

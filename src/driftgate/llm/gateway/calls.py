@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from driftgate.core.diagnostics import Diagnostic, Finding
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor, holds_mask
-from driftgate.core.spending import Spending
 from driftgate.llm.failures import Rejected
 from driftgate.llm.gateway.metered import Metered, spending_of
 from driftgate.llm.replay.matching import Identity
@@ -28,6 +27,8 @@ from driftgate.llm.replay.turn import (
 )
 from driftgate.llm.spending import Ledger
 from driftgate.llm.turns import LLMError, Result
+from driftgate.results.findings import Finding
+from driftgate.results.spending import Spending
 
 if TYPE_CHECKING:
     from driftgate.llm.replay.replayer import Replayer

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from driftgate.core.spending import Spending
 from driftgate.core.values import Json
 from driftgate.llm.replay.matching import fingerprint
 from driftgate.llm.replay.turn import Origin, Turn
 from driftgate.llm.streams import count_events, is_stream
 from driftgate.llm.turns import Call, Message, Request, StreamEvent, Usage
+from driftgate.results.spending import Spending
 
 
 @dataclass(frozen=True)

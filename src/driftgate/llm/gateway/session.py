@@ -5,12 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from driftgate.clients.http import host_of
-from driftgate.core.codec import encode
-from driftgate.core.costs import total_cost
-from driftgate.core.diagnostics import Diagnostic, Finding
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
-from driftgate.core.spending import Spending
 from driftgate.core.values import Json, as_structure, content_id
 from driftgate.llm.exchange import Exchange, SdkCall
 from driftgate.llm.failures import Rejected
@@ -33,6 +29,10 @@ from driftgate.llm.replay.turn import (
 from driftgate.llm.turns import Endpoint, LLMError, Posted, Request, Result, StreamEvent, Usage
 from driftgate.llm.wires import FEATURE_HEADERS, chat, wire_for
 from driftgate.llm.wires.wire import Wire
+from driftgate.results.codec import encode
+from driftgate.results.findings import Finding
+from driftgate.results.snapshot import CaseKey
+from driftgate.results.spending import Spending, total_cost
 
 _DEFAULT_ENDPOINT = Endpoint()
 

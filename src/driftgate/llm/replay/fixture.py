@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from driftgate.core.diagnostics import Location, no_verdict
+from driftgate.core.files import display_path
 from driftgate.core.limits import MAX_BUNDLE_BYTES, MAX_FILE_BYTES, MAX_NESTING
-from driftgate.core.paths import display_path
 from driftgate.core.values import Json, nests_too_deep
 from driftgate.llm.replay.leia import read_as
 from driftgate.llm.replay.packing import FORMAT, unpack

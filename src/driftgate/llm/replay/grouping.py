@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from driftgate.core.snapshot import CaseKey
 from driftgate.llm.replay.turn import Origin, Turn
+from driftgate.results.snapshot import CaseKey
 
 
 def by_sample(turns: Iterable[Turn]) -> dict[CaseKey, dict[int, list[Turn]]]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
 from driftgate.llm.replay.matching import Identity, filling
 from driftgate.llm.replay.turn import NO_CASE, Caller, Turn
+from driftgate.results.snapshot import CaseKey
 
 _MOST_COMPARED = 200
 

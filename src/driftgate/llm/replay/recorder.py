@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from driftgate.core.redaction import Redactor
-from driftgate.core.snapshot import CaseKey
 from driftgate.llm.replay.parts import SharedParts, map_parts
 from driftgate.llm.replay.turn import Caller, LiveChecks, RawReply, Turn
 from driftgate.llm.streams import is_stream, redact_stream
+from driftgate.results.snapshot import CaseKey
 
 
 @dataclass

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from driftgate.core.diagnostics import Diagnostic, Finding, Location, ReplayKind
+from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import (
     MASK,
     MIN_SECRET_LENGTH,
@@ -18,6 +18,7 @@ from driftgate.llm.replay.diff import unified_diff
 from driftgate.llm.replay.lookup import ByCase, InOrder, Miss, Wanted
 from driftgate.llm.replay.matching import Identity, filling
 from driftgate.llm.replay.turn import NO_CASE, TOO_LARGE, Caller, Turn
+from driftgate.results.findings import Finding, ReplayKind
 
 
 class Replayer:

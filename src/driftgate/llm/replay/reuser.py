@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from driftgate.core.snapshot import CaseKey
 from driftgate.llm.replay.grouping import by_sample
 from driftgate.llm.replay.turn import NO_CASE, Turn
+from driftgate.results.snapshot import CaseKey
 
 MAX_AGE_S = 14 * 24 * 3600
 _JUDGES = "\0judges"

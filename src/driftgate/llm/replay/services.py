@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from driftgate.clients.http import host_of
-from driftgate.core.diagnostics import Diagnostic, Finding, Severity
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.llm.replay.raw import target_of, without_port
 from driftgate.llm.replay.turn import SERVICE, Turn
+from driftgate.results.findings import Finding, Severity
 
 _MOST_NAMED = 5
 

@@ -3,10 +3,10 @@
 import base64
 from dataclasses import dataclass, field
 
-from driftgate.core.results import AssertStatus
-from driftgate.core.snapshot import CaseKey, Metric
 from driftgate.core.values import Json
 from driftgate.llm.turns import Request, Result, StreamEvent
+from driftgate.results.run import AssertStatus
+from driftgate.results.snapshot import CaseKey, Metric
 
 AGENT, SERVICE, PROVIDER = "agent", "service", "provider"
 """The `api` of a call that no wire reads: to a remote agent, a recorded host, or a provider."""

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from driftgate.core.history import LETTERS
-from driftgate.core.results import CaseResult
-from driftgate.core.snapshot import CaseKey
 from driftgate.report import case_text
 from driftgate.report.dashboard.frame import Frame
 from driftgate.report.dashboard.history import History, Moment, Stretch
 from driftgate.report.dashboard.versions import CaseBaselines, change_view
 from driftgate.report.diff.snapshots import Section, diff_snapshots
 from driftgate.report.html import anchor
+from driftgate.results.history import LETTERS
+from driftgate.results.run import CaseResult
+from driftgate.results.snapshot import CaseKey
 
 RANKS = {outcome: rank for rank, outcome in enumerate(LETTERS)}
 _CASES_ON_A_PAGE = 50

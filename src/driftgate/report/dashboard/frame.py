@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftgate.core.diagnostics import Finding
-from driftgate.core.history import Outcome, PastRun, RunOutline
-from driftgate.core.snapshot import CaseKey
 from driftgate.report.dashboard.address import Address, link
 from driftgate.report.formats import money, short_commit
 from driftgate.report.pages import render
 from driftgate.report.sections import GROUPS, VERDICT_WORDS
+from driftgate.results.findings import Finding
+from driftgate.results.history import Outcome, PastRun, RunOutline
+from driftgate.results.snapshot import CaseKey
 
 _STATES: dict[Outcome, str] = {
     "regressed": "Failing",

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftgate.core.history import CaseOutcome, Outcome, PastRun
-from driftgate.core.paths import is_within
-from driftgate.core.snapshot import CaseKey
+from driftgate.core.files import is_within
+from driftgate.results.history import CaseOutcome, Outcome, PastRun
+from driftgate.results.snapshot import CaseKey
 
 
 class Moment(NamedTuple):

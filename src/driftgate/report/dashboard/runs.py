@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import NamedTuple
 
-from driftgate.core.history import CaseOutcome, PastRun
-from driftgate.core.snapshot import CaseKey
 from driftgate.report.dashboard.cases import RANKS, case_rows, worst_first
 from driftgate.report.dashboard.frame import Frame
 from driftgate.report.dashboard.history import History
 from driftgate.report.dashboard.trends import trends
+from driftgate.results.history import CaseOutcome, PastRun
+from driftgate.results.snapshot import CaseKey
 
 _RUNS_ON_A_PAGE = 25
 _CASES_ON_A_PAGE = 200

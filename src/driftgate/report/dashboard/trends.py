@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from driftgate.core.history import PastRun
 from driftgate.report.formats import duration, money, percent
+from driftgate.results.history import PastRun
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 372, 10, 110
 _MOST_DOTS = 100

@@ -6,9 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Literal, NamedTuple
 
-from driftgate.core.baselines import VersionInfo
-from driftgate.core.codec import encode
-from driftgate.core.snapshot import CaseKey, Definition, Snapshot
 from driftgate.core.values import Json
 from driftgate.report.dashboard.address import Page
 from driftgate.report.dashboard.frame import Frame
@@ -16,6 +13,9 @@ from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import Section, diff_snapshots, diff_values
 from driftgate.report.formats import NOTICED_MS, duration, metric_values, money, some_of
 from driftgate.report.html import anchor
+from driftgate.results.baselines import VersionInfo
+from driftgate.results.codec import encode
+from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
 ChangeKind = Literal["changed", "redefined", "removed", "new", "measured", "same"]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from driftgate.core.changes import Change
 from driftgate.core.wording import clip
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.salience import Salience
@@ -13,6 +12,7 @@ from driftgate.report.diff.sequences import Region
 from driftgate.report.diff.values import Field
 from driftgate.report.diff.words import Edit, text_edits
 from driftgate.report.formats import head, plural
+from driftgate.results.changes import Change
 
 _CONTEXTS = 240, 100, 40, 20
 _LEAST_OF_AN_EDIT = 80

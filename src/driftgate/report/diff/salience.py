@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from driftgate.core.changes import Change
 from driftgate.report.diff.invisible import look_alike
 from driftgate.report.diff.words import TOKEN
+from driftgate.results.changes import Change
 
 _KEY_WORD = re.compile(
     r"(?P<number>\d+(?:[.,:]\d+)*)|\b(?P<capitals>[A-Z][A-Z_]+)\b"

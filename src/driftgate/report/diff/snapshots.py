@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from driftgate.core.changes import Change
-from driftgate.core.snapshot import NodeRun, Snapshot
 from driftgate.core.values import Json
 from driftgate.report.diff.layout import Diff, lay_out
 from driftgate.report.diff.values import Field, call_fields, value_fields
 from driftgate.report.formats import one_line
+from driftgate.results.changes import Change
+from driftgate.results.snapshot import NodeRun, Snapshot
 
 _LEAST_ROOM = 200
 TOOL_CALLS = "Tool calls"

@@ -10,10 +10,10 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
 from driftgate.core.patterns import PatternError, json_path_matches
-from driftgate.core.snapshot import ToolCall
 from driftgate.core.values import Json, as_structure, as_text, same_value
 from driftgate.report.diff.sequences import differing
 from driftgate.report.diff.words import TOKEN
+from driftgate.results.snapshot import ToolCall
 
 T = TypeVar("T")
 

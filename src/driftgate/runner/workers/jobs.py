@@ -8,7 +8,7 @@ from pathlib import Path
 
 from driftgate.core.container import refused_advice
 from driftgate.core.diagnostics import Diagnostic, Location
-from driftgate.core.paths import display_path
+from driftgate.core.files import display_path
 from driftgate.core.values import Json
 from driftgate.runner.workers.log import CappedLog
 from driftgate.runner.workers.process import WorkerLost, WorkerProcess

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from driftgate.core.diagnostics import Diagnostic, Location
-from driftgate.core.paths import display_path
+from driftgate.core.files import display_path
 from driftgate.core.values import Json
 
 

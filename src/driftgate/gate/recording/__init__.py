@@ -1,0 +1,1 @@
+"""Chooses what answers a run's model calls, and keeps them afterwards."""

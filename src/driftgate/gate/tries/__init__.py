@@ -1,0 +1,1 @@
+"""Tries each case as often as its verdict needs."""

@@ -1,0 +1,441 @@
+"""The one result model: suites and scripts produce it, and every surface renders it."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from driftgate.core.diagnostics import Diagnostic, Location
+from driftgate.core.values import Json
+from driftgate.results.baselines import Baseline, BaseRun, LowRate, VersionInfo
+from driftgate.results.cause import Cause, CauseGroup
+from driftgate.results.changes import Change
+from driftgate.results.codec import added
+from driftgate.results.findings import Finding, FindingKind
+from driftgate.results.samples import Count, PassRate, Score
+from driftgate.results.snapshot import CaseKey, Definition, Snapshot
+from driftgate.results.spending import Spending, total_cost
+from driftgate.results.transcript import Transcript
+
+AssertStatus = Literal["passed", "failed", "error", "skipped"]
+CaseVerdict = Literal["pass", "fail", "no_baseline", "known_failure"]
+RunVerdict = Literal["pass", "fail", "error"]
+Limit = Literal[
+    "min_similarity", "unchanged", "max_cost_delta", "max_latency_delta_ms", "metric", "node"
+]
+SampleFault = Literal["errored", "critical", "broke_on_reuse", "declined"]
+
+EXIT_CODES: dict[RunVerdict, int] = {"pass": 0, "fail": 1, "error": 2}
+_CLEAN: tuple[AssertStatus, ...] = ("passed", "skipped")
+LOW_RATE_FINDINGS: tuple[FindingKind, ...] = (
+    "suite_declined",
+    "tag_declined",
+    "below_min_pass_rate",
+    "no_sample_passed",
+)
+
+
+@dataclass(frozen=True)
+class AssertResult:
+    index: int | None
+    """Position in the case's `asserts`. None for a workflow's node assertion."""
+    type: str
+    status: AssertStatus
+    reason: str
+    location: Location | None = None
+    turn: int | None = added(None)
+    """In a conversation: the turn that it looked at, from 1."""
+    score: float | None = added(None)
+    """What a Python check returned, if that was a number."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try of a case, before any comparison."""
+
+    snapshot: Snapshot
+    asserts: tuple[AssertResult, ...] = ()
+    error: Diagnostic | None = None
+    """Why the workflow or block did not complete."""
+    log: str = ""
+    """What user code printed, up to a cap."""
+    warnings: tuple[Diagnostic, ...] = ()
+    """What went wrong without failing the case, such as a budget whose policy is `warn`."""
+    lost: bool = added(False)
+    """It errored through an outage or an unclear judge, which says nothing of the agent."""
+    conversation: tuple[dict[str, Json], ...] = added(())
+    """The messages so far, each with a `role` and a `content`."""
+    transcript: Transcript = added(())
+
+    @property
+    def failed_asserts(self) -> tuple[AssertResult, ...]:
+        return tuple(result for result in self.asserts if result.status == "failed")
+
+    @property
+    def errored(self) -> bool:
+        return self.error is not None or any(result.status == "error" for result in self.asserts)
+
+    @property
+    def passed(self) -> bool:
+        """Whether it completed and failed no assert."""
+        return self.error is None and all(each.status in _CLEAN for each in self.asserts)
+
+    @property
+    def blessable(self) -> bool:
+        """Whether it could be a baseline. `no_worse` objects only to the one that it has now."""
+        return not self.errored and all(each.type == "no_worse" for each in self.failed_asserts)
+
+
+@dataclass(frozen=True)
+class MetricChange:
+    name: str
+    type: str
+    baseline: float | None
+    current: float | None
+    regressed: bool
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A subcase whose status, or one of whose bool metrics, changed."""
+
+    subcase: str
+    metric: str | None
+    now_passes: bool
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A broken threshold, a regressed metric, or a node whose status changed."""
+
+    limit: Limit
+    text: str
+    """As `results.json` gives it: `min_similarity: 0.5000 < 0.85`."""
+    measured: float | None = None
+    allowed: float | None = None
+    name: str | None = None
+    """Of the metric or node."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A try against its baseline. Deltas are candidate minus baseline."""
+
+    similarity: float | None = None
+    cost_delta: float | None = None
+    latency_delta_ms: int | None = None
+    broken: tuple[Violation, ...] = ()
+    error: Diagnostic | None = None
+    """A threshold that could not be checked."""
+    metrics: tuple[MetricChange, ...] = ()
+    flips: tuple[Flip, ...] = ()
+    inputs_changed: bool = False
+    violations: tuple[str, ...] = ()
+    """The texts of `broken`, filled in from it. They are all that 0.1.0 stored."""
+    changes: tuple[Change, ...] = added(())
+    """Changed facts, names and tools, whether or not `unchanged` forbids them."""
+
+    def __post_init__(self) -> None:
+        broken = self.broken or tuple(map(_stored_violation, self.violations))
+        vars(self).update(broken=broken, violations=tuple(each.text for each in broken))
+
+
+def _stored_violation(text: str) -> Violation:
+    return Violation(next(filter(text.startswith, get_args(Limit)), "metric"), text)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One of the tries that make up a case's pass rate."""
+
+    number: int
+    """From 1."""
+    attempt: Attempt
+    comparison: Comparison | None = None
+    """With the baseline's passing sample that it is most like. Cost and latency are not in it."""
+    answers_id: str | None = None
+    """Names the model's answers to it, if they were all reused and had made it pass before."""
+
+    @property
+    def passed(self) -> bool:
+        comparison = self.comparison
+        return self.attempt.passed and not (comparison and (comparison.broken or comparison.error))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The samples of one case, and what they show."""
+
+    samples: tuple[Sample, ...]
+    further: tuple[Sample, ...] = ()
+    """Drawn because the case was a suspect. They count for this case's own test only."""
+    baseline: Count | None = None
+    """None without a baseline, or with one from before `samples`."""
+    faults: tuple[SampleFault, ...] = ()
+    """Why the case blocks by itself. A broken cost or latency limit is in its comparison."""
+    broken_on_reuse: tuple[int, ...] = ()
+    """The samples that passed before, and fail on the same answers."""
+    shown: int = 1
+    """The number of the sample that is the case's `attempt`."""
+    scores: tuple[Score, ...] = ()
+    matching_skipped: bool = False
+    """The baseline has under two passing samples for `min_similarity` or `unchanged` to match."""
+    is_gated: bool = True
+    """False when the samples are too few, for so many cases, to prove that this one broke."""
+    under_floor: bool = False
+    """Its suite is under `min_pass_rate`, or has no passing sample, so it cannot be blessed."""
+
+    @property
+    def count(self) -> Count:
+        return Count.of(sample.passed for sample in self.samples)
+
+    @property
+    def further_count(self) -> Count:
+        return Count.of(sample.passed for sample in self.further)
+
+    @property
+    def change(self) -> float:
+        """Its pass rate minus the baseline's, or 0 when that has no counts."""
+        return self.count.rate - self.baseline.rate if self.baseline else 0.0
+
+    def example(self, *, passed: bool) -> Sample | None:
+        """Return the first sample that passed, or the first that failed."""
+        return next((s for s in (*self.samples, *self.further) if s.passed == passed), None)
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    key: CaseKey
+    location: Location
+    run_id: str
+    verdict: CaseVerdict
+    attempts: tuple[Attempt, ...]
+    """Every try, in order. The last one decides. Of a sampled case: the one sample to show, which
+    is one that makes it block, or else a passing one if there is any."""
+    baseline: Baseline | None = None
+    """Its key differs from the case's when the case was renamed."""
+    comparison: Comparison | None = None
+    findings: tuple[Finding, ...] = ()
+    """Replay faults."""
+    spend: float | None = 0.0
+    """USD over all tries, judges included."""
+    fails_on_base: bool = False
+    sampling: Sampling | None = added(None)
+    """With `samples`. The verdict then says only whether the case blocks by itself."""
+    cause: Cause | None = added(None)
+    base_transcript: Transcript = added(())
+    """The base run's calls, where there is a `cause`."""
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def changes(self) -> Comparison:
+        """The comparison, or an empty one when nothing was compared."""
+        return self.comparison or Comparison()
+
+    @property
+    def definition(self) -> Definition:
+        return self.attempt.snapshot.definition
+
+    @property
+    def former_key(self) -> CaseKey:
+        """The key that its baseline has: its own, unless it was renamed."""
+        return self.baseline.key if self.baseline else self.key
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in ("pass", "no_baseline")
+
+    @property
+    def flaky(self) -> bool:
+        return self.passed and len(self.attempts) > 1
+
+    @property
+    def first_try_passed(self) -> bool:
+        if self.sampling:
+            return self.passed and self.sampling.samples[0].passed
+        return self.passed and not self.flaky
+
+    @property
+    def count(self) -> Count:
+        """Its samples, or else its first try."""
+        return self.sampling.count if self.sampling else Count.of([self.first_try_passed])
+
+    @property
+    def passed_samples(self) -> frozenset[int]:
+        """The numbers of the samples that passed. Without `samples`, the first try is sample 1."""
+        if self.sampling:
+            drawn = (*self.sampling.samples, *self.sampling.further)
+            return frozenset(sample.number for sample in drawn if sample.passed)
+        return frozenset([1] if self.first_try_passed else [])
+
+    @property
+    def lacks_counts(self) -> bool:
+        """Whether it is sampled, and untested because its baseline is from before `samples`."""
+        return bool(self.sampling and self.baseline and not self.baseline.snapshot.samples)
+
+    @property
+    def blessable(self) -> bool:
+        """Whether it could be a baseline. Failed samples can, unless the case is critical."""
+        if not (sampling := self.sampling):
+            return self.attempt.blessable
+        if sampling.under_floor or "errored" in sampling.faults:
+            return False
+        return not self.definition.critical or all(s.attempt.blessable for s in sampling.samples)
+
+    @property
+    def error(self) -> Diagnostic | None:
+        return self.attempt.error or self.changes.error
+
+    @property
+    def can_be_accepted(self) -> bool:
+        """Whether it fails only against its baseline, so that a person's yes would clear it."""
+        return self.verdict == "fail" and self.blessable
+
+    @property
+    def regressed(self) -> bool:
+        """Whether it was checked and found worse. Any other failing case errored."""
+        if self.sampling and self.sampling.faults:
+            return self.sampling.faults != ("errored",)
+        if self.sampling:
+            return bool(self.changes.broken)
+        return self.verdict == "fail" and bool(self.attempt.failed_asserts or self.changes.broken)
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """First tries against the base run's, by a one-sided exact McNemar test."""
+
+    newly_failed: int
+    newly_passed: int
+    p_value: float
+    declined: bool
+
+
+@dataclass(frozen=True)
+class SuiteResult:
+    name: str
+    path: str
+    total: int
+    first_try_passed: int
+    interval: tuple[float, float]
+    """The 95% Wilson interval of the first-try pass rate."""
+    paired: PairedTest | None = None
+    rate: PassRate | None = added(None)
+    """With `samples`, in place of `paired`."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    """From 1."""
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """Where a run happened."""
+
+    commit: str | None = None
+    branch: str | None = None
+    uncommitted: tuple[str, ...] = ()
+    """The first few files that differ from the commit."""
+    pr: int | None = None
+    pr_head: str | None = None
+    gate: str = "default"
+    attempt: int = 1
+    shard: Shard | None = None
+    working_directory: str = "."
+    """Relative to the repository's root."""
+
+
+@dataclass(frozen=True)
+class Commands:
+    """What to type next. Each is complete; `--case ID` may follow `reproduce`."""
+
+    download: str | None = None
+    reproduce: str | None = None
+    accept: str | None = None
+    """In a shell."""
+    accept_comment: str | None = None
+    """As a pull request comment."""
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run with its verdict. It has no cases when it stopped before any could run."""
+
+    verdict: RunVerdict
+    executed_at: str
+    context: RunContext = RunContext()
+    cases: tuple[CaseResult, ...] = ()
+    suites: tuple[SuiteResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Those of the run; each case has its own."""
+    removed: tuple[CaseKey, ...] = ()
+    """Cases within the run's paths that the base has, or has a baseline for, and that are gone."""
+    versions: tuple[VersionInfo, ...] = ()
+    """The versions that baselines came from, newest first."""
+    base_commit: str | None = None
+    trend: tuple[BaseRun, ...] = ()
+    commands: Commands = Commands()
+    causes: tuple[CauseGroup, ...] = added(())
+    """Largest first."""
+    spending: Spending | None = added(None)
+
+    def count(self, verdict: CaseVerdict) -> int:
+        return sum(case.verdict == verdict for case in self.cases)
+
+    @property
+    def can_be_accepted(self) -> bool:
+        """Whether a person's yes would clear a failure or a warning."""
+        return bool(self.acceptable_keys) or any(
+            f.kind in ("gate_weakened", "missing_baseline") for f in self.findings
+        )
+
+    @property
+    def acceptable_keys(self) -> list[CaseKey]:
+        """The cases whose results a person's yes would take, to clear a failure or keep a gain.
+
+        That is all the cases of a suite or a tag whose pass rate moved: to take only those that
+        moved would keep their luck.
+        """
+        moved = self._cases_of(*LOW_RATE_FINDINGS, "suite_improved")
+        return [
+            case.key
+            for case in self.cases
+            if case.can_be_accepted or (case.sampling and case.key in moved and case.blessable)
+        ]
+
+    @property
+    def blocked_keys(self) -> set[CaseKey]:
+        """The cases that block, by themselves or through the pass rate of their suite."""
+        suites = {key.suite for key in self._cases_of(*LOW_RATE_FINDINGS)}
+        return {
+            case.key
+            for case in self.cases
+            if case.verdict == "fail" or (case.sampling and case.key.suite in suites)
+        }
+
+    @property
+    def low_rates(self) -> tuple[LowRate, ...]:
+        """The sampled suites and tags whose pass rates block."""
+        found = (
+            LowRate(
+                each.cases[0].suite, str(each.details["tag"]) if "tag" in each.details else None
+            )
+            for each in self.findings
+            if each.kind in LOW_RATE_FINDINGS and each.cases
+        )
+        return tuple(dict.fromkeys(found))
+
+    def _cases_of(self, *kinds: FindingKind) -> set[CaseKey]:
+        return {key for each in self.findings if each.kind in kinds for key in each.cases}
+
+    @property
+    def total_cost(self) -> float | None:
+        """The money spent, in USD. None when any case's is unknown."""
+        return total_cost(case.spend for case in self.cases)

@@ -1,0 +1,162 @@
+"""What a case demands and what it did: the two halves of a baseline."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from driftgate.core.values import Json
+from driftgate.results.codec import added
+from driftgate.results.samples import Count, Score
+
+TextSimilarity = Literal["difflib", "indel", "embedding"]
+Unchanged = Literal["facts", "tools", "tool_args"]
+NodeStatus = Literal["completed", "failed", "skipped", "blocked"]
+RunStatus = Literal["completed", "failed", "over_budget"]
+
+
+class CaseKey(NamedTuple):
+    """A script is a suite named by its path, and each of its blocks is a case."""
+
+    suite: str
+    case_id: str
+
+    def __str__(self) -> str:
+        return f"{self.suite}:{self.case_id}"
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    min_similarity: float | None = None
+    max_cost_delta: float | None = None
+    max_latency_delta_ms: int | None = None
+
+
+@dataclass(frozen=True)
+class Ignore:
+    paths: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Definition:
+    """Everything that decides how strict a case is. It holds no line numbers, so moving a
+    case within its file changes nothing."""
+
+    path: str
+    """The suite file or script, relative to the working directory."""
+    kind: Literal["case", "block"] = "case"
+    inputs: dict[str, Json] = field(default_factory=dict)
+    asserts: tuple[dict[str, Json], ...] = ()
+    """Each has a `type` and the fields that were written. A workflow's checks have the type
+    `node_assertion`; a block's are `{"type": "assert", "source": ...}`."""
+    thresholds: Thresholds = Thresholds()
+    text_similarity: TextSimilarity = "difflib"
+    embedding_model: str | None = None
+    ignore: Ignore = Ignore()
+    confirm: int = 0
+    known_failing: bool = False
+    samples: int | None = added(None)
+    """How many times the case runs. None: it passes or fails as a whole."""
+    min_pass_rate: float | None = added(None)
+    """The floor of its suite."""
+    critical: bool = added(False)
+    tags: tuple[str, ...] = added(())
+    unchanged: tuple[Unchanged, ...] = added(())
+    turns: tuple[Json, ...] = added(())
+    """What the user says in each turn. A turn's asserts are in `asserts`, each with its `turn`."""
+    volatile: tuple[str, ...] = added(())
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    args: Json = None
+    node: str | None = None
+    reply: int | None = added(None)
+    """The number of the model reply that asked for it."""
+    result: Json = added(None)
+    """What the agent sent back to the model."""
+
+
+@dataclass(frozen=True)
+class NodeRun:
+    id: str
+    status: NodeStatus
+    outputs: tuple[Json, ...] = ()
+    terminal: bool = True
+    """Nothing depends on it, so asserts see it by default."""
+    cost: float | None = 0.0
+    latency_ms: int = 0
+    error: str | None = None
+
+    @property
+    def ran(self) -> bool:
+        return self.status in ("completed", "failed")
+
+    @property
+    def value(self) -> Json:
+        """The one non-empty output, a list if there are several, else None."""
+        outputs = [output for output in self.outputs if output is not None and output != ""]
+        return outputs[0] if len(outputs) == 1 else outputs or None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One metric of a block, summed up over its subcases."""
+
+    name: str
+    type: Literal["bool", "number", "string", "table"]
+    count: int
+    value: float | None = None
+    """The pass rate of a bool, the mean of a number."""
+    better: Literal["higher", "lower"] | None = None
+    tolerance: float = 0.0
+    others: int = added(0)
+    """How many values of another type, None included, were reported under its name."""
+
+
+@dataclass(frozen=True)
+class Subcase:
+    id: str
+    status: Literal["passed", "failed", "skipped"]
+    metrics: dict[str, Json] = field(default_factory=dict)
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class PassingSample:
+    """What one passing sample of a baseline did."""
+
+    nodes: tuple[NodeRun, ...]
+    tool_calls: tuple[ToolCall, ...] = ()
+
+
+@dataclass(frozen=True)
+class BaselineSamples:
+    """What a baseline keeps of a case's samples."""
+
+    total: int
+    passing: tuple[PassingSample, ...]
+    """Those that passed their asserts."""
+    scores: tuple[Score, ...] = ()
+    accepted_failures: tuple[str, ...] = ()
+    """The `answers_id` of each sample that had broken on reused answers, and was approved."""
+
+    @property
+    def count(self) -> Count:
+        return Count(len(self.passing), self.total)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    definition: Definition
+    status: RunStatus = "completed"
+    nodes: tuple[NodeRun, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    metrics: tuple[Metric, ...] = ()
+    subcases: tuple[Subcase, ...] = ()
+    cost: float | None = 0.0
+    """USD, judges excluded. None when a price is unknown."""
+    latency_ms: int = 0
+    samples: BaselineSamples | None = added(None)
+    """In the baseline of a sampled case. The outputs above are then one sample's, a passing one
+    if there is any, and costs and latencies are means."""
