@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
-from driftgate.compare.matching_blocks import TooMuchWork, difflib_ratio
+from driftgate.compare.difflib_ratio import TooMuchWork, difflib_ratio
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_DIFFLIB_BYTES, MAX_INDEL_BY_CHARACTER_BYTES
 from driftgate.core.patterns import PatternError, json_path_matches, without_matches

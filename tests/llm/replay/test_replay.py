@@ -118,7 +118,7 @@ def test_a_mismatch_shows_the_nearest_request_and_the_command(record, start, fix
     assert (finding.kind, finding.severity) == ("llm_replay_mismatch", "error")
     assert finding.diagnostic.fix.endswith("driftgate run --record calls.json")
     assert finding.details["expected"]["messages"] == [{"role": "user", "text": texts[1]}]
-    assert finding.details["diff"].splitlines()[3:] == [
+    assert finding.details["diff"].splitlines()[2:] == [
         ' messages[0].role: "user"',
         ' messages[0].text: "Be kind.\\n"',
         '-messages[0].text: "Refund the whole order."',

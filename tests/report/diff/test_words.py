@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.report.diff import sequences
+from driftgate.core import alignment
 from driftgate.report.diff.words import text_edits
 
 
@@ -52,7 +52,7 @@ def test_the_edits_turn_one_text_into_the_other(old, new, ignore):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_long_sequences_are_aligned_window_by_window(seed, monkeypatch):
-    monkeypatch.setattr(sequences, "_WINDOW", 32)
+    monkeypatch.setattr(alignment, "_WINDOW", 32)
     rng = random.Random(seed)
     words = [f"w{number}" for number in range(rng.choice([1, 2, 5, 500]))]
     old = rng.choices(words, k=rng.randrange(400))
@@ -60,7 +60,7 @@ def test_long_sequences_are_aligned_window_by_window(seed, monkeypatch):
     for _ in range(rng.randrange(8)):
         start = rng.randrange(len(new) + 1)
         new[start : start + rng.choice([0, 1, 90])] = rng.choices(words, k=rng.choice([0, 1, 90]))
-    assert patched(old, new, sequences.differing(old, new)) == new
+    assert patched(old, new, alignment.differing(old, new)) == new
 
 
 @pytest.mark.parametrize("vocabulary", [2, 5000])

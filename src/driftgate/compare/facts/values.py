@@ -12,13 +12,13 @@ from driftgate.compare.facts.names import name_changes
 from driftgate.compare.facts.negations import negation_changes
 from driftgate.compare.facts.reading import read
 from driftgate.compare.facts.stated import stated_changes
+from driftgate.core.alignment import Region, differing
 from driftgate.core.values import Json, same_value
 from driftgate.core.wording import clip
 from driftgate.results.changes import Change
 
 _ROUNDING_NOISE = 1e-12
 _LONGEST_SHOWN = 200
-_MOST_ALIGNED = 5_000
 _LABEL = re.compile(r"[^\W\d][^\s\d.!?]{0,63}")
 _ABSENT = object()
 
@@ -47,8 +47,10 @@ def value_changes(old: Json, new: Json, path: str = "$") -> Iterator[Change]:
     elif _is_prose_list(old) and _is_prose_list(new):
         yield from value_changes("\n".join(old), "\n".join(new), path)
     elif isinstance(old, list) and isinstance(new, list):
-        for before, after in _unequal_stretches(old, new):
-            for left, right in zip_longest(before, after):
+        for region in _unequal_regions(old, new):
+            for left, right in zip_longest(
+                range(len(old))[region.old], range(len(new))[region.new]
+            ):
                 was = _ABSENT if left is None else old[left]
                 now = _ABSENT if right is None else new[right]
                 yield from value_changes(was, now, f"{path}[{left if right is None else right}]")
@@ -63,27 +65,15 @@ def shown(value: Json) -> str:
     return clip(json.dumps(value, ensure_ascii=False), _LONGEST_SHOWN)
 
 
-def _unequal_stretches(old: list[Json], new: list[Json]) -> list[tuple[range, range]]:
-    """The places to compare in each list, so that an added item does not shift all the others."""
-    from rapidfuzz.distance import LCSseq
-
-    whole = [(range(len(old)), range(len(new)))]
-    if max(len(old), len(new)) > _MOST_ALIGNED:
-        return whole
-    numbers: dict[str, int] = {}
-    before, after = (
-        [numbers.setdefault(json.dumps(item, sort_keys=True), len(numbers)) for item in side]
-        for side in (old, new)
-    )
-    blocks = LCSseq.editops(before, after).as_matching_blocks()
+def _unequal_regions(old: list[Json], new: list[Json]) -> list[Region]:
+    """Find the places to compare in each list, so that an added item does not shift the rest."""
+    before, after = ([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))
+    regions = differing(before, after)
+    kept = len(old) - sum(region.old_end - region.old_start for region in regions)
     # One chance match must not turn rewordings in place into an item gained and one lost.
-    gain = sum(block.size for block in blocks) - sum(map(eq, before, after))
-    if gain <= (len(old) == len(new)):
-        return whole
-    ends = [(0, 0), *((block.a + block.size, block.b + block.size) for block in blocks)]
-    return [
-        (range(a, block.a), range(b, block.b)) for (a, b), block in zip(ends, blocks, strict=False)
-    ]
+    if kept - sum(map(eq, before, after)) <= (len(old) == len(new)):
+        return [Region(0, len(old), 0, len(new))]
+    return regions
 
 
 def _is_prose_list(value: Json) -> bool:

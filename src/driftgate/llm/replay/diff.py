@@ -2,31 +2,37 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
-from driftgate.core.values import Json
+from driftgate.core.alignment import differing
+from driftgate.core.values import Json, shared_prefix
 
 _CONTEXT = 2
-_MAX_COMPARED_LINES = 2000
 _MAX_DIFF_LINES = 60
 _MAX_LINE = 240
 
 
 def unified_diff(expected: Json, actual: Json) -> str:
     """Return a short diff of two requests, with each value on a line under its path."""
-    import difflib
-
     old, new = list(_lines(expected, "")), list(_lines(actual, ""))
-    # difflib is quadratic and loses its way in repeated lines, so it sees only what differs.
-    start = shared_prefix(old, new)
-    end = shared_prefix(old[start:][::-1], new[start:][::-1])
-    old, new = (
-        side[max(start - _CONTEXT, 0) : len(side) - end + _CONTEXT][:_MAX_COMPARED_LINES]
-        for side in (old, new)
-    )
-    lines = list(difflib.unified_diff(old, new, "recorded", "actual", n=_CONTEXT, lineterm=""))
+    lines = ["--- recorded", "+++ actual", *_hunks(old, new)]
     shown = [_excerpt(line, lines) for line in lines[:_MAX_DIFF_LINES]]
     hidden = len(lines) - len(shown)
     return "\n".join([*shown, f"... {hidden} more lines"] if hidden else shown)
+
+
+def _hunks(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+    """Yield the changed lines, each with a few equal ones around it."""
+    regions, done = differing(old, new), 0
+    for region, following in zip_longest(regions, regions[1:]):
+        start = max(region.old_start - _CONTEXT, done)
+        if start > done > 0:
+            yield "@@"
+        done = min(region.old_end + _CONTEXT, following.old_start if following else len(old))
+        yield from (f" {line}" for line in old[start : region.old_start])
+        yield from (f"-{line}" for line in old[region.old])
+        yield from (f"+{line}" for line in new[region.new])
+        yield from (f" {line}" for line in old[region.old_end : done])
 
 
 def _lines(value: Json, path: str) -> Iterator[str]:
@@ -56,9 +62,3 @@ def _excerpt(line: str, lines: Sequence[str]) -> str:
         return f"{line[:_MAX_LINE]}..."
     end = start + _MAX_LINE * 3 // 4
     return f"{label}: ...{line[start:end]}{'...' if end < len(line) else ''}"
-
-
-def shared_prefix(left: Sequence[object], right: Sequence[object]) -> int:
-    """Count the items that two sequences start with alike."""
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from driftgate.core.alignment import Region
 from driftgate.core.wording import clip
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.salience import Salience
-from driftgate.report.diff.sequences import Region
 from driftgate.report.diff.values import Field
 from driftgate.report.diff.words import Edit, text_edits
 from driftgate.report.formats import head, plural

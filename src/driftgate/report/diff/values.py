@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
+from driftgate.core.alignment import differing
 from driftgate.core.patterns import PatternError, json_path_matches
 from driftgate.core.values import Json, as_structure, as_text, same_value
-from driftgate.report.diff.sequences import differing
 from driftgate.report.diff.words import TOKEN
 from driftgate.results.snapshot import ToolCall
 

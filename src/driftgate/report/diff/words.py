@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from driftgate.core.alignment import Region, differing
 from driftgate.core.limits import MAX_REGEX_SECONDS
 from driftgate.core.patterns import compile_regex
-from driftgate.report.diff.sequences import Region, differing
 
 # Scripts written without spaces go by character.
 _UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"

@@ -3,8 +3,7 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from driftgate.compare import matching_blocks
-from driftgate.compare.matching_blocks import difflib_ratio
+from driftgate.compare.difflib_ratio import difflib_ratio
 from driftgate.compare.similarity import Unscorable
 from tests.compare.test_similarity import score
 
@@ -33,7 +32,7 @@ def test_a_long_table_is_scored_and_more_work_is_refused(monkeypatch):
     old, new = table(1660, "open"), table(1660, "shut")
     assert 60_000 < len(old) < 64_000
     assert 0 < score(old, new, "difflib") < 1
-    monkeypatch.setattr(matching_blocks, "_MAX_SEARCHED_CHARACTERS", 10_000)
+    monkeypatch.setattr("driftgate.compare.difflib_ratio._MAX_SEARCHED_CHARACTERS", 10_000)
     with pytest.raises(Unscorable, match="too long") as refusal:
         score(old, new, "difflib")
     assert "indel" in refusal.value.fix

@@ -1,4 +1,4 @@
-"""Finds where two sequences differ, in time near linear in their length."""
+"""Aligns two sequences of words, lines or items, in time near linear in their length."""
 
 from bisect import bisect_left
 from collections import Counter
