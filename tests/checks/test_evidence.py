@@ -44,14 +44,26 @@ def test_an_empty_output_can_be_asked_for(written):
     [
         *({"reply": ""}, {"reply": " ", "sources": [], "id": None}, [""], {"reply": None}),
         *("null\n", '""', '{"reply": ""}', '```json\n{"content": null}\n```', "```\n```"),
+        {"reply": None, "session_id": "s-1"},
+        {"answer": "", "tokens": 0, "sources": [{"text": "Refunds take 30 days."}]},
+        {"reply": None, "error": {"message": "upstream timeout"}},
+        {"id": "c-1", "choices": [{"index": 0, "message": {"content": "", "tool_calls": []}}]},
+        *({"role": "assistant", "content": []}, {"data": {"finalAnswer": None}, "ok": True}),
+        *("None\n", "undefined", "nil", "<nil>", "NaN", "b''", {"reply": "undefined"}),
+        *("{'reply': None, 'session_id': 's-1'}", "{ reply: undefined, tokens: 0 }"),
     ],
 )
 def test_an_empty_text_in_a_wrapper_is_no_answer(output):
-    assert check(lacks("x"), gave(output)).endswith("is empty, so there was nothing to look at")
+    assert check(lacks("bad"), gave(output)).endswith("is empty, so there was nothing to look at")
 
 
 @pytest.mark.parametrize(
-    "output", [0, False, [], {}, "[]", "0", {"error": None}, {"note": "", "ok": False}]
+    "output",
+    [
+        *(0, False, [], {}, "[]", "0", {"error": None}, {"note": "", "ok": False}),
+        *("None of them.", "{name}", {"result": []}, {"answer": 0}, {"message": "", "items": [1]}),
+        {"content": None, "tool_calls": [{"name": "find"}]},
+    ],
 )
 def test_a_falsy_output_is_an_answer(output):
     assert check(lacks("x"), gave(output)).startswith("passed")

@@ -101,7 +101,7 @@ cases:
           - {type: contains, value: welcome}
     asserts:
       - {type: tool_order, names: [find, cancel]}
-      - {type: not_contains, value: Sure}
+      - {type: not_contains, value: Sorry}
 """
 
 
@@ -181,3 +181,12 @@ def test_a_column_of_turns_is_a_conversation_whose_other_columns_are_only_offere
     project.run("run", expect=0)
     assert model.requests[1]["messages"] == HISTORY
     assert noted(project) == 2 * [{"topic": "travel"}]
+
+
+@pytest.mark.parametrize("second", ["'Goodbye'", "1 / 0"])
+def test_a_case_s_forbidding_assert_covers_every_turn(project, second):
+    code = f"def reply(messages):\n    return 'Card 4242' if len(messages) == 1 else {second}\n"
+    project.write("evals/agent.py", code)
+    case = "{id: a, turns: [one, two], asserts: [{type: not_contains, value: '4242'}]}"
+    project.write("evals/s.yaml", f"name: s\nagent: python://agent:reply\ncases: [{case}]")
+    assert "not_contains failed in turn 1" in project.run("run", expect=1).stdout

@@ -1,7 +1,7 @@
 """Checks asserts: a case's own, and those that a node's assertions stand for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from driftgate.checks import limits, search, structure, text, tools
@@ -34,8 +34,8 @@ class Checker:
     """Only a suite's asserts can name a function."""
     is_sample: bool = False
     """An output that cannot be checked is then a failed sample, like any other bad answer."""
-    lost: list[AssertResult] = field(default_factory=list)
-    """The results that are errors through an outage or an unclear judge."""
+    lost: bool = False
+    """A result is an error through an outage or an unclear judge."""
 
     @property
     def judge(self) -> "Judge":
@@ -61,28 +61,42 @@ class Checker:
     def _result(
         self, blank: AssertResult, label: str, checks: Sequence[Assert | Limit], evidence: Evidence
     ) -> AssertResult:
-        """Stop at the first check that does not pass, so that no judge is paid after a failure."""
-        reasons, outcome = [], passed("")
+        """Stop at the first check that does not pass, so that no judge is paid after a failure.
+
+        Critical checks come first, so that a lesser failure cannot hide theirs."""
+        passes = []
+        for check in sorted(checks, key=lambda one: not one.is_critical):
+            result = self._one_result(replace(blank, critical=check.is_critical), check, evidence)
+            if result.status != "passed":
+                return replace(result, reason=label + result.reason)
+            passes.append(result)
+        return replace(passes[0], reason=label + "; ".join(one.reason for one in passes))
+
+    def _one_result(
+        self, blank: AssertResult, check: Assert | Limit, evidence: Evidence
+    ) -> AssertResult:
         try:
-            for check in checks:
-                outcome = self._check(check, evidence)
-                reasons.append(outcome.reason)
-                if outcome.status != "passed":
-                    reasons = [outcome.reason]
-                    break
+            status, reason, score = self._check(check, evidence)
         except Skipped as note:
-            return replace(blank, status="skipped", reason=f"{label}{note}")
+            return replace(blank, status="skipped", reason=str(note))
+        except BadOutput as error:
+            # Nothing forbidden was seen, so only a written `critical: true` makes this critical.
+            critical = bool(check.critical)
+            result = replace(blank, reason=str(error), critical=critical, bad_output=True)
+            return as_in_a_sample(result) if self.is_sample else result
         except (Uncheckable, PatternError) as error:
-            result = replace(blank, reason=f"{label}{error}")
-            if self.is_sample and isinstance(error, BadOutput):
-                return replace(result, status="failed")
-            if isinstance(error, Uncheckable) and error.lost:
-                self.lost.append(result)
-            return result
-        reason = label + "; ".join(reasons)
-        return replace(blank, status=outcome.status, reason=reason, score=outcome.score)
+            self.lost |= isinstance(error, Uncheckable) and error.lost
+            return replace(blank, reason=str(error))
+        if status == "failed" and check.is_critical and check.critical is None:
+            reason += " (critical; for a matter of style, add `critical: false`)"
+        return replace(blank, status=status, reason=reason, score=score)
 
     def _check(self, check: Assert | Limit, evidence: Evidence) -> Outcome:
+        if isinstance(check, assertions.ToolCalled) and check.forbids:
+            # A forbidden call was made even if the agent crashed after it.
+            outcome = tools.check_calls(evidence.calls(check.node), check)
+            if outcome.status == "failed":
+                return outcome
         path = check.path if isinstance(check, assertions.TextAssert) else None
         try:
             outputs = evidence.outputs(check.node, path)
@@ -93,9 +107,8 @@ class Checker:
         outcome = self._apply(check, evidence, outputs)
         subject = _absence_relied_on(check, outcome)
         if subject and (missing := evidence.missing(subject, check.node, path)):
-            if subject == "output" and self.is_sample:
-                return failed(missing)
-            raise Uncheckable(f"{check.type} cannot be checked: {missing}")
+            error = BadOutput if subject == "output" else Uncheckable
+            raise error(f"{check.type} cannot be checked: {missing}")
         return outcome
 
     def _apply(self, check: Assert | Limit, evidence: Evidence, outputs: list[Json]) -> Outcome:
@@ -142,6 +155,11 @@ class Checker:
         )
 
 
+def as_in_a_sample(result: AssertResult) -> AssertResult:
+    """Count an output that could not be checked as a failed sample, like any other bad answer."""
+    return replace(result, status="failed") if result.bad_output else result
+
+
 def _absence_relied_on(check: Assert | Limit, outcome: Outcome) -> Subject | None:
     """Name the evidence in which a check found nothing, if its outcome depends on that."""
     has_passed = outcome.status == "passed"
@@ -162,7 +180,7 @@ def _absence_relied_on(check: Assert | Limit, outcome: Outcome) -> Subject | Non
         case assertions.Regex() if has_passed:
             # /^$/ asks for an empty output, while /^(?!.*bad)/ only forbids something.
             forbids = regex_finds(check.pattern, "") and regex_finds(check.pattern, "some words")
-            return "output" if forbids else None
+            return "output" if forbids or check.forbids else None
     return None
 
 

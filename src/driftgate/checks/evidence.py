@@ -1,22 +1,16 @@
 """What asserts may look at, and whether it is whole."""
 
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from driftgate.checks.lookalikes import is_blank
 from driftgate.checks.outcome import Skipped, Uncheckable
-from driftgate.checks.structure import as_json, parts_at
-from driftgate.core.values import Json, leaves
+from driftgate.checks.structure import parts_at
+from driftgate.core.emptiness import is_empty
+from driftgate.core.values import Json
 from driftgate.results.snapshot import NodeRun, Snapshot, ToolCall
 
 Subject = Literal["output", "traffic"]
-
-IS_EMPTY = "is empty, so there was nothing to look at"
-_REPLY_KEYS = {"answer", "content", "message", "output", "reply", "response", "result", "text"}
-_EMPTY_BLOCK = re.compile(r"\s*+```\w*+\s++```\s*")
 
 
 @dataclass(frozen=True)
@@ -43,9 +37,9 @@ class Evidence:
             gap = self.gaps.get(name) if name else next(iter(self.gaps.values()), None)
             return gap and f"not all of the model calls were seen: {gap}"
         outputs = self.outputs(name, path) if path else _answers(self.finished_nodes(name))
-        if not all(map(_is_empty, outputs)):
+        if not all(map(is_empty, outputs)):
             return None
-        return f"{path or 'the output'} {IS_EMPTY}"
+        return f"{path or 'the output'} is empty, so there was nothing to look at"
 
     def finished_nodes(self, name: str | None) -> list[NodeRun]:
         """Select the nodes to check, or raise: the lack of an output must not satisfy anything."""
@@ -92,25 +86,6 @@ def _answers(nodes: Sequence[NodeRun]) -> list[Json]:
         for node in nodes
         for output in node.outputs
     ]
-
-
-def _is_empty(output: Json) -> bool:
-    """Whether an output is blank, or only wraps a blank as `{"reply": null}` does, in JSON text
-    too. `[]` and `{"error": null}` are answers."""
-    if isinstance(output, str):
-        if is_blank(output) or _EMPTY_BLOCK.fullmatch(output):
-            return True
-        with suppress(Uncheckable):
-            return _is_empty(as_json(output))
-        return False
-    parts = leaves(output)
-    replies = [
-        part
-        for path, part in parts.items()
-        if isinstance(part, str) or (part is None and (not path or path[-1] in _REPLY_KEYS))
-    ]
-    has_number = any(isinstance(part, int | float) for part in parts.values())
-    return bool(replies) and not has_number and all(is_blank(each or "") for each in replies)
 
 
 def _selected(name: str | None, nodes: Sequence[NodeRun]) -> list[NodeRun]:

@@ -19,7 +19,6 @@ _MARKUP = re.compile(
     r"(?<!\w)(_{1,3}+|`)(?P<marked>[^_`\n]{1,200}+)\1(?!\w)|\[(?P<linked>[^\[\]\n]{1,200}+)\]\([^()\s]*+\)"
     r"|</?(?:a|b|i|u|em|strong|code|mark|span)\b[^<>]{0,200}+>"
 )
-_TERMINAL_CODE = re.compile(r"\x1b\[[\d;]{0,40}m|[\x00-\x08\x0e-\x1f\x7f]")
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(["'\\/nrt_*$#.!()\[\]-]))""")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -49,16 +48,6 @@ def _plain_form(character: str) -> str:
     if unicodedata.decomposition(character).startswith(_VISIBLY_OTHER):
         return character
     return unicodedata.normalize("NFKC", character)
-
-
-def is_blank(text: str) -> bool:
-    shown = without_terminal_codes(text).strip()
-    return not any(_plain_form(character).strip() for character in shown)
-
-
-def without_terminal_codes(text: str) -> str:
-    """Drop the colour codes and control characters that a program may print."""
-    return _TERMINAL_CODE.sub("", text)
 
 
 def without_emphasis(text: str) -> str:

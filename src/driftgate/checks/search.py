@@ -8,11 +8,11 @@ from driftgate.checks.lookalikes import (
     unescaped,
     without_emphasis,
     without_markup,
-    without_terminal_codes,
 )
 from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed, quote
 from driftgate.checks.structure import as_json, content_of
 from driftgate.checks.text import it_was, near
+from driftgate.core.emptiness import without_terminal_codes
 from driftgate.core.values import Json, leaves
 from driftgate.spec.assertions import Contains
 from driftgate.spec.filling import ListCell

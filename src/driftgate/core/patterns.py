@@ -28,6 +28,17 @@ def regex_finds(pattern: str, text: str) -> bool:
         raise _too_slow(pattern) from error
 
 
+@lru_cache(maxsize=1024)
+def only_forbids(pattern: str) -> bool:
+    """Tell whether a regex matches whatever lacks something, as `^(?!.*bad)` and `^[^@]*$` do."""
+    try:
+        is_negative = "(?!" in pattern or "^[^" in pattern or regex_finds(pattern, "")
+        # Long, so that a bound on the length is not taken for a prohibition.
+        return is_negative and any(regex_finds(pattern, one * 5000) for one in ("qz ", "q", "7"))
+    except PatternError:
+        return False
+
+
 def without_matches(pattern: str, text: str) -> str:
     try:
         return str(compile_regex(pattern).sub("", text, timeout=MAX_REGEX_SECONDS))

@@ -45,6 +45,10 @@ class AssertResult:
     """In a conversation: the turn that it looked at, from 1."""
     score: float | None = added(None)
     """What a Python check returned, if that was a number."""
+    critical: bool = added(False)
+    """If it failed, the case fails, in whichever sample or try, and cannot be accepted."""
+    bad_output: bool = added(False)
+    """The agent's output left nothing to check: it was empty, or not the JSON that was needed."""
 
 
 @dataclass(frozen=True)

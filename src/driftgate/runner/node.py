@@ -132,4 +132,4 @@ def _with_assertions(result: NodeResult, task: NodeTask) -> NodeResult:
         return replace(result, asserts=asserts)
     # A regression, not a crash: the output stays for the report, and there is no error.
     run = replace(result.run, status="failed")
-    return replace(result, run=run, artifacts=(), asserts=asserts, lost=bool(checker.lost))
+    return replace(result, run=run, artifacts=(), asserts=asserts, lost=checker.lost)

@@ -7,11 +7,16 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from driftgate.core.diagnostics import Location
+from driftgate.core.patterns import only_forbids
 from driftgate.core.values import Json
 from driftgate.spec.document import Strict
 
 DEFAULT_JUDGE_MODEL = "gpt-4o-mini"
 JUDGE_MODEL_VARIABLES = ("DRIFTGATE_JUDGE_MODEL", "BINEX_JUDGE_MODEL")
+_CRITICAL = (
+    "One failure, in any sample, try or turn, fails the case and cannot be accepted. "
+    "Default: true for an assert that forbids something."
+)
 _FUNCTION = re.compile(r"[^\W\d][\w-]*(\.[^\W\d]\w*)*:[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
@@ -64,6 +69,16 @@ class _Assert(Strict):
     node: Text | None = Field(
         default=None, description="The node to check. Default: the last nodes."
     )
+    critical: bool | None = Field(default=None, description=_CRITICAL)
+
+    @property
+    def forbids(self) -> bool:
+        """Tell whether it passes by finding nothing."""
+        return False
+
+    @property
+    def is_critical(self) -> bool:
+        return self.forbids if self.critical is None else self.critical
 
 
 class TextAssert(_Assert):
@@ -92,12 +107,20 @@ class Contains(TextAssert):
     value: Texts
     ignore_case: bool = False
 
+    @property
+    def forbids(self) -> bool:
+        return self.type == "not_contains"
+
 
 class Regex(TextAssert):
     """This regular expression matches somewhere in the output."""
 
     type: Literal["regex"]
     pattern: Text
+
+    @property
+    def forbids(self) -> bool:
+        return only_forbids(self.pattern)
 
 
 class Equals(TextAssert):
@@ -115,6 +138,10 @@ class JsonPath(Bounded):
     exists: bool = True
     equals: Json = Field(default_factory=lambda: None, description="The value of every match.")
     tolerance: Number | None = Field(None, description="How far a match may be from `equals`.")
+
+    @property
+    def forbids(self) -> bool:
+        return not self.exists
 
     @property
     def compares(self) -> bool:
@@ -175,6 +202,10 @@ class ToolCalled(_Assert):
     args: dict[str, Json] = Field({}, description="Arguments that the call must include.")
     times: Count | None = Field(None, description="How often exactly. Default: at least once.")
 
+    @property
+    def forbids(self) -> bool:
+        return self.times == 0
+
 
 class ToolOrder(_Assert):
     """The agent called these tools in this order. Other calls may come between."""
@@ -218,18 +249,24 @@ class NodeAssertion(Strict):
     latency_max_ms: Count | None = None
     judge: Text | None = None
     judge_model: Text | None = None
+    critical: bool | None = Field(None, description=_CRITICAL)
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
         if self.judge_model and not self.judge:
             raise ValueError("judge_model needs a judge")
         if not any(self.as_asserts({})):
-            checks = (key for key in type(self).model_fields if key not in ("name", "judge_model"))
+            options = ("name", "judge_model", "critical")
+            checks = (key for key in type(self).model_fields if key not in options)
             raise ValueError(f"it checks nothing; give it one of {', '.join(checks)}")
         return self
 
     def as_asserts(self, environment: Mapping[str, str]) -> Iterator[Assert | Limit]:
         """Yield the assert that each written key stands for, with the paid one last."""
+        for check in self._written(environment):
+            yield check.model_copy(update={"critical": self.critical})
+
+    def _written(self, environment: Mapping[str, str]) -> Iterator[Assert | Limit]:
         if self.contains:
             yield Contains(type="contains", value=self.contains)
         if self.lacks:

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from driftgate.checks.asserts import Checker
-from driftgate.checks.evidence import IS_EMPTY, Evidence
+from driftgate.checks.asserts import Checker, as_in_a_sample
+from driftgate.checks.evidence import Evidence
 from driftgate.checks.tools import near_misses
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
@@ -47,13 +48,13 @@ class RunnableCase:
         else:
             turns = [TurnRun(run_workflow(self.workflow, inputs, runtime), ())]
         run = _joined([turn.run for turn in turns]) if said else turns[0].run
-        of_nodes = map(_as_in_a_sample, run.asserts) if is_sample else run.asserts
+        of_nodes = map(as_in_a_sample, run.asserts) if is_sample else run.asserts
         results = (*self._check(checker, turns, run, runtime.baseline), *of_nodes)
         if run.error is None and (unseen := self._unseen_tools(run)):
             reason = f"tool calls cannot be compared with the baseline's, because {unseen}"
             results += (AssertResult(None, "unchanged", "error", reason),)
         # To draw a try again that failed an assert outright would give it a second chance.
-        lost = (run.lost or bool(checker.lost)) and all(one.status != "failed" for one in results)
+        lost = (run.lost or checker.lost) and all(one.status != "failed" for one in results)
         return Attempt(
             Snapshot(
                 self.definition,
@@ -95,39 +96,55 @@ class RunnableCase:
         whole: WorkflowRun,
         baseline: Snapshot | None,
     ) -> Iterator[AssertResult]:
-        """Check each turn's asserts, then the case's own."""
+        """Check each turn's asserts, then the case's own. Those that forbid cover every turn."""
         last = len(self.definition.turns) or 1
         for index, placed in sorted(
             enumerate(self.asserts), key=lambda one: one[1].turn or last + 1
         ):
-            number = placed.turn or last
-            if number > len(turns):
-                status: AssertStatus = "error" if whole.error else "skipped"
-                reason = f"not checked, because the conversation ended in turn {len(turns)}"
-                yield AssertResult(
-                    index, placed.check.type, status, reason, placed.location, turn=placed.turn
-                )
-                continue
-            run, messages = turns[number - 1]
-            traffic = run if placed.turn else whole
-            evidence = Evidence(
-                run.nodes,
-                traffic.tool_calls,
-                crashed=run.error is not None,
-                # A turn that needs no model shows no traffic of its own.
-                observed=whole.observed,
-                baseline=baseline and _at_turn(baseline, placed.turn, run.nodes),
-                gaps=traffic.gaps,
-                inputs=self.definition.inputs,
-                row=self.row,
-                messages=messages,
-            )
-            yield checker.check_assert(index, placed, evidence)
+            check = partial(self._check_turn, checker, index, turns, whole, baseline)
+            result = check(placed.turn or last)
+            if placed.check.forbids and not placed.turn:
+                # Tool calls are those of the whole conversation, and belong to no one turn.
+                is_of_turn = placed.check.type != "tool_called"
+                for number in range(1, min(last, len(turns) + 1)):
+                    earlier = replace(check(number), turn=number if is_of_turn else None)
+                    result = min(result, earlier, key=_mildness)
+            yield result
+
+    def _check_turn(
+        self,
+        checker: Checker,
+        index: int,
+        turns: Sequence[TurnRun],
+        whole: WorkflowRun,
+        baseline: Snapshot | None,
+        number: int,
+    ) -> AssertResult:
+        placed = self.asserts[index]
+        if number > len(turns):
+            status: AssertStatus = "error" if whole.error else "skipped"
+            reason = f"not checked, because the conversation ended in turn {len(turns)}"
+            result = AssertResult(index, placed.check.type, status, reason, placed.location)
+            return replace(result, turn=placed.turn, critical=placed.check.is_critical)
+        run, messages = turns[number - 1]
+        traffic = run if placed.turn else whole
+        evidence = Evidence(
+            run.nodes,
+            traffic.tool_calls,
+            crashed=run.error is not None,
+            # A turn that needs no model shows no traffic of its own.
+            observed=whole.observed,
+            baseline=baseline and _at_turn(baseline, placed.turn, run.nodes),
+            gaps=traffic.gaps,
+            inputs=self.definition.inputs,
+            row=self.row,
+            messages=messages,
+        )
+        return checker.check_assert(index, placed, evidence)
 
 
-def _as_in_a_sample(result: AssertResult) -> AssertResult:
-    """Fail a node assertion that met an empty output, as `Checker` does a sample's asserts."""
-    return replace(result, status="failed") if result.reason.endswith(IS_EMPTY) else result
+def _mildness(result: AssertResult) -> tuple[int, bool]:
+    return ("failed", "error", "skipped", "passed").index(result.status), result.bad_output
 
 
 def _joined(runs: Sequence[WorkflowRun]) -> WorkflowRun:
