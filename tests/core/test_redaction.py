@@ -2,6 +2,9 @@
 
 import base64
 import json
+import random
+import string
+import uuid
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -131,3 +134,72 @@ def test_a_baseline_made_with_other_variables(stored, output, environment, equal
     baseline = redactor.aligned(snapshot_of(sentence.replace("{}", stored)), current)
     assert (baseline == current) == equal
     assert A not in environment.values() or A not in repr(baseline)
+
+
+SHA = "0283d62f1c9a4b7e8d5063a1f2b4c6d8e0a1b3c5"
+RANDOM = "k3XfQ9mZr2LtV8wYb5NcD7hJ"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "hidden"),
+    [
+        ("SLACK_WEBHOOK_URL", f"https://hooks.example/services/T024BE7LD/B01/{RANDOM}", RANDOM),
+        ("HOOK_PATH", f"/services/T024BE7LD/{RANDOM}", RANDOM),
+        ("ALERTS", f"https://alerts.example/v1?sig={SHA}", SHA),
+        ("TENANT", "5f0c1d9e-7a42-4b6f-9c3d-2e8a1b7f4d60", "5f0c1d9e-7a42-4b6f-9c3d-2e8a1b7f4d60"),
+        ("SETTINGS", f'{{"region": "eu", "id": "{RANDOM}"}}', RANDOM),
+        ("BUILD", SHA, None),
+        ("IMAGE", f"ghcr.io/o/r:{SHA}", None),
+        ("LINK", f"https://github.com/o/r/commit/{SHA}", None),
+        ("PATH", f"/usr/bin:/usr/{RANDOM}/bin", None),
+        ("GITHUB_OUTPUT", f"/github/file_commands/set_output_{RANDOM}", None),
+        ("RUNNER_TRACKING_ID", f"github_{RANDOM}", None),
+        ("MODEL", "us.anthropic.claude-sonnet-4-5-20250929-v1:0", None),
+        ("MODEL", "meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8", None),
+        ("BUCKET", "myProductionBucket2026", None),
+        ("STARTED", "20261230-034500-000123", None),
+    ],
+)
+def test_a_long_random_value_is_a_secret_whatever_its_name(name, value, hidden):
+    expected = value.replace(hidden, f"[redacted:{name}]") if hidden else value
+    assert Redactor({name: value}).text(value) == expected
+
+
+def test_nearly_every_random_token_is_recognised():
+    dice, letters = random.Random(1), string.ascii_letters + string.digits
+    tokens = [
+        *("".join(dice.choices(letters, k=24)) for _ in range(500)),
+        *("".join(dice.choices(letters + "-_", k=43)) for _ in range(500)),
+        *(dice.randbytes(16).hex() for _ in range(500)),
+        *(str(uuid.UUID(int=dice.getrandbits(128))) for _ in range(500)),
+    ]
+    missed = [each for each in tokens if Redactor({"HOOK": each}).text(each) == each]
+    assert len(missed) <= 2, missed
+
+
+@pytest.mark.parametrize("password", ["Sunflowers", "Tr0ub4d", "12345678901234"])
+def test_a_weak_password_is_masked_in_urls_and_errors_and_not_in_prose(password):
+    redactor, mask = Redactor({"DB_PASSWORD": password}), "[redacted:DB_PASSWORD]"
+    prose, url, error = "We sell {}.", "postgres://app:{}@db/x", "login as app/{} failed"
+    attempt = Attempt(
+        snapshot_of([prose.format(password), url.format(password)]),
+        error=Diagnostic(error.format(password)),
+    )
+    assert redactor.apply(attempt) == Attempt(
+        snapshot_of([prose.format(password), url.format(mask)]),
+        error=Diagnostic(error.format(mask)),
+    )
+
+
+def test_an_error_keeps_its_limits_and_defaults_and_loses_any_urls_password():
+    redactor = Redactor({"TOKEN_LIMIT": "4096", "POSTGRES_PASSWORD": "postgres"})
+    assert redactor.error("postgres: over 4096 at redis://:abc@cache") == (
+        "postgres: over 4096 at redis://:[redacted:password]@cache"
+    )
+
+
+def test_a_urls_weak_password_is_no_change_where_its_variable_is_unset():
+    current = snapshot_of("Use postgres://app:Sunflowers@db/x")
+    stored = Redactor({"DB_PASSWORD": "Sunflowers"}).apply(current)
+    assert stored != current
+    assert Redactor({}).aligned(stored, current) == current

@@ -92,3 +92,24 @@ def test_a_metric_that_fell_on_an_answer_that_holds_a_secret(project, model):
     project.run("bless", expect=0)
     model.answer = lambda body: f"The code is {SECRET}."
     assert_one_verdict(project, {"DOOR_KEY": SECRET}, [{}], 1, SECRET)
+
+
+def assert_hidden(project, agent, hidden, env=None):
+    project.write("agent.py", f"import os\n\ndef answer(q):\n    {agent}\n")
+    write_suite(project, agent="python://agent:answer")
+    outcome = project.run("run", "--out", "out", env=env)
+    written = [each.read_bytes() for each in (project.path / "out").iterdir()]
+    assert "[redacted:" in outcome.output + (project.path / "out/results.json").read_text()
+    assert all(hidden.encode() not in each for each in (outcome.output.encode(), *written))
+
+
+def test_a_webhooks_url_in_an_exception(project):
+    token = "k3XfQ9mZr2LtV8wYb5NcD7hJ"
+    hook = {"SLACK_WEBHOOK_URL": f"http://127.0.0.1:9/services/T01/B01/{token}"}
+    assert_hidden(project, "raise OSError(os.environ['SLACK_WEBHOOK_URL'])", token, hook)
+
+
+@pytest.mark.parametrize("file", [".env.local", "evals/.env"])
+def test_a_key_that_the_agent_reads_from_its_own_file(project, file):
+    project.write(file, f"SHOP_KEY={SECRET}\n")
+    assert_hidden(project, f"raise KeyError(open({file!r}).read())", SECRET)

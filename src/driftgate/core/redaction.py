@@ -11,29 +11,35 @@ from functools import cache
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 from urllib.parse import quote, unquote
 
+from driftgate.core.random_values import random_parts
 from driftgate.core.values import LONE_SURROGATE
 
 T = TypeVar("T")
 
 REDACTED = "[redacted]"
-"""The mask of a secret that has no name. 0.1.0 wrote it for every secret."""
+"""The mask of a secret that has no name. Agents' own filters write it too."""
 MASK = re.compile(r"\[redacted(?::([\w.#-]+))?\]")
 # Shorter values, such as `true` or `ollama`, would blank out ordinary words.
 MIN_SECRET_LENGTH = 8
 
 _SECRET_NAME = re.compile(
     r"(^|[_-])((API|ACCESS|SECRET|PRIVATE)?KEY|TOKEN|SECRETS?|(PG)?PASSWORD|PASSWD|PASSPHRASE|PAT"
+    r"|(?<=_)(PASS|PWD)$"
     r"|CREDENTIALS?|AUTH|AUTHORIZATION|COOKIE|DSN)($|[_-])",
     re.IGNORECASE,
 )
 _POINTS_AT_A_SECRET = re.compile(r"[_-](URL|URI|PATH|FILE|DIR|SOCK|NAME|TYPE)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_PASSWORD_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|(?<=_)PWD)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"(?P<user>://[^/\s:@]*:)(?P<password>[^/\s@]+)@")
+_PASSWORD_PLACES = (":{}@", "password={}")
+_SHORTEST_IN_AN_ERROR = 4
 _WORD_OR_NUMBER = re.compile(r"[A-Za-z][a-z_]{,14}|[A-Z_]{,15}|-?[\d.,_]{,15}")
 _NO_WORD = re.compile(r"[^aeiouy_\W\d]{5}|.secret|secret.", re.IGNORECASE)
 _SHORTEST_PART = 6
 _CONTEXT = 12
 # These fields say what a record is, or where its file is, and never hold a user's data.
 _STRUCTURAL = {"type", "role", "api", "method", "content_type", "error_kind", "paths", "replay"}
+_ERROR_FIELDS = {"error", "log", "message", "reason"}
 _WITH_A_FILE = ("Definition", "Location")
 
 
@@ -55,7 +61,7 @@ def holds_mask(value: object) -> bool:
 
 def map_texts(value: T, convert: Callable[[str], str]) -> T:
     """Copy a JSON value or a dataclass with its texts converted, but for structural fields."""
-    return cast(T, _mapped(value, convert))
+    return cast(T, _mapped(value, convert, convert))
 
 
 class Redactor:
@@ -67,7 +73,9 @@ class Redactor:
         self._secrets: dict[str, str | None] = {}
         """By name."""
         self._plain: set[str] = set()
-        """Words and numbers that 0.1.0 took for secrets."""
+        """The words and numbers that secret variables hold. In prose they are left alone."""
+        self._passwords: dict[str, str] = {}
+        """The mask of each of those that is a password, for errors."""
         self._lock = threading.Lock()
         self.add_from(environment)
 
@@ -77,39 +85,61 @@ class Redactor:
         return tuple(sorted(self._secrets))
 
     def add_from(self, environment: Mapping[str, str]) -> None:
-        for name, value in sorted(environment.items()):
+        """Learn the secrets in variables: by their names, in their URLs, and by their looks."""
+        variables = sorted(environment.items())
+        for name, value in variables:
             if looks_secret(name):
-                self.add(value, name)
-            for password in _URL_PASSWORD.findall(value):
-                self.add(password, name)
-                self.add(unquote(password), name)
+                self.add(value, name, is_password=bool(_PASSWORD_NAME.search(name)))
+            for _, password in _URL_PASSWORD.findall(value):
+                self.add(password, name, is_password=True)
+                self.add(unquote(password), name, is_password=True)
+        for name, value in variables:
+            for part in random_parts(name, value):
+                self.add(part, name)
 
-    def add(self, secret: str, name: str = "secret") -> None:
-        """Learn a secret, such as a node's `api_key`. Its mask will hold `name`."""
+    def add(self, secret: str, name: str = "secret", *, is_password: bool = False) -> None:
+        """Learn a secret, such as a node's `api_key`. Its mask will hold `name`.
+
+        A password that is short, a word or a number is masked only where it is surely one.
+        """
         secret = secret.strip().removeprefix("Bearer ").removeprefix("Basic ")
-        if not could_be_secret(secret):
-            if len(secret) >= MIN_SECRET_LENGTH:
-                self._plain.add(secret)
-            return
         name = re.sub(r"[^\w.#-]", "_", name, flags=re.ASCII)
         with self._lock:
-            if secret in self._masks:
-                self._secrets.setdefault(name, secret)
-                return
-            free, number = name, 1
-            while self._secrets.get(free):
-                number += 1
-                free = f"{name}#{number}"
-            self._secrets[free] = secret
-            raw = secret.encode(errors="replace")
-            forms = (
-                secret,
-                json.dumps(secret)[1:-1],
-                quote(raw, ""),
-                base64.b64encode(raw).decode(),
-            )
-            masks = {**dict.fromkeys(forms, f"[redacted:{free}]"), **self._masks}
-            self._masks = dict(sorted(masks.items(), key=lambda pair: -len(pair[0])))
+            if could_be_secret(secret):
+                self._add_secret(secret, name)
+            elif secret and not MASK.fullmatch(secret):
+                if len(secret) >= MIN_SECRET_LENGTH:
+                    self._plain = {*self._plain, secret}
+                if is_password:
+                    self._add_weak_password(secret, name)
+
+    def _add_secret(self, secret: str, name: str) -> None:
+        if secret in self._masks:
+            self._secrets.setdefault(name, secret)
+            return
+        free, number = name, 1
+        while self._secrets.get(free):
+            number += 1
+            free = f"{name}#{number}"
+        self._secrets[free] = secret
+        raw = secret.encode(errors="replace")
+        forms = (secret, json.dumps(secret)[1:-1], quote(raw, ""), base64.b64encode(raw).decode())
+        self._add_masks(dict.fromkeys(forms, f"[redacted:{free}]"))
+
+    def _add_weak_password(self, password: str, name: str) -> None:
+        mask = f"[redacted:{name}]"
+        forms = (password, quote(password.encode(errors="replace"), ""))
+        self._add_masks(
+            {place.format(form): place.format(mask) for place in _PASSWORD_PLACES for form in forms}
+        )
+        # `POSTGRES_PASSWORD=postgres` hides nothing, and errors are full of that word.
+        is_a_default = password.lower() in f"{name.lower()} password true false none"
+        if len(password) >= _SHORTEST_IN_AN_ERROR and not is_a_default:
+            self._passwords = {password: mask, **self._passwords}
+
+    def _add_masks(self, added: dict[str, str]) -> None:
+        masks = {**added, **self._masks}
+        self._masks = dict(sorted(masks.items(), key=lambda pair: -len(pair[0])))
 
     def add_names(self, names: Iterable[str]) -> None:
         """Note the secrets that another machine knew, so that `aligned` does as it did there."""
@@ -128,16 +158,27 @@ class Redactor:
             text = _without_cut_secrets(text, masks)
         return LONE_SURROGATE.sub("\ufffd", text)
 
+    def error(self, text: str) -> str:
+        """Redact an exception or a log, where weak passwords and those of all URLs go too."""
+        text, passwords = self.text(text), self._passwords
+        if found := [rf"(?<!\w){re.escape(each)}(?!\w)" for each in passwords if each in text]:
+            either = "|".join((MASK.pattern, *found))
+            text = re.sub(either, lambda match: passwords.get(match[0], match[0]), text)
+        return _URL_PASSWORD.sub(_without_password, text)
+
     def apply(self, value: T) -> T:
         """Return any JSON value or dataclass as it is if it is clean, else a cleaned copy."""
         # Most values are clean, and looking takes far less time and memory than copying.
         whole = "\n".join(_texts(value))
-        return value if self.text(whole) == whole else map_texts(value, self.text)
+        if self.error(whole) == whole:
+            return value
+        cleaned = cast(T, _mapped(value, self.text, self.error))
+        return value if cleaned == value else cleaned
 
     def aligned(self, stored: T, current: object) -> T:
         """Redact a stored value, and spell its secrets as the redacted `current` one does.
 
-        The two may have been made where different variables were set, or by 0.1.0.
+        The two may have been made where different variables were set.
         """
         before, now = _joined(stored), _joined(current)
         if self.text(before) != before:
@@ -164,10 +205,15 @@ class Redactor:
         found = [each[1] for each in re.finditer(re.escape(left) + word + re.escape(right), other)]
         if mask[0] in found:
             return None
+        if left.endswith(":") and right.startswith("@") and found and not self._knows(mask[1]):
+            return found[0]  # a URL's password, however weak
         if not mask[1] and mask[0] not in other:  # the words around it may have changed
             found += [each[0] for each in MASK.finditer(other)]
             found += sorted(each for each in self._plain if each in other)
         return next((each for each in found if self._is_same(mask[1], each)), None)
+
+    def _knows(self, name: str | None) -> bool:
+        return name is None or name in self._secrets
 
     def _is_same(self, name: str | None, word: str) -> bool:
         if other := MASK.fullmatch(word):
@@ -176,6 +222,10 @@ class Redactor:
         if name is None:  # users' own code writes this mask too, so it stands for no unknown word
             return word in self._plain
         return name not in self._secrets and could_be_secret(word)
+
+
+def _without_password(url: re.Match[str]) -> str:
+    return url[0] if MASK.fullmatch(url["password"]) else f"{url['user']}[redacted:password]@"
 
 
 def _replaced(value: T, old: str, new: str) -> T:
@@ -219,7 +269,7 @@ def _texts(value: Any) -> list[str]:
     return texts
 
 
-def _mapped(value: Any, convert: Callable[[str], str]) -> Any:
+def _mapped(value: Any, convert: Callable[[str], str], in_errors: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return convert(value)
     if isinstance(value, float):
@@ -227,13 +277,19 @@ def _mapped(value: Any, convert: Callable[[str], str]) -> Any:
     if not value or isinstance(value, int):
         return value
     if isinstance(value, dict):
-        return {_mapped(key, convert): _mapped(item, convert) for key, item in value.items()}
+        keys = _mapped(list(value), convert, in_errors)
+        return dict(zip(keys, _mapped(list(value.values()), convert, in_errors), strict=True))
     if isinstance(value, list | tuple):
-        items = (_mapped(item, convert) for item in value)
+        items = (_mapped(item, convert, in_errors) for item in value)
         return getattr(type(value), "_make", type(value))(items)
     if dataclasses.is_dataclass(value):
         kind: Any = type(value)
-        changed = {name: _mapped(getattr(value, name), convert) for name in _data_fields(kind)}
+        changed = {
+            name: _mapped(
+                getattr(value, name), in_errors if name in _ERROR_FIELDS else convert, in_errors
+            )
+            for name in _data_fields(kind)
+        }
         return dataclasses.replace(cast(Any, value), **changed)
     return value
 

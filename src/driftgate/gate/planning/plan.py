@@ -22,6 +22,7 @@ from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.spec.assertions import JUDGE_MODEL_VARIABLES
 from driftgate.spec.discovery import is_meant_as_suite
 from driftgate.spec.document import load_document
+from driftgate.spec.dotenv import dotenvs_around
 from driftgate.spec.files import read_text
 from driftgate.suites.plan import plan_file
 
@@ -121,7 +122,10 @@ def plan_run(paths: Sequence[str], host: Host) -> Plan:
     suites: list[PlannedSuite] = []
     problems: list[Diagnostic] = []
     count = 0
-    for file in find_files(paths, (*_SUITES, *_SCRIPTS)):
+    files = find_files(paths, (*_SUITES, *_SCRIPTS))
+    for variables in dotenvs_around(files):
+        host.redactor.add_from(variables)
+    for file in files:
         try:
             suite = _plan_file(file, environment, host, named=file.as_posix() in roots)
         except NoVerdict as error:
