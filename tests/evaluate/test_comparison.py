@@ -6,6 +6,8 @@ from driftgate.compare.metrics import compare_metrics
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.evaluate.comparison import load_report, with_comparison
 from driftgate.evaluate.render import evaluate_html, evaluate_text
+from driftgate.results.codec import encode, rebuild
+from driftgate.results.migrations import migrate_snapshot
 from driftgate.results.snapshot import Definition, Metric, Snapshot, Subcase
 from driftgate.scripts.metrics import Measurement, as_metric, summarize
 
@@ -211,7 +213,8 @@ def test_a_baseline_without_counts_of_other_types_is_read_by_its_subcases():
         values = [True] * trues + [None] * nones
         subcases = tuple(Subcase(str(n), "passed", {"m": v}) for n, v in enumerate(values[::-1]))
         metric = Metric("m", "bool", trues, 1, others=others)
-        return Snapshot(Definition("s.py"), metrics=(metric,), subcases=subcases)
+        stored = encode(Snapshot(Definition("s.py"), metrics=(metric,), subcases=subcases))
+        return rebuild(Snapshot, migrate_snapshot(json.loads(stored)))
 
     assert not compare_metrics(snapshot(5, 5, 0), snapshot(4, 5, 5), 0)[1]
     assert compare_metrics(snapshot(5, 5, 0), snapshot(4, 6, 6), 0)[1]

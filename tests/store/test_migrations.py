@@ -1,16 +1,25 @@
 """An older store is upgraded wherever it is read from, and a newer one is left alone."""
 
+import json
 import sqlite3
+import zipfile
+import zlib
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from driftgate.core.diagnostics import NoVerdict
+from driftgate.gate.bundle.contents import read_bundle
+from driftgate.results.baselines import BaseRun
+from driftgate.results.run import RunResult
 from driftgate.store.database import Database
 from driftgate.store.migrations import MIGRATIONS
 from driftgate.store.path import PathRemote
+from driftgate.store.runs import LocalRuns
 from tests.support.github.jobs import blessed, cases_in, pulled
 
+FORMATS = Path(__file__).parents[1] / "formats"
 CURRENT = max([1, *MIGRATIONS])
 
 
@@ -44,8 +53,8 @@ def old(tmp_path):
 
 @pytest.fixture
 def two_formats_later(old, monkeypatch):
-    monkeypatch.setitem(MIGRATIONS, CURRENT + 1, add_a_column)
-    monkeypatch.setitem(MIGRATIONS, CURRENT + 2, fill_the_column)
+    monkeypatch.setitem(MIGRATIONS, CURRENT + 1, [add_a_column])
+    monkeypatch.setitem(MIGRATIONS, CURRENT + 2, [fill_the_column])
     return CURRENT + 2, [("child", "parent", 7)]
 
 
@@ -71,7 +80,7 @@ def test_a_file_is_upgraded_by_a_save_and_not_by_a_read(old, two_formats_later):
 
 
 def test_a_migration_that_fails_changes_nothing(old, two_formats_later, monkeypatch):
-    monkeypatch.setitem(MIGRATIONS, CURRENT + 3, fail_on_rows)
+    monkeypatch.setitem(MIGRATIONS, CURRENT + 3, [fail_on_rows])
     before = old.read_bytes()
 
     with pytest.raises(NoVerdict):
@@ -90,3 +99,42 @@ def test_an_older_release_refuses_an_upgraded_store(old, two_formats_later, monk
             use(Database.in_memory())
 
     assert old.read_bytes() == before
+
+
+def test_a_cost_that_format_1_did_not_see_is_unknown(tmp_path):
+    database = Database.in_memory()
+    for day, cost in enumerate([0.0, 0.5]):
+        run = BaseRun(f"2026-01-0{day + 1}", "main", f"c{day}", "default", (".",), 2, 2, cost, 10)
+        database.base_runs.add(run, [])
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.deserialize((FORMATS / "1/store.db").read_bytes())
+        connection.execute("ATTACH ':memory:' AS new")
+        connection.deserialize(database.export(), name="new")
+        connection.executescript(
+            "DELETE FROM records; INSERT INTO records SELECT * FROM new.records;"
+            "INSERT INTO rosters SELECT * FROM new.rosters"
+        )
+        (migrated := Database.in_memory()).absorb(connection.serialize(), "old")
+
+    history = migrated.base_runs.history("default", "main")
+    assert [run.outline.case_cost for run in history] == [None, 0.25]
+
+
+def test_local_runs_of_format_1_are_rewritten_and_outlined(tmp_path):
+    with zipfile.ZipFile(FORMATS / "1/bundle.zip") as archive:
+        run = json.loads(archive.read("run.json"))
+    lines = "\n".join(map(json.dumps, [{**run, "cases": []}, *run["cases"]]))
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as connection, connection:
+        connection.executescript(
+            "CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, summary BLOB NOT NULL, "
+            "run_ids TEXT NOT NULL, result BLOB NOT NULL); PRAGMA user_version = 1"
+        )
+        connection.execute(
+            "INSERT INTO runs VALUES (1, '', '', ?)", [zlib.compress(lines.encode())]
+        )
+
+    runs = LocalRuns(tmp_path / "runs.db")
+    runs.add(RunResult("pass", "2027-01-01T00:00:00Z"))
+
+    assert runs.get(1) == read_bundle(FORMATS / "1/bundle.zip").run
+    assert [past.outline.verdict for past in runs.history()] == ["fail", "pass"]

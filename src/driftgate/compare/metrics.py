@@ -81,8 +81,7 @@ def _retyped(pair: MetricPair, baseline: Snapshot, current: Snapshot) -> int:
         }
         for side in (baseline, current)
     )
-    # A baseline of 0.1.0 has no `others`.
-    gained = pair.new.others - max(pair.old.others, len(before) - sum(before.values()))
+    gained = pair.new.others - pair.old.others
     by_subcase = sum(fits and after.get(name) is False for name, fits in before.items())
     return max(by_subcase, min(gained, pair.old.count - pair.new.count))
 

@@ -122,7 +122,7 @@ def _failed(sample: Sample) -> dict[str, Json]:
     return {
         "sample": sample.number,
         "assert_results": [_assert(each) for each in attempt.asserts if each.status != "passed"],
-        "violated_thresholds": list(comparison.violations) if comparison else [],
+        "violated_thresholds": [each.text for each in comparison.broken] if comparison else [],
         "error": error and error.message,
     }
 

@@ -45,15 +45,6 @@ class Finding:
     diff: str | None = None
     """A replayed request against the recorded one."""
 
-    def __post_init__(self) -> None:
-        """Fill in the fields of a finding that 0.1.0 stored, which has only `details`."""
-        old, fill = self.details, vars(self).update
-        if not self.cases and "suite" in old and "case_id" in old:
-            ids = old.get("case_ids", [old["case_id"]])
-            cases = tuple(CaseKey(old["suite"], id) for id in ids)
-            fill(cases=cases, assert_index=old.get("assert_index"))
-        fill(diff=self.diff or old.get("diff"))
-
 
 def no_verdict_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:
     return [Finding("cannot_judge", "error", diagnostic) for diagnostic in diagnostics]

@@ -151,7 +151,7 @@ def _reason(case: CaseResult) -> str:
     reasons = [
         *([case.error.message] if case.error else []),
         *(f"{a.type}: {a.reason}" for a in attempt.asserts if a.status in ("failed", "error")),
-        *case.changes.violations,
+        *(violation.text for violation in case.changes.broken),
         *(finding.diagnostic.message for finding in case.findings),
     ]
     return clip(reasons[0], _LONGEST_REASON) if reasons else ""

@@ -1,7 +1,7 @@
 """The one result model: suites and scripts produce it, and every surface renders it."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
@@ -132,18 +132,8 @@ class Comparison:
     metrics: tuple[MetricChange, ...] = ()
     flips: tuple[Flip, ...] = ()
     inputs_changed: bool = False
-    violations: tuple[str, ...] = ()
-    """The texts of `broken`, filled in from it. They are all that 0.1.0 stored."""
     changes: tuple[Change, ...] = added(())
     """Changed facts, names and tools, whether or not `unchanged` forbids them."""
-
-    def __post_init__(self) -> None:
-        broken = self.broken or tuple(map(_stored_violation, self.violations))
-        vars(self).update(broken=broken, violations=tuple(each.text for each in broken))
-
-
-def _stored_violation(text: str) -> Violation:
-    return Violation(next(filter(text.startswith, get_args(Limit)), "metric"), text)
 
 
 @dataclass(frozen=True)

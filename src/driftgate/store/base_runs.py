@@ -142,7 +142,7 @@ def _outline(run: BaseRun) -> RunOutline:
         None,
         RunContext(run.commit, run.branch, gate=run.gate),
         Count(run.passed, run.total),
-        run.cost / tries if run.cost else None,  # 0.1.0 stored 0 when it saw no call
+        run.cost and run.cost / tries,
         run.latency_ms / tries,
         run.cost or 0.0,
         whole_paths=(".",),

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from driftgate.core.values import Json, content_id
 from driftgate.results.codec import encode, rebuild
+from driftgate.results.migrations import migrate_snapshot
 from driftgate.results.snapshot import Definition, Snapshot
 from driftgate.store.schema import corrupt, row_errors
 
@@ -38,7 +39,7 @@ class Blobs:
 
     def snapshot(self, snapshot_id: str) -> Snapshot:
         with row_errors(self._origin):
-            fields = self._get(snapshot_id)
+            fields = migrate_snapshot(self._get(snapshot_id))
             fields["definition"] = self.definition(fields["definition"])
             for node in fields["nodes"]:
                 node["outputs"] = [self._get(output_id) for output_id in node["outputs"]]

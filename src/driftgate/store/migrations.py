@@ -1,10 +1,13 @@
 """Brings a store of an older format up to date, and refuses one of a newer format."""
 
+import json
 import sqlite3
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 
-from driftgate.core.diagnostics import no_verdict
-from driftgate.store.schema import APPLICATION_ID, corrupt
+from driftgate.results.codec import encode
+from driftgate.store.schema import APPLICATION_ID, corrupt, newer_format
 
 
 def add_answers(connection: sqlite3.Connection) -> None:
@@ -14,9 +17,22 @@ def add_answers(connection: sqlite3.Connection) -> None:
     )
 
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {2: add_answers}
-"""Named functions, by the format that each makes from the one before. They run inside a
-transaction, so they use `execute` and never `executescript`, which would commit it."""
+def mark_unseen_costs(connection: sqlite3.Connection) -> None:
+    """Format 1 gave a base run that saw no model call a cost of 0, where the cost is unknown."""
+    for run_id, packed in connection.execute("SELECT id, summary FROM records").fetchall():
+        with suppress(zlib.error, ValueError, LookupError, TypeError):  # reading it will say so
+            if (summary := json.loads(zlib.decompress(packed)))["cost"] == 0:
+                packed = zlib.compress(encode({**summary, "cost": None}))
+                connection.execute("UPDATE records SET summary = ? WHERE id = ?", [packed, run_id])
+
+
+MIGRATIONS: dict[int, list[Callable[[sqlite3.Connection], None]]] = {
+    2: [add_answers],
+    3: [mark_unseen_costs],
+}
+"""The steps that make each format from the one before. They run inside a transaction, so they
+use `execute` and never `executescript`, which would commit it. Rows that are named by their hash
+cannot be rewritten: results/migrations.py brings those up to date as they are read."""
 
 
 def check_format(connection: sqlite3.Connection, name: str, origin: str) -> list[int]:
@@ -30,10 +46,7 @@ def check_format(connection: sqlite3.Connection, name: str, origin: str) -> list
     if pragma("application_id") != APPLICATION_ID:
         raise corrupt(origin, "it is not a driftgate store")
     if (found := pragma("user_version")) not in formats:
-        raise no_verdict(
-            f"the store {origin} has format {found}, and this driftgate reads format {formats[-1]}",
-            fix="upgrade driftgate; the store was left as it is",
-        )
+        raise newer_format(origin, found, formats[-1])
     if (problem := pragma("quick_check(1)")) != "ok":
         raise corrupt(origin, " ".join(str(problem).split()))
     return list(MIGRATIONS)[formats.index(found) :]
@@ -44,5 +57,6 @@ def migrate(connection: sqlite3.Connection, origin: str) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         for number in check_format(connection, "main", origin):
-            MIGRATIONS[number](connection)
+            for step in MIGRATIONS[number]:
+                step(connection)
             connection.execute(f"PRAGMA user_version = {number}")

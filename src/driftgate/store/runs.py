@@ -12,22 +12,22 @@ from typing import Any
 
 from driftgate.core.files import is_within
 from driftgate.core.values import content_id
-from driftgate.results.codec import decode, encode
+from driftgate.results.codec import decode, encode, rebuild
 from driftgate.results.history import Outcomes, PastRun, RunOutline, outcomes_of, outline_of
+from driftgate.results.migrations import migrate_run
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.path import LOCK_WAIT_S
-from driftgate.store.schema import file_errors, row_errors
+from driftgate.store.schema import file_errors, newer_format, row_errors
 
 RECENT_RUNS = 50
 OUTLINED_RUNS = 2000
 
-# Runs of 0.1.0 have no row in `outlines`. They have a `summary`, which nothing reads.
+_FORMAT = 3
 _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS runs (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, summary BLOB NOT NULL, run_ids TEXT NOT NULL,
-    result BLOB NOT NULL
+    id INTEGER PRIMARY KEY AUTOINCREMENT, run_ids TEXT NOT NULL, result BLOB NOT NULL
 );
 CREATE TABLE IF NOT EXISTS latest (
     suite TEXT, case_id TEXT, run INTEGER NOT NULL, PRIMARY KEY (suite, case_id)
@@ -40,7 +40,6 @@ CREATE TABLE IF NOT EXISTS outlines (
     run INTEGER PRIMARY KEY, outline BLOB NOT NULL, list_id TEXT NOT NULL, letters BLOB NOT NULL,
     counts BLOB NOT NULL, reasons BLOB NOT NULL
 );
-PRAGMA user_version = 1;
 """
 
 
@@ -68,7 +67,7 @@ def _put(
 ) -> int:
     """Write a run whole and in outline, as `number` or under a new one. Returns the number."""
     row = [number, f" {' '.join(case.run_id for case in run.cases)} ", _pack(run)]
-    query = "INSERT OR REPLACE INTO runs VALUES (?, '', ?, ?)"
+    query = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?)"
     number = connection.execute(query, row).lastrowid or 0
     _put_outline(connection, number, run, whole_paths)
     return number
@@ -89,12 +88,10 @@ def _put_outline(
 
 
 def _prune(connection: sqlite3.Connection, newest: int) -> None:
-    is_old = "id <= ? AND id NOT IN (SELECT run FROM latest)"
-    query = f"SELECT id, result FROM runs WHERE {is_old} AND id NOT IN (SELECT run FROM outlines)"
-    for number, data in connection.execute(query, [newest - RECENT_RUNS]).fetchall():
-        with suppress(zlib.error, ValueError):  # a damaged old run must not cost us the new one
-            _put_outline(connection, number, _unpack(data), ())
-    connection.execute(f"DELETE FROM runs WHERE {is_old}", [newest - RECENT_RUNS])
+    connection.execute(
+        "DELETE FROM runs WHERE id <= ? AND id NOT IN (SELECT run FROM latest)",
+        [newest - RECENT_RUNS],
+    )
     connection.execute(
         "DELETE FROM outlines WHERE run <= ? AND run NOT IN (SELECT id FROM runs)",
         [newest - OUTLINED_RUNS],
@@ -120,6 +117,32 @@ def _pack(run: RunResult) -> bytes:
 def _unpack(data: bytes) -> RunResult:
     head, *cases = zlib.decompress(data).splitlines()
     return replace(decode(RunResult, head), cases=tuple(decode(CaseResult, c) for c in cases))
+
+
+def _format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    """Create the tables, and rewrite the runs of an older format with their outlines."""
+    with connection:
+        connection.executescript(_SCHEMA)
+        if _format_of(connection) == 1:
+            connection.execute("ALTER TABLE runs DROP COLUMN summary")
+            outlined = {number for (number,) in connection.execute("SELECT run FROM outlines")}
+            for (number,) in connection.execute("SELECT id FROM runs").fetchall():
+                with suppress(zlib.error, ValueError, LookupError):  # reading it will say so
+                    _migrate_run(connection, number, has_outline=number in outlined)
+        connection.execute(f"PRAGMA user_version = {_FORMAT}")
+
+
+def _migrate_run(connection: sqlite3.Connection, number: int, *, has_outline: bool) -> None:
+    (data,) = connection.execute("SELECT result FROM runs WHERE id = ?", [number]).fetchone()
+    head, *cases = map(json.loads, zlib.decompress(data).splitlines())
+    run = rebuild(RunResult, migrate_run({**head, "cases": cases}))
+    connection.execute("UPDATE runs SET result = ? WHERE id = ?", [_pack(run), number])
+    if not has_outline:
+        _put_outline(connection, number, run, ())
 
 
 class LocalRuns:
@@ -154,9 +177,8 @@ class LocalRuns:
 
     def history(self) -> list[PastRun]:
         """List the runs in outline, oldest first."""
-        kept = {number for (number,) in self._read("runs", "SELECT id FROM runs")}
+        kept = {number for (number,) in self._read("SELECT id FROM runs")}
         rows = self._read(
-            "outlines",
             "SELECT outlines.*, iif(row_number() OVER (PARTITION BY list_id ORDER BY run) = 1, "
             "(SELECT data FROM case_lists WHERE id = list_id), NULL) FROM outlines ORDER BY run",
         )
@@ -173,19 +195,16 @@ class LocalRuns:
                         positions[list_id], letters.decode(), counts, dict(json.loads(reasons))
                     ),
                 )
-        for number in kept - found.keys():
-            if run := self.get(number):
-                found[number] = outline_of(run, ()), outcomes_of(run)
         return [PastRun(str(n), *found[n], is_kept=n in kept) for n in sorted(found)]
 
     def get(self, number: int) -> RunResult | None:
-        rows = self._read("runs", "SELECT result FROM runs WHERE id = ?", str(number))
+        rows = self._read("SELECT result FROM runs WHERE id = ?", str(number))
         with row_errors(str(self._path)):
             return _unpack(rows[0][0]) if rows else None
 
     def case_at(self, number: int, position: int) -> CaseResult | None:
         """Read one case of a run, without decoding the others."""
-        rows = self._read("runs", "SELECT result FROM runs WHERE id = ?", number)
+        rows = self._read("SELECT result FROM runs WHERE id = ?", number)
         with row_errors(str(self._path)):
             lines = zlib.decompress(rows[0][0]).split(b"\n") if rows else None
             return decode(CaseResult, lines[1 + position]) if lines else None
@@ -193,7 +212,7 @@ class LocalRuns:
     def find(self, run_id: str) -> tuple[RunResult, CaseResult] | None:
         """Find the case that has this run id, and the run that it was part of."""
         query = "SELECT id FROM runs WHERE instr(run_ids, ?)"
-        for (number,) in self._read("runs", query, f" {run_id} "):
+        for (number,) in self._read(query, f" {run_id} "):
             if run := self.get(number):
                 return next(((run, case) for case in run.cases if case.run_id == run_id), None)
         return None
@@ -213,12 +232,12 @@ class LocalRuns:
         return [
             (data, own)
             for number, own in self._latest_by_run(keys).items()
-            for (data,) in self._read("answers", "SELECT data FROM answers WHERE run = ?", number)
+            for (data,) in self._read("SELECT data FROM answers WHERE run = ?", number)
         ]
 
     def superseded(self, definitions: Mapping[CaseKey, Definition]) -> list[CaseKey]:
         """List the cases that a later run was asked to run, and ended without a result for."""
-        rows = self._read("scopes", "SELECT run, scope FROM scopes")
+        rows = self._read("SELECT run, scope FROM scopes")
         with row_errors(str(self._path)):
             stopped = [(number, decode(Scope, scope)) for number, scope in rows]
         return [
@@ -230,13 +249,13 @@ class LocalRuns:
 
     def _latest_by_run(self, keys: Iterable[CaseKey]) -> dict[int, set[CaseKey]]:
         wanted, found = set(keys), defaultdict(set)
-        for *key, number in self._read("latest", "SELECT * FROM latest ORDER BY run"):
+        for *key, number in self._read("SELECT * FROM latest ORDER BY run"):
             if CaseKey(*key) in wanted:
                 found[number].add(CaseKey(*key))
         return found
 
     def has_seen(self, store: str) -> bool:
-        return bool(self._read("seen_stores", "SELECT 1 FROM seen_stores WHERE name = ?", store))
+        return bool(self._read("SELECT 1 FROM seen_stores WHERE name = ?", store))
 
     def note_seen(self, store: str) -> None:
         """Remember that the store held baselines, so that its loss is not taken for a start."""
@@ -249,13 +268,11 @@ class LocalRuns:
             with self._writing() as connection:
                 connection.execute("DELETE FROM seen_stores WHERE name = ?", [store])
 
-    def _read(self, table: str, query: str, *parameters: object) -> list[Any]:
+    def _read(self, query: str, *parameters: object) -> list[Any]:
         with file_errors(str(self._path)):
             if not self._path.exists():
                 return []
-            with closing(self._connect()) as connection:
-                if not connection.execute(f"PRAGMA table_info({table})").fetchone():
-                    return []  # the next write creates it
+            with closing(self._connect(is_reading=True)) as connection:
                 return connection.execute(query, parameters).fetchall()
 
     @contextmanager
@@ -263,8 +280,25 @@ class LocalRuns:
         with file_errors(str(self._path)):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with closing(self._connect()) as connection, connection:
-                connection.executescript(_SCHEMA)
+                connection.execute("BEGIN IMMEDIATE")
                 yield connection
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, timeout=LOCK_WAIT_S, isolation_level=None)
+    def _connect(self, *, is_reading: bool = False) -> sqlite3.Connection:
+        """Open the file in today's format. A reader that cannot write it migrates a copy."""
+        connection = sqlite3.connect(self._path, timeout=LOCK_WAIT_S, isolation_level=None)
+        try:
+            if (found := _format_of(connection)) > _FORMAT:
+                raise newer_format(str(self._path), found, _FORMAT)
+            if found < _FORMAT:
+                try:
+                    _migrate(connection)
+                except sqlite3.OperationalError:
+                    if not is_reading:
+                        raise
+                    with closing(connection) as original:
+                        original.backup(connection := sqlite3.connect(":memory:"))
+                    _migrate(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection

@@ -43,12 +43,19 @@ def corrupt(origin: str, cause: object) -> NoVerdict:
     )
 
 
+def newer_format(origin: str, found: object, newest_known: object) -> NoVerdict:
+    return no_verdict(
+        f"the store {origin} has format {found}, and this driftgate reads format {newest_known}",
+        fix="upgrade driftgate; the store was left as it is",
+    )
+
+
 @contextmanager
 def row_errors(origin: str) -> Iterator[None]:
     """Report an unreadable row as corruption: SQLite checks pages, not what rows hold."""
     try:
         yield
-    except (sqlite3.Error, zlib.error, ValueError, TypeError, LookupError) as error:
+    except (sqlite3.Error, zlib.error, ValueError, TypeError, LookupError, AttributeError) as error:
         raise corrupt(origin, "one of its rows cannot be read") from error
 
 

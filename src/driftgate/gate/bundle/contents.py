@@ -7,12 +7,14 @@ from typing import TypeVar
 
 from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.limits import MAX_BUNDLE_BYTES
+from driftgate.core.values import Json
 from driftgate.core.wording import clip
 from driftgate.gate.bundle.texts import TextReader, TextWriter
 from driftgate.gate.settings import RunSettings
 from driftgate.results.baselines import BaseState
 from driftgate.results.codec import added, encode, rebuild
 from driftgate.results.findings import Finding
+from driftgate.results.migrations import migrate_base_state, migrate_manifest, migrate_run
 from driftgate.results.run import RunResult
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import Spending
@@ -113,7 +115,7 @@ def _parse(read: Callable[[str], bytes | None], origin: str) -> Bundle:
     traffic = read(TRAFFIC)
     texts = TextReader(traffic, read(_TEXTS))
 
-    def part(name: str, kind: type[T]) -> T:
+    def part(name: str, kind: type[T], migrate: Callable[[Json], Json]) -> T:
         if (data := read(name)) is None:
             raise no_verdict(f"{origin} is no bundle: it has no {name}", fix=_WHAT_A_BUNDLE_IS)
         try:
@@ -121,12 +123,12 @@ def _parse(read: Callable[[str], bytes | None], origin: str) -> Bundle:
             if name == MANIFEST and (written := value["format"]) not in range(1, FORMAT + 1):
                 message = f"{origin} has format {written!r}, and this driftgate reads {FORMAT}"
                 raise no_verdict(message, fix="upgrade driftgate")
-            return rebuild(kind, value)
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            return rebuild(kind, migrate(value))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = clip(" ".join(str(error).split("\n")[:3]), 300)
             raise no_verdict(f"{name} in {origin} is damaged: {cause}") from error
 
-    manifest, run = part(MANIFEST, Manifest), part(_RUN, RunResult)
+    manifest, run = part(MANIFEST, Manifest, migrate_manifest), part(_RUN, RunResult, migrate_run)
     if not all(case.attempts for case in run.cases):
         raise no_verdict(f"{_RUN} in {origin} is damaged: a case has no try")
-    return Bundle(run, part(_BASE_STATE, BaseState), manifest, traffic)
+    return Bundle(run, part(_BASE_STATE, BaseState, migrate_base_state), manifest, traffic)

@@ -1,10 +1,11 @@
-"""Findings and violations come back typed, also from what 0.1.0 stored."""
+"""Findings and violations come back typed, also from format 1."""
 
 import pytest
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.results.codec import decode, encode, rebuild
 from driftgate.results.findings import Finding
+from driftgate.results.migrations import migrate_case, migrate_run
 from driftgate.results.run import Comparison, Violation
 
 
@@ -19,7 +20,8 @@ from driftgate.results.run import Comparison, Violation
     ],
 )
 def test_a_violation_stored_as_text(text, limit):
-    assert rebuild(Comparison, {"violations": [text]}).broken == (Violation(limit, text),)
+    case = migrate_case({"attempts": [], "comparison": {"violations": [text]}})
+    assert rebuild(Comparison, case["comparison"]).broken == (Violation(limit, text),)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,9 @@ def test_a_violation_stored_as_text(text, limit):
 )
 def test_a_finding_stored_with_only_details(details, cases, index, diff):
     stored = {"kind": "notice", "severity": "info", "diagnostic": {"message": "m"}}
-    finding = rebuild(Finding, {**stored, "details": details})
+    finding = rebuild(
+        Finding, migrate_run({"findings": [{**stored, "details": details}]})["findings"][0]
+    )
     assert list(map(str, finding.cases)) == cases
     assert (finding.assert_index, finding.diff, finding.details) == (index, diff, details)
 
