@@ -16,8 +16,7 @@ from driftgate.llm.providers import PROVIDERS, SDK_KEY, Provider, Route, route_m
 from driftgate.llm.reading import Pricing, result_of, result_without_wire
 from driftgate.llm.relay import OnChunk, OnStart, Relay
 from driftgate.llm.replay.turn import RawReply, Turn
-from driftgate.llm.sse import is_event_stream, without_events
-from driftgate.llm.streams import is_stream
+from driftgate.llm.streams import is_event_stream, is_stream, without_events
 from driftgate.llm.turns import Endpoint, LLMError, Request, Result, StreamEvent, Usage
 from driftgate.llm.wires import wire_for
 from driftgate.llm.wires.common import merged

@@ -4,8 +4,7 @@ import codecs
 from collections.abc import Callable, Mapping
 
 from driftgate.llm.failures import may_report_an_error
-from driftgate.llm.sse import is_event_stream, split_events, without_events
-from driftgate.llm.streams import is_stream
+from driftgate.llm.streams import is_event_stream, is_stream, split_events, without_events
 
 OnStart = Callable[[int, str], None]
 OnChunk = Callable[[bytes], None]

@@ -8,6 +8,8 @@ from driftgate.core.values import Json
 from driftgate.llm.thinking import split_thinking
 from driftgate.results.codec import added
 
+USER_NODE = "simulated user"
+"""The node that the calls of a simulated user are filed under."""
 STOPS_FOR_A_TOOL = {"tool_calls", "tool_call", "tool_use", "function_call"}
 # Stop reasons, in lower case. Any other one, even one never seen before, is no finished answer.
 _FINISHED = {
@@ -25,6 +27,10 @@ class Call:
     tool: str = ""
     args: Json = field(default_factory=dict)
     """An object, or the model's own text when that is not JSON."""
+    hosted: bool = added(False)
+    """The provider ran the tool itself. Only then does a call hold its result."""
+    result: Json = added(None)
+    is_error: bool = added(False)
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,17 @@ class Request:
     reasoning_effort: str = added("")
     extra_body: dict[str, Json] = field(default_factory=dict)
     """Further fields of the request's body, in the provider's own names."""
+
+    @property
+    def conversation_key(self) -> int:
+        """Hash what is asked: the system prompts and the user's last message.
+
+        A retry, a fallback model and each round of a tool loop share the key. It is 0 when the
+        messages are not known, and means nothing outside this process.
+        """
+        system = "\n\n".join(one.text for one in self.messages if one.role == "system")
+        asked = next((one.text for one in reversed(self.messages) if one.role == "user"), "")
+        return hash((system, asked)) if self.messages else 0
 
     @property
     def has_token_limit(self) -> bool:

@@ -37,6 +37,18 @@ class Ignore:
 
 
 @dataclass(frozen=True)
+class SimulatedUser:
+    """Who answers the agent back: a model with a goal, or a function."""
+
+    model: str | None = None
+    goal: str | None = None
+    function: str | None = None
+    max_turns: int = 20
+    code: str | None = None
+    """A digest of the function's source."""
+
+
+@dataclass(frozen=True)
 class Definition:
     """Everything that decides how strict a case is. It holds no line numbers, so moving a
     case within its file changes nothing."""
@@ -64,6 +76,8 @@ class Definition:
     turns: tuple[Json, ...] = added(())
     """What the user says in each turn. A turn's asserts are in `asserts`, each with its `turn`."""
     volatile: tuple[str, ...] = added(())
+    user: SimulatedUser | None = added(None)
+    """It goes on after `turns`, so the turns of two tries do not line up."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +88,9 @@ class ToolCall:
     reply: int | None = added(None)
     """The number of the model reply that asked for it."""
     result: Json = added(None)
-    """What the agent sent back to the model."""
+    """What the agent sent back to the model, or what a hosted tool gave."""
+    is_error: bool = added(False)
+    """The model's API marks the result as an error. Not every API has such a mark."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from driftgate.llm.providers import Route
 from driftgate.llm.proxy.refusals import refusal
 from driftgate.llm.relay import Relay
 from driftgate.llm.replay.turn import TOO_LARGE, RawReply
-from driftgate.llm.sse import is_event_stream, without_events
+from driftgate.llm.streams import is_event_stream, without_events
 from driftgate.llm.turns import LLMError
 
 Order = tuple[dict[str, Json], bytes]

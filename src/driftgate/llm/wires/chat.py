@@ -11,7 +11,7 @@ from urllib.parse import quote
 from driftgate.clients.http import HttpReply
 from driftgate.core.values import Json, as_structure, as_text
 from driftgate.llm.prices import Tokens, Variant
-from driftgate.llm.sse import event_data
+from driftgate.llm.streams import event_data
 from driftgate.llm.turns import Call, LLMError, Message, Request, Tool
 from driftgate.llm.wires import common
 from driftgate.llm.wires.chat_deltas import StreamedChoice, reasoning_of
