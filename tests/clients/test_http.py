@@ -1,3 +1,4 @@
+import gzip
 import select
 import socket
 import ssl
@@ -9,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
 import pytest
+import urllib3
 
 from driftgate.clients.http import HttpClient, HttpError, HttpReply, retry_after
+from driftgate.clients.transport import Transport
 from tests.support.model_server import ModelServer, Reply, in_turn
 
 
@@ -87,9 +90,9 @@ def test_the_deadline_covers_a_slow_sender(server, fault):
     assert raised.value.kind == "deadline"
 
 
-@pytest.mark.parametrize("gzip", [False, True])
-def test_the_size_cap_counts_what_is_unpacked(server, gzip):
-    server.answer = lambda body: Reply("x" * 2_000_000, gzip=gzip)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_the_size_cap_counts_what_is_unpacked(server, is_packed):
+    server.answer = lambda body: Reply("x" * 2_000_000, gzip=is_packed)
     with pytest.raises(HttpError, match="limit of 1 MB"):
         get(server.url, max_bytes=1_000_000)
     assert len(server.seen) == 1
@@ -264,3 +267,98 @@ def test_a_kept_connection_that_the_server_closed_costs_no_try():
 def test_a_path_is_encoded_once(server):
     get(f"{server.url}/a b/é%3A?q=a b")
     assert server.seen[0].path == "/a%20b/%C3%A9%3A?q=a%20b"
+
+
+def test_a_connection_that_timed_out_is_tried_again(server, waits, monkeypatch):
+    connect, faults = urllib3.util.connection.create_connection, [TimeoutError()]
+
+    def slow_at_first(*args, **options):
+        if faults:
+            raise faults.pop()
+        return connect(*args, **options)
+
+    monkeypatch.setattr(urllib3.util.connection, "create_connection", slow_at_first)
+    assert (get(server.url).status, len(waits)) == (200, 1)
+
+
+def test_connections_are_kept_alive(server, monkeypatch):
+    connect, made = urllib3.util.connection.create_connection, []
+
+    def noted(*args, **options):
+        made.append(connect(*args, **options))
+        return made[-1]
+
+    monkeypatch.setattr(urllib3.util.connection, "create_connection", noted)
+    client = HttpClient({})
+    client.request("GET", server.url)
+    assert made[0].getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+    assert made[0].getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 60
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "is_direct"),
+    [
+        ("192.0.2.7", "example.invalid, 192.0.2.0/24", True),
+        ("192.0.2.7", "192.0.3.0/24", False),
+        ("[2001:db8::7]:8000", "2001:db8::7", True),
+        ("[2001:db8::7]", "[2001:db8::7]", True),
+        ("[2001:db8::7]", "2001:db8::/32", True),
+        ("[2001:db9::7]", "2001:db8::/32", False),
+        ("api.model.invalid:8000", ".model.invalid", True),
+        ("othermodel.invalid", "model.invalid", False),
+        ("model.invalid", "*", True),
+        ("[::1]:8000", "", True),
+    ],
+)
+def test_no_proxy_takes_names_addresses_and_networks(host, no_proxy, is_direct):
+    transport = Transport({"HTTP_PROXY": "http://proxy.invalid", "NO_PROXY": no_proxy})
+    assert (transport._proxies_for(f"http://{host}/x") == {}) == is_direct
+
+
+def test_a_folder_of_certificate_authorities_is_trusted(tls, tmp_path):
+    server, certificate = tls
+    digest = subprocess.check_output(["openssl", "x509", "-noout", "-hash", "-in", certificate])
+    certificate.rename(tmp_path / f"{digest.decode().strip()}.0")
+    with server:
+        url = server.url.replace("http", "https")
+        assert get(url, {"SSL_CERT_DIR": str(certificate.parent)}).text == "private"
+
+
+def test_a_socks_proxy_is_used():
+    def serve(listener):
+        with listener.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"\5\0")
+            target = client.recv(4096)
+            client.sendall(b"\5\0\0\1\0\0\0\0\0\0")
+            client.recv(4096)
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+            return target
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(30)
+        target = pool.submit(serve, listener)
+        environment = {"ALL_PROXY": f"socks5h://127.0.0.1:{listener.getsockname()[1]}"}
+        assert get("http://model.invalid/x", environment).text == "ok"
+    assert b"model.invalid" in target.result()
+
+
+def test_gzip_of_two_members_is_read_whole(server):
+    body = gzip.compress(b"first, ") + gzip.compress(b"second")
+    server.answer = lambda _: Reply(body=body, headers={"Content-Encoding": "gzip"})
+    assert get(server.url).text == "first, second"
+
+
+def test_a_proxy_that_wants_a_password_says_so(waits):
+    def refuse(listener):
+        with listener.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(30)
+        pool.submit(refuse, listener)
+        environment = {"HTTPS_PROXY": f"http://127.0.0.1:{listener.getsockname()[1]}"}
+        with pytest.raises(HttpError, match=r"proxy answered HTTP 407 .* password in HTTPS_PROXY"):
+            get("https://model.invalid/x", environment)
+    assert waits == []

@@ -172,7 +172,7 @@ def test_a_busy_host_is_taken_for_dead_only_after_minutes(server, waits, monkeyp
 
     assert [tries() for _ in range(4)] == [16] * 4
     assert sum(waits[:15]) > 60
-    monkeypatch.setattr("driftgate.clients.http._BUSY_SECONDS_OF_A_DEAD_HOST", 0)
+    monkeypatch.setattr("driftgate.clients.retries._BUSY_SECONDS_OF_A_DEAD_HOST", 0)
     assert [tries() for _ in range(4)] == [16, 16, 16, 1]
 
 

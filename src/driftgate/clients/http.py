@@ -1,48 +1,30 @@
 """HTTP with bounded retries under one deadline."""
 
-import itertools
 import json as jsonlib
 import math
-import random
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from time import sleep
 from typing import TYPE_CHECKING, Literal, Protocol
 from urllib.parse import urljoin, urlsplit
 
+from driftgate.clients.retries import HostHealth, NoReply, Retries, backoff, is_transient
 from driftgate.core.limits import MAX_FILE_BYTES
 from driftgate.core.redaction import looks_secret
 from driftgate.core.values import Json
 
 if TYPE_CHECKING:
-    from driftgate.clients.connections import Connections
+    from driftgate.clients.transport import Transport
 
 _MAX_REDIRECTS = 5
-_CONNECT_TRIES = 4
-# After so many in a row, calls get one try each until the host answers, so a long run ends soon.
-LOST_CALLS_OF_A_DEAD_HOST = 3
-# A busy host is alive, and quotas start again each minute. One that stays busy is as good as dead.
-_BUSY_SECONDS_OF_A_DEAD_HOST = 150
-BUSY_STATUSES = (429, 529)
 
 
 class HttpError(Exception):
     """There was no reply. The message holds no credentials and no query string."""
 
     def __init__(self, kind: Literal["network", "deadline"], message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
-
-
-class NoReply(Exception):
-    """One try failed. Only a reply that was `dropped` or a connection `refused` is tried again."""
-
-    def __init__(
-        self, message: str, kind: Literal["dropped", "refused", "silent", ""] = ""
-    ) -> None:
         super().__init__(message)
         self.kind = kind
 
@@ -121,11 +103,6 @@ def retry_after(reply: HttpReply) -> float | None:
     return max(mktime_tz(date) - time.time(), 0.0) if date and date[0] < 10_000 else None
 
 
-def backoff(failures: int, first_s: float, longest_s: float) -> float:
-    """Give a wait that doubles, with jitter so that threads do not all return together."""
-    return min(first_s * 2.0 ** (failures - 1), longest_s) * random.uniform(0.5, 1.0)
-
-
 def shown_url(url: str) -> str:
     """Strip a URL of the parts that may hold credentials."""
     scheme, slashes, rest = url.partition("?")[0].partition("#")[0].rpartition("://")
@@ -145,9 +122,8 @@ class HttpClient:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._lock = threading.Lock()
-        self._connections: Connections | None = None
-        self._lost: Counter[str] = Counter()
-        self._busy_since: dict[str, float] = {}
+        self._transport: Transport | None = None
+        self._health = HostHealth()
 
     def request(
         self,
@@ -175,29 +151,28 @@ class HttpClient:
         if json is not None:
             body = jsonlib.dumps(json).encode()
             sent = {"Content-Type": "application/json", **sent}
-        if not url.lower().startswith(("http://", "https://")):
-            raise HttpError(
-                "network", f"{shown_url(url)!r} does not start with http:// or https://"
-            )
-        connections = self._open()
         deadline = time.monotonic() + timeout_s
 
-        def send() -> HttpReply:
-            started = time.monotonic()
-            parts = connections.send(
-                method,
-                url,
-                sent,
-                body,
-                deadline=deadline,
-                stall_s=stall_s,
-                max_bytes=max_bytes,
-                listener=listener,
-            )
-            return HttpReply(*parts, latency_ms=round((time.monotonic() - started) * 1000))
+        def last_reply() -> HttpReply:
+            retries = self.retries(url, tries, deadline)
+            while True:
+                try:
+                    reply = self.send(
+                        method, url, sent, body, deadline, stall_s, max_bytes, listener
+                    )
+                except NoReply as failure:
+                    wait_s = retries.after_no_reply(failure.fault)
+                    if wait_s is None or (listener and listener.has_passed_on):
+                        raise no_reply(url, failure, deadline, timeout_s) from None
+                else:
+                    wanted = wait_for(reply) if wait_for else _usual_wait(reply, retries.made + 1)
+                    wait_s = retries.after_reply(reply.status, wanted)
+                    if wait_s is None or (listener and listener.has_passed_on):
+                        return reply
+                sleep(max(wait_s, 0.0))
 
         for _ in range(_MAX_REDIRECTS + 1):
-            reply = self._persist(url, send, timeout_s, deadline, tries, wait_for, listener)
+            reply = last_reply()
             redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
             if not (redirected and follow_redirects):
                 return reply
@@ -206,78 +181,61 @@ class HttpClient:
                 method, body = "GET", None
         raise HttpError("network", f"{shown_url(url)}: more than {_MAX_REDIRECTS} redirects")
 
-    def _open(self) -> "Connections":
-        from driftgate.clients.connections import Connections  # slow to import
+    def retries(self, url: str, tries: int, deadline: float) -> Retries:
+        """Start counting the tries of a request, with what this client knows of its host."""
+        return Retries(self._health, host_of(url), tries, deadline)
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        deadline: float,
+        stall_s: float = math.inf,
+        max_bytes: int = MAX_FILE_BYTES,
+        listener: Listener | None = None,
+    ) -> HttpReply:
+        """Make one try. Raises NoReply."""
+        if not url.lower().startswith(("http://", "https://")):
+            raise NoReply("it does not start with http:// or https://")
+        transport, content = self._transport or self._load_transport(), bytearray()
+        started = time.monotonic()
+        with transport.open(method, url, headers, body, deadline, stall_s) as reply:
+            status, received, chunks = reply
+            if listener:
+                listener.start(status, received)
+            for chunk in chunks:
+                content += chunk
+                if len(content) > max_bytes:
+                    raise NoReply(f"the reply is larger than the limit of {max_bytes / 1e6:g} MB")
+                if listener:
+                    listener.take(chunk)
+        latency_ms = round((time.monotonic() - started) * 1000)
+        return HttpReply(status, received, bytes(content), latency_ms)
+
+    def _load_transport(self) -> "Transport":
+        from driftgate.clients.transport import Transport  # `requests` is slow to import
 
         with self._lock:
-            self._connections = self._connections or Connections(self._environment)
-            return self._connections
-
-    def _persist(
-        self,
-        url: str,
-        send: Callable[[], HttpReply],
-        timeout_s: float,
-        deadline: float,
-        tries: int,
-        wait_for: WaitRule | None,
-        listener: Listener | None,
-    ) -> HttpReply:
-        """Send until a reply will do, or the tries or the time run out."""
-        host = url.split("/", 3)[2]
-        tries = 1 if self._lost[host] >= LOST_CALLS_OF_A_DEAD_HOST else tries
-        for tried in itertools.count(1):
-            outcome: HttpReply | NoReply
-            try:
-                outcome = send()
-                wait = wait_for(outcome) if wait_for else _usual_wait(outcome, tried)
-            except NoReply as fault:
-                outcome, wait = fault, _wait_after(fault, tried)
-            if listener and listener.has_passed_on:
-                break
-            if wait is None or tried >= tries or time.monotonic() + wait >= deadline:
-                break
-            sleep(max(wait, 0.0))
-        self._note(host, outcome, tried)
-        if isinstance(outcome, HttpReply):
-            return outcome
-        if time.monotonic() >= deadline:
-            message = f"no complete reply within {timeout_s:.3g} s"
-            raise HttpError("deadline", f"{shown_url(url)}: {message}")
-        raise HttpError("network", f"{shown_url(url)}: {outcome}")
-
-    def _note(self, host: str, outcome: HttpReply | NoReply, tried: int) -> None:
-        """Count a call that was lost toward taking its host for dead."""
-        if isinstance(outcome, NoReply):
-            self._lost[host] += tried > 1 or outcome.kind in ("refused", "silent")
-        elif outcome.status in BUSY_STATUSES:
-            now = time.monotonic()
-            busy_s = now - self._busy_since.setdefault(host, now)
-            self._lost[host] = self._lost[host] + 1 if busy_s > _BUSY_SECONDS_OF_A_DEAD_HOST else 0
-        elif _is_transient(outcome):
-            self._lost[host] += tried > 1
-        else:
-            self._lost.pop(host, None)
-            self._busy_since.pop(host, None)
+            self._transport = self._transport or Transport(self._environment)
+            return self._transport
 
 
-def _is_transient(reply: HttpReply) -> bool:
-    return reply.status in (408, 429) or reply.status >= 500
+def no_reply(url: str, failure: NoReply, deadline: float, timeout_s: float) -> HttpError:
+    """Word the failure of a request's last try."""
+    if time.monotonic() >= deadline:
+        message = f"no complete reply within {timeout_s:.3g} s"
+        return HttpError("deadline", f"{shown_url(url)}: {message}")
+    kind: Literal["deadline", "network"] = "deadline" if failure.fault == "timeout" else "network"
+    return HttpError(kind, f"{shown_url(url)}: {failure}")
 
 
 def _usual_wait(reply: HttpReply, tried: int) -> float | None:
-    if not _is_transient(reply):
+    if not is_transient(reply.status):
         return None
     asked = retry_after(reply)
     return backoff(tried, 0.5, 8.0) if asked is None else asked
-
-
-def _wait_after(fault: NoReply, tried: int) -> float | None:
-    if fault.kind == "dropped":
-        return backoff(tried, 0.02, 0.25)
-    if fault.kind == "refused" and tried < _CONNECT_TRIES:
-        return backoff(tried, 0.2, 1.0)
-    return None
 
 
 def _redirect(url: str, location: str, headers: dict[str, str]) -> tuple[str, dict[str, str]]:

@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 
-from driftgate.clients.http import BUSY_STATUSES, HttpReply, backoff, retry_after, shown_url
+from driftgate.clients.http import HttpReply, retry_after, shown_url
+from driftgate.clients.retries import BUSY_STATUSES, backoff
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import as_structure

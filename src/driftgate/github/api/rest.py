@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
-from driftgate.clients.http import HttpClient, HttpReply, backoff, retry_after
+from driftgate.clients.http import HttpClient, HttpReply, retry_after
+from driftgate.clients.retries import backoff
 from driftgate.core.values import Json
 from driftgate.github.api.job import RUN_AGAIN, GitHubError, Job
 from driftgate.github.api.replies import attempting, message_in, refusal

@@ -6,14 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from driftgate.clients.http import (
-    BUSY_STATUSES,
-    LOST_CALLS_OF_A_DEAD_HOST,
-    HttpReply,
-    ReplyHeaders,
-    backoff,
-    shown_url,
-)
+from driftgate.clients.http import HttpReply, ReplyHeaders, shown_url
+from driftgate.clients.retries import BUSY_STATUSES, backoff
 from driftgate.core.container import refused_advice
 from driftgate.core.limits import MAX_FILE_BYTES, MAX_OUTPUT_BYTES
 from driftgate.core.redaction import Redactor
@@ -42,6 +36,7 @@ _WORDS_OF_FAULT = {
 }
 # A busy host is alive, unless it stays busy for longer than this.
 _QUOTA_WINDOW_S = 60
+LOST_CALLS_OF_A_DEAD_HOST = 3
 # The gateway has done the retrying, and a replay would give the same answer again.
 _NO_RETRY = ("x-should-retry", "false")
 
