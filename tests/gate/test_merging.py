@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
 from driftgate.core.redaction import Redactor
-from driftgate.gate.conclusion import conclude
 from driftgate.gate.merge import merge
 from driftgate.gate.planning.plan import Plan
-from driftgate.gate.run import Earlier, run_gate
+from driftgate.gate.run import Base, EarlierResults, run_gate
 from driftgate.gate.settings import Host, RunSettings
 from driftgate.results.baselines import BaseCase, Baseline, BaseState
 from driftgate.results.run import AssertResult, Attempt, RunContext, Shard
@@ -60,8 +59,8 @@ def gate(drawn, run_settings, blessed="same", **earlier):
     plan = Plan(("evals",), (PlannedSuite("s", "evals/s.yaml", tuple(planned)),), {})
     base_state, host = BaseState(tuple(baselines), tuple(expected)), Host({}, Redactor({}), print)
     context = RunContext(shard=run_settings.shard)
-    run = run_gate(plan, base_state, run_settings, context, host, earlier=Earlier(**earlier))
-    return conclude(run)
+    base = Base(base_state, earlier=EarlierResults(**earlier))
+    return run_gate(run_settings, context, host, lambda *_: base, plan=plan)
 
 
 def timeless(run):

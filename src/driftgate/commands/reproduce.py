@@ -13,11 +13,11 @@ from driftgate.gate.bundle.contents import TRAFFIC, Bundle, bundle_files, read_b
 from driftgate.gate.bundle.out_folder import bundle_paths, write_bundle
 from driftgate.gate.causes import with_same_causes
 from driftgate.gate.checkout import context_of
-from driftgate.gate.conclusion import conclude
+from driftgate.gate.conclusion import conclude, with_findings
 from driftgate.gate.host import this_host
 from driftgate.gate.planning.plan import named_keys, plan_run
 from driftgate.gate.recording.traffic import open_bundle_traffic
-from driftgate.gate.run import run_gate
+from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import Host, RunSettings
 from driftgate.results.baselines import BaseState
 from driftgate.results.findings import no_verdict_findings
@@ -64,7 +64,9 @@ def reproduce_run(source: Path, wanted: RunSettings, out: Path | None, *, live: 
         traffic = open_bundle_traffic(bundle.traffic, TRAFFIC, settings, host.redactor, fix)
     if not live:
         host.redactor.add_names(bundle.manifest.secret_names)
-    run = run_gate(plan, _base_state(bundle), settings, context, host, traffic=traffic)
+    base = Base(_base_state(bundle))
+    repeated = run_gate(settings, context, host, lambda *_: base, plan=plan, traffic=traffic)
+    run = with_findings(repeated, ())
     if not live:
         run = replace(run, cases=with_same_causes(run.cases, bundle.run.cases))
     if traffic and any(case.findings for case in run.cases):

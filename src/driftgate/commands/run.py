@@ -1,18 +1,19 @@
 """`driftgate run`, at a terminal."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from driftgate.commands.answers import answers_for
 from driftgate.commands.finish import finish_run
 from driftgate.commands.project import LocalProject
-from driftgate.core.diagnostics import NoVerdict, no_verdict
+from driftgate.core.diagnostics import no_verdict
 from driftgate.gate.conclusion import conclude, stopped_run
-from driftgate.gate.planning.plan import Plan, plan_run
-from driftgate.gate.run import run_gate
+from driftgate.gate.planning.plan import Plan
+from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import RunSettings
 from driftgate.results.run import RunResult
+from driftgate.results.snapshot import CaseKey
 
 
 def run_here(
@@ -35,21 +36,22 @@ def run_here(
 
     # Which cases `--failed` asks for is known only after planning.
     number = None if only_failed else begin()
-    try:
-        plan = plan_run(settings.paths, host)
+
+    def narrow(plan: Plan) -> RunSettings:
+        nonlocal number, settings
         if variables:
             raise no_verdict("--var is for a workflow file", fix="set `inputs` on the cases")
         if only_failed:
             settings = narrow_to_failed(settings, plan, project)
             number = begin()
-        selected = plan.select(settings.cases, settings.shard, tags=settings.tags)
+        return settings
+
+    def read_base(plan: Plan, keys: Sequence[CaseKey]) -> Base:
         view = project.store_view(base)
-        keys = [case.key for case in selected]
-        base_state, answers = project.base_state(view, plan, keys), answers_for(keys, view, project)
-        run = run_gate(plan, base_state, settings, context, host, answers=answers)
-    except NoVerdict as error:
-        run = stopped_run(error, settings, context, host)
-    return finish_run(conclude(run), project, out, number)
+        return Base(project.base_state(view, plan, keys), answers_for(keys, view, project))
+
+    bundle = run_gate(settings, context, host, read_base, narrow=narrow)
+    return finish_run(bundle, project, out, number)
 
 
 def narrow_to_failed(settings: RunSettings, plan: Plan, project: LocalProject) -> RunSettings:

@@ -1,15 +1,16 @@
-"""The gate: runs a plan's cases against their baselines, and gathers the findings."""
+"""One run of the gate, from its files to its verdict. Every command and the Action start here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftgate.compare.samples.budget import case_levels
-from driftgate.gate.bundle.contents import Manifest
+from driftgate.core.diagnostics import NoVerdict
+from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.causes import with_causes
-from driftgate.gate.conclusion import UnconcludedRun
+from driftgate.gate.conclusion import UnconcludedRun, conclude, stopped_run
 from driftgate.gate.planning.changes import block_changes, gate_changes
 from driftgate.gate.planning.notices import notices
-from driftgate.gate.planning.plan import Plan
+from driftgate.gate.planning.plan import Plan, plan_run
 from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers
 from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import Host, RunSettings, now
@@ -24,28 +25,60 @@ from driftgate.runner.runtime import PlannedCase
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierResults:
     """Results to compare again instead of running their cases."""
 
     cases: Mapping[CaseKey, CaseResult] = field(default_factory=dict)
     traffic: bytes | None = None
 
 
+@dataclass(frozen=True)
+class Base:
+    """What a run is compared with, and what it may take over instead of paying for it again."""
+
+    state: BaseState = field(default_factory=BaseState)
+    answers: StoredAnswers = NO_ANSWERS
+    earlier: EarlierResults = EarlierResults()
+
+
 def run_gate(
-    plan: Plan,
-    base_state: BaseState,
     settings: RunSettings,
     context: RunContext,
     host: Host,
+    read_base: Callable[[Plan, Sequence[CaseKey]], Base] = lambda plan, keys: Base(),
     *,
+    plan: Plan | None = None,
+    narrow: Callable[[Plan], RunSettings] | None = None,
     traffic: Traffic | None = None,
-    earlier: Earlier = Earlier(),
-    answers: StoredAnswers = NO_ANSWERS,
+) -> Bundle:
+    """Plan the cases, read their base, try them and conclude. A NoVerdict becomes the verdict.
+
+    `read_base` gets the keys of the cases that will run. `narrow` gives settings that depend on
+    the plan. `plan` and `traffic` replace those that the settings describe.
+    """
+    try:
+        plan = plan or plan_run(settings.paths, host)
+        settings = narrow(plan) if narrow else settings
+        selected = plan.select(settings.cases, settings.shard, tags=settings.tags)
+        base = read_base(plan, [case.key for case in selected])
+        run = _run_selected(plan, selected, base, settings, context, host, traffic)
+    except NoVerdict as error:
+        run = stopped_run(error, settings, context, host)
+    return conclude(run)
+
+
+def _run_selected(
+    plan: Plan,
+    selected: Sequence[PlannedCase],
+    base: Base,
+    settings: RunSettings,
+    context: RunContext,
+    host: Host,
+    traffic: Traffic | None,
 ) -> UnconcludedRun:
-    """Run the cases that the settings select, compare each with its baseline, save the fixture."""
-    started = now()
-    base_state = without_secrets(base_state, host.redactor)
-    selected = plan.select(settings.cases, settings.shard, tags=settings.tags)
+    """Try the cases, compare each with its baseline, and save the fixture."""
+    started, answers, earlier = now(), base.answers, base.earlier
+    base_state = without_secrets(base.state, host.redactor)
     keys = {case.key for case in selected}
     reused = keys.intersection(earlier.cases)
     changes = gate_changes(plan, base_state, settings, host)
@@ -73,8 +106,8 @@ def run_gate(
             result = runner.compare_again(case, before, baseline)
         else:
             result = runner.run(case, baseline)
-        base = base_state.expected_of.get(changes.renames.get(case.key, case.key))
-        failed_there = bool(base and (base.failed or (base.errored and not result.regressed)))
+        there = base_state.expected_of.get(changes.renames.get(case.key, case.key))
+        failed_there = bool(there and (there.failed or (there.errored and not result.regressed)))
         return replace(result, fails_on_base=failed_there and result.verdict == "fail")
 
     def may_run(case: PlannedCase) -> bool:

@@ -8,9 +8,7 @@ from driftgate.baselines.store_view import StoreView, read_base_state
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed
 from driftgate.gate.bundle.contents import Bundle
-from driftgate.gate.conclusion import conclude
-from driftgate.gate.planning.plan import plan_run
-from driftgate.gate.run import run_gate
+from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import now
 from driftgate.github.answers import keep_answers, stored_answers
 from driftgate.github.next_commands import accept_command
@@ -56,14 +54,15 @@ def bless_branch(step: Step) -> Outcome:
 
 def _run(step: Step, trigger: Trigger, view: StoreView) -> Bundle:
     settings = replace(step.settings.run, strict_baseline=False, weakened="warn")
-    plan = plan_run(settings.paths, step.host)
-    keys = [case.key for case in plan.select(settings.cases, tags=settings.tags)]
     # Blessing is how a new or a lost store is started.
-    notices = tuple(finding for finding in view.findings if finding.kind == "notice")
-    base_state = read_base_state(replace(view, findings=notices), plan, keys)
+    view = replace(view, findings=tuple(each for each in view.findings if each.kind == "notice"))
     answers = stored_answers(step, view, trigger.base_branch, reuse=False)
-    run = run_gate(plan, base_state, settings, trigger.context, step.host, answers=answers)
-    return conclude(run)
+    return run_gate(
+        settings,
+        trigger.context,
+        step.host,
+        lambda plan, keys: Base(read_base_state(view, plan, keys), answers),
+    )
 
 
 def _bless(step: Step, trigger: Trigger, view: StoreView, bundle: Bundle) -> Version:

@@ -1,5 +1,6 @@
 """`command: run` and `command: merge`: the check that a pull request or a push gets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from driftgate.baselines.shards import refuse_unused_baselines
@@ -8,8 +9,8 @@ from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.gate.bundle.contents import Bundle, unzip_bundle
 from driftgate.gate.conclusion import conclude, stopped_run, with_findings
 from driftgate.gate.merge import merge
-from driftgate.gate.planning.plan import plan_run
-from driftgate.gate.run import Earlier, run_gate
+from driftgate.gate.planning.plan import Plan
+from driftgate.gate.run import Base, EarlierResults, run_gate
 from driftgate.github.answers import REUSING_EVENTS, stored_answers
 from driftgate.github.base_run import save_base_run
 from driftgate.github.bundles import shard_bundles
@@ -21,6 +22,7 @@ from driftgate.report.listings import version_summary
 from driftgate.results.baselines import BaseState
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunContext
+from driftgate.results.snapshot import CaseKey
 
 
 def check(step: Step, *, merging: bool) -> Outcome:
@@ -44,19 +46,19 @@ def publish_failure(step: Step, error: Exception) -> Outcome:
     return publish(step, conclude(run))
 
 
-def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView]:
-    settings = step.settings.run
-    plan = plan_run(settings.paths, step.host)
-    keys = [case.key for case in plan.select(settings.cases, settings.shard, tags=settings.tags)]
-    view = store_view_of(step, trigger, plan.cases)
-    base_state = read_base_state(view, plan, keys)
-    earlier = _accepted_results(step, view, base_state, trigger.context)
-    reuse = step.job.event_name in REUSING_EVENTS
-    answers = stored_answers(step, view, trigger.base_branch, reuse=reuse)
-    run = run_gate(
-        plan, base_state, settings, trigger.context, step.host, earlier=earlier, answers=answers
-    )
-    return conclude(run), view
+def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
+    view = None
+
+    def read_base(plan: Plan, keys: Sequence[CaseKey]) -> Base:
+        nonlocal view
+        view = store_view_of(step, trigger, plan.cases)
+        state = read_base_state(view, plan, keys)
+        reuse = step.job.event_name in REUSING_EVENTS
+        answers = stored_answers(step, view, trigger.base_branch, reuse=reuse)
+        return Base(state, answers, _accepted_results(step, view, state, trigger.context))
+
+    bundle = run_gate(step.settings.run, trigger.context, step.host, read_base)
+    return bundle, view
 
 
 def _merge(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
@@ -85,7 +87,7 @@ def _keep_and_publish(step: Step, trigger: Trigger, view: StoreView, bundle: Bun
 
 def _accepted_results(
     step: Step, view: StoreView, base_state: BaseState, context: RunContext
-) -> Earlier:
+) -> EarlierResults:
     """Fetch the accepted results, which a re-run checks instead of the model's next answers."""
     accepted = [
         blessing.bundle_id
@@ -94,12 +96,12 @@ def _accepted_results(
         and (blessing.pr, blessing.judged_commit) == (context.pr, context.commit)
     ]
     if not accepted or context.attempt == 1 or step.settings.run.replay:
-        return Earlier()
+        return EarlierResults()
     try:
         bundle = unzip_bundle(step.github.download_artifact(accepted[-1]), "the accepted bundle")
     except NoVerdict as error:
         step.warn(f"the accepted results cannot be read, so the cases ran again: {error}")
-        return Earlier()
+        return EarlierResults()
     cases = {case.key: case for case in bundle.run.cases}
     if context.attempt > bundle.run.context.attempt + 1:
         # A person asked for this re-run, so what is still failing gets another try.
@@ -112,4 +114,4 @@ def _accepted_results(
     step.host.announce(
         f"Checking the accepted run's results again for {len(cases):,} of the cases."
     )
-    return Earlier(cases, bundle.traffic)
+    return EarlierResults(cases, bundle.traffic)
