@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from driftgate.checks.text import mismatch
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.report.annotations import annotations
 from driftgate.report.junit import junit_xml
@@ -85,7 +86,7 @@ def test_a_green_shard_says_that_its_pass_rates_are_not_judged_yet():
 
 
 def test_that_an_assert_could_not_be_checked_is_said_once():
-    unchecked = check("error", "contains cannot be checked: the output is empty")
+    unchecked = check("error", "the output is empty")
     text = terminal_text(run(case(asserts=(unchecked,))))
     assert "contains could not be checked: the output is empty" in text
 
@@ -211,10 +212,11 @@ def test_a_failure_in_a_turn_shows_the_conversation_so_far(read):
 def test_a_steady_suite_is_told_once_and_without_noise(read):
     reply = "I am sorry, but your rain jacket is past our return window."
     old, new = (snapshot(text, cost=None, latency_ms=0) for text in ("Refunded.", reply))
+    outcome = mismatch('expected the output to contain "refund"', reply, "the output")
     failing = case(
         old=old,
         new=new,
-        asserts=(check(reason=f'expected the output to contain "refund", but it was "{reply}"'),),
+        asserts=(replace(check(), reason=outcome.reason, brief=outcome.brief),),
         broken=(Violation("min_similarity", "min_similarity: 0.1000 < 0.9"),),
     )
     text = read(run(failing, case("b", old=old), paired=PairedTest(1, 0, 0.5, declined=False)))

@@ -166,7 +166,7 @@ def test_tries_are_counted():
 
 def test_a_first_try_that_only_drifted_is_still_explained():
     flaky = case(earlier=(Attempt(snapshot("Bye.")),))
-    assert case_text.gist(flaky) == "first try: outside the thresholds of its baseline"
+    assert case_text.summary(flaky) == "first try: outside the thresholds of its baseline"
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_an_empty_reply_of_a_service_satisfies_nothing(project, model):
         "cases: [{id: a, asserts: [{type: not_contains, value: x}]}]",
     )
     empty, unseen = results(project, expect=1)
-    assert empty.startswith("error: not_contains cannot be checked: the output is empty")
+    assert empty.startswith("error: the output is empty")
     assert unseen.startswith("error: tool calls cannot be compared")
 
 

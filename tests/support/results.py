@@ -98,9 +98,9 @@ def case(name="greeting", *, old="Hello.", new=None, suite="support", line=10, *
     return CaseResult(key, Location(attempt.snapshot.definition.path, line), "run-1", **fields)
 
 
-def finding(kind, severity, message, line=None, fix=None, **details):
+def finding(kind, severity, message, line=None, fix=None, diff=None, **details):
     location = Location(PATH, line) if line else None
-    return Finding(kind, severity, Diagnostic(message, location, fix), details)
+    return Finding(kind, severity, Diagnostic(message, location, fix), details, diff=diff)
 
 
 def run(*cases, paired=None, **fields):
@@ -269,7 +269,7 @@ def run_saying(text):
         path=text,
     )
     findings = tuple(
-        Finding(kind, severity, diagnostic, {"diff": text})
+        Finding(kind, severity, diagnostic, diff=text)
         for kind, severity in [
             ("store_new", "info"),
             ("gate_weakened", "error"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from driftgate.compare.samples.summary import as_baseline
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
-from driftgate.report.case_text import gist
+from driftgate.report.case_text import summary
 from driftgate.results.baselines import Entry
 from driftgate.results.codec import encode
 from driftgate.results.run import CaseResult
@@ -73,7 +73,7 @@ def refuse_unblessable(cases: Iterable[CaseResult], narrow_with: str) -> None:
             fix="fix the agent or lower min_pass_rate, and run again",
         )
     reasons = [
-        Diagnostic(f"{case.key.case_id} cannot be blessed: {gist(case)}", case.location)
+        Diagnostic(f"{case.key.case_id} cannot be blessed: {summary(case)}", case.location)
         for case in failed[:_MOST_REFUSALS]
     ]
     count = "1 case" if len(failed) == 1 else f"{len(failed):,} cases"

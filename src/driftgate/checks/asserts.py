@@ -68,7 +68,8 @@ class Checker:
         for check in sorted(checks, key=lambda one: not one.is_critical):
             result = self._one_result(replace(blank, critical=check.is_critical), check, evidence)
             if result.status != "passed":
-                return replace(result, reason=label + result.reason)
+                brief = result.brief and label + result.brief
+                return replace(result, reason=label + result.reason, brief=brief)
             passes.append(result)
         return replace(passes[0], reason=label + "; ".join(one.reason for one in passes))
 
@@ -76,7 +77,7 @@ class Checker:
         self, blank: AssertResult, check: Assert | Limit, evidence: Evidence
     ) -> AssertResult:
         try:
-            status, reason, score = self._check(check, evidence)
+            status, reason, score, brief = self._check(check, evidence)
         except Skipped as note:
             return replace(blank, status="skipped", reason=str(note))
         except BadOutput as error:
@@ -88,8 +89,9 @@ class Checker:
             self.lost |= isinstance(error, Uncheckable) and error.lost
             return replace(blank, reason=str(error))
         if status == "failed" and check.is_critical and check.critical is None:
-            reason += " (critical; for a matter of style, add `critical: false`)"
-        return replace(blank, status=status, reason=reason, score=score)
+            hint = " (critical; for a matter of style, add `critical: false`)"
+            reason, brief = reason + hint, brief and brief + hint
+        return replace(blank, status=status, reason=reason, score=score, brief=brief)
 
     def _check(self, check: Assert | Limit, evidence: Evidence) -> Outcome:
         if isinstance(check, assertions.ToolCalled) and check.forbids:
@@ -108,7 +110,7 @@ class Checker:
         subject = _absence_relied_on(check, outcome)
         if subject and (missing := evidence.missing(subject, check.node, path)):
             error = BadOutput if subject == "output" else Uncheckable
-            raise error(f"{check.type} cannot be checked: {missing}")
+            raise error(missing)
         return outcome
 
     def _apply(self, check: Assert | Limit, evidence: Evidence, outputs: list[Json]) -> Outcome:

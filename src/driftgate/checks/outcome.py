@@ -15,6 +15,8 @@ class Outcome(NamedTuple):
     status: AssertStatus
     reason: str
     score: float | None = None
+    brief: str = ""
+    """The reason without its quotation of the whole output, if it has one."""
 
 
 class Uncheckable(Exception):

@@ -11,7 +11,7 @@ from driftgate.checks.lookalikes import (
 )
 from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed, quote
 from driftgate.checks.structure import as_json, content_of
-from driftgate.checks.text import it_was, near
+from driftgate.checks.text import mismatch, near
 from driftgate.core.emptiness import without_terminal_codes
 from driftgate.core.values import Json, leaves
 from driftgate.spec.assertions import Contains
@@ -32,7 +32,7 @@ def contains(outputs: Sequence[Json], check: Contains) -> Outcome:
             return failed(f"{expected}, but it has that only in another letter case")
         if value.strip() and " ".join(value.split()) in " ".join(text.split()):
             return failed(f"{expected}, but it has that only with other spaces or line breaks")
-        return failed(f"{expected}, but {it_was(text)}")
+        return mismatch(expected, text, subject)
     return passed(f"contains {' and '.join(map(quote, _values(check)))}")
 
 

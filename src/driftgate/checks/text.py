@@ -14,6 +14,8 @@ from driftgate.core.patterns import PatternError, regex_finds
 from driftgate.core.values import shared_prefix
 from driftgate.core.wording import listed
 
+_SHORT_OUTPUT = 30
+
 
 def matches(text: str, pattern: str, subject: str = "the output") -> Outcome:
     if not pattern:
@@ -26,7 +28,7 @@ def matches(text: str, pattern: str, subject: str = "the output") -> Outcome:
             )
         return passed(f"matches /{pattern}/")
     hint = _hidden_mismatch(text, pattern)
-    return failed(f"expected {subject} to match /{pattern}/, but {it_was(text)}{hint}")
+    return mismatch(f"expected {subject} to match /{pattern}/", text, subject, hint)
 
 
 def _hidden_mismatch(text: str, pattern: str) -> str:
@@ -54,11 +56,14 @@ def equals(text: str, value: str, subject: str = "the output") -> Outcome:
             f"{subject} differs from character {agreed + 1:,} on: "
             f"expected {near(value, agreed)}, but it was {near(text, agreed)}{hint}"
         )
-    return failed(f"{expected}, but {it_was(text)}{hint}")
+    return mismatch(expected, text, subject, hint)
 
 
-def it_was(text: str) -> str:
-    return f"it was {quote(text)}" if text else "it was empty"
+def mismatch(expected: str, text: str, subject: str, hint: str = "") -> Outcome:
+    """Fail with what was expected, and a quotation of the text that was found."""
+    reason = f"{expected}, but it was {quote(text) if text else 'empty'}{hint}"
+    repeats_output = subject == "the output" and len(text) >= _SHORT_OUTPUT
+    return Outcome("failed", reason, brief=expected + hint if repeats_output else "")
 
 
 def near(text: str, position: int) -> str:

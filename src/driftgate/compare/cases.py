@@ -58,8 +58,9 @@ def compare_outputs(baseline: Snapshot, current: Snapshot, embed: Embed) -> Comp
         except Unscorable as problem:
             if definition.unchanged:
                 error = Diagnostic(f"unchanged cannot be checked: {problem}", fix=problem.fix)
-        if refused := [str(c) for c in changes if unchanged.breaks(c, definition.unchanged)]:
-            broken.append(Violation("unchanged", f"unchanged: {listed(refused)}"))
+        if refused := tuple(c for c in changes if unchanged.breaks(c, definition.unchanged)):
+            text = f"unchanged: {listed(list(map(str, refused)))}"
+            broken.append(Violation("unchanged", text, changes=refused))
     return Comparison(similarity, broken=tuple(broken), error=error, changes=changes)
 
 

@@ -1,13 +1,12 @@
 """What happened to one case, in the words that every surface uses."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.values import Json, as_text
+from driftgate.core.values import Json
 from driftgate.core.wording import listed
 from driftgate.report import formats
 from driftgate.report.formats import one_line, some_of
@@ -24,50 +23,55 @@ _BROKEN_THRESHOLDS = {
 _AFTER_AN_OUTAGE = "a model or a service was down, so run again when it is back"
 _MOST_TOOL_CHANGES = 4
 _MOST_FACTS = 6
-_QUOTED_OUTPUT = re.compile(r", but it was (?:the text )?\"?(.{30})", re.DOTALL)
 
 
-class Told(NamedTuple):
-    """The try that a report tells of."""
+class ShownTry(NamedTuple):
+    """The try that a report shows of a case."""
 
     attempt: Attempt
     comparison: Comparison
 
 
-def told(case: CaseResult) -> Told:
+def shown_try(case: CaseResult) -> ShownTry:
     """Pick the deciding try. Of a sampled case that does not block, pick a sample that failed."""
     if case.sampling and case.passed and (sample := case.sampling.example(passed=False)):
-        return Told(sample.attempt, sample.comparison or Comparison())
-    return Told(case.attempt, case.changes)
+        return ShownTry(sample.attempt, sample.comparison or Comparison())
+    return ShownTry(case.attempt, case.changes)
 
 
-def problems(case: CaseResult) -> list[Diagnostic]:
-    """List what broke, causes before their effects."""
-    attempt, comparison = told(case)
+def problems(case: CaseResult, *, quoting: bool = True) -> list[Diagnostic]:
+    """List what broke: changed actions first, then causes before their effects."""
+    attempt, comparison = shown_try(case)
     if attempt.error and had_outage(case):
         attempt = replace(attempt, error=replace(attempt.error, fix=_AFTER_AN_OUTAGE))
     found = [finding.diagnostic for finding in case.findings]
-    found += (*_broken_on_reuse(case), *attempt_problems(attempt))
+    found += map(_violation, changed_actions(case))
+    found += (*_broken_on_reuse(case), *attempt_problems(attempt, quoting=quoting))
     found += map(_violation, comparison.broken)
     return list(dict.fromkeys(filter(None, [*found, comparison.error])))
 
 
+def changed_actions(case: CaseResult) -> list[Violation]:
+    broken = shown_try(case).comparison.broken
+    return [each for each in broken if (each.limit, each.name) == ("unchanged", "actions")]
+
+
 def had_outage(case: CaseResult) -> bool:
     """Whether an outage stopped the case. Other lost tries come with a finding or a fix."""
-    attempt = told(case).attempt
+    attempt = shown_try(case).attempt
     return bool(attempt.lost and attempt.error and not attempt.error.fix and not case.findings)
 
 
 def crash_log(case: CaseResult) -> str:
     """Give the log of a case that errored. An SDK's traceback does not explain an outage."""
-    attempt = told(case).attempt
+    attempt = shown_try(case).attempt
     return attempt.log if attempt.errored and attempt.log.strip() and not had_outage(case) else ""
 
 
-def story(case: CaseResult) -> tuple[object, ...]:
+def failure_key(case: CaseResult) -> tuple[object, ...]:
     """Give a key that cases share if they broke by the same error, or after the same change."""
     messages = tuple(problem.message for problem in main_problems(case))
-    if error := told(case).attempt.error:
+    if error := shown_try(case).attempt.error:
         return error.location, *messages
     if cause := case.cause:
         return cause.kind, cause.location or cause.subject, *messages
@@ -76,35 +80,30 @@ def story(case: CaseResult) -> tuple[object, ...]:
 
 def main_problems(case: CaseResult) -> list[Diagnostic]:
     """List what broke, leaving out what the diff beside it already shows."""
-    attempt, comparison = told(case)
-    drifts = [_violation(each) for each in comparison.broken if each.limit == "min_similarity"]
-    found = [problem for problem in problems(case) if problem not in drifts] or drifts
-    if attempt.error or case.findings:
-        return found
-    return [without_output(problem, attempt) for problem in found]
+    attempt, drifts = shown_try(case).attempt, _drifts(case)
+    found = problems(case, quoting=bool(attempt.error or case.findings))
+    return [problem for problem in found if problem not in drifts] or drifts
 
 
-def without_output(problem: Diagnostic, attempt: Attempt) -> Diagnostic:
-    """Drop the end of an assert's reason, if it only quotes the whole output."""
-    outputs = (" ".join(as_text(node.value)[:200].split()) for node in attempt.snapshot.nodes)
-    quoted = _QUOTED_OUTPUT.search(problem.message)
-    start = " ".join(quoted[1].replace("\\n", " ").split())[:20] if quoted else ""
-    if quoted and any(output.startswith(start) for output in outputs):
-        return replace(problem, message=problem.message[: quoted.start()])
-    return problem
+def attempt_problems(attempt: Attempt, *, quoting: bool = True) -> list[Diagnostic]:
+    """List a try's error, and its asserts that failed or could not be checked.
 
-
-def attempt_problems(attempt: Attempt) -> list[Diagnostic]:
-    """List a try's error, and its asserts that failed or could not be checked."""
+    Without `quoting`, no reason quotes the whole output: the page shows that beside it.
+    """
     found = [attempt.error] if attempt.error else []
     # After a crash, that the asserts could not be checked goes without saying.
     errors = [each for each in attempt.asserts if each.status == "error" and not attempt.error]
     for result in *attempt.failed_asserts, *errors:
         outcome = "failed" if result.status == "failed" else "could not be checked"
         turn = f" in turn {result.turn}" if result.turn else ""
-        reason = result.reason.removeprefix(f"{result.type} cannot be checked: ")
+        reason = result.reason if quoting else result.brief or result.reason
         found.append(Diagnostic(f"{result.type} {outcome}{turn}: {reason}", result.location))
     return found
+
+
+def _drifts(case: CaseResult) -> list[Diagnostic]:
+    broken = shown_try(case).comparison.broken
+    return [_violation(each) for each in broken if each.limit == "min_similarity"]
 
 
 def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
@@ -114,8 +113,9 @@ def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
 
 
 def _violation(violation: Violation) -> Diagnostic:
-    if violation.limit == "unchanged":
-        return Diagnostic(f"it differs from the baseline: {violation.text.partition(': ')[2]}")
+    if violation.changes:
+        changes = listed([one_line(str(change), 200) for change in violation.changes])
+        return Diagnostic(f"it differs from the baseline: {changes}")
     meaning = _BROKEN_THRESHOLDS.get(violation.limit)
     return Diagnostic(f"{meaning} ({violation.text})" if meaning else violation.text)
 
@@ -151,14 +151,17 @@ def labels(case: CaseResult) -> list[str]:
 
 def changed_facts(case: CaseResult) -> list[Change]:
     """List the changed facts and names. `behaviour` tells of tools."""
-    return [change for change in told(case).comparison.changes if change.kind != "tool"]
+    return [change for change in shown_try(case).comparison.changes if change.kind != "tool"]
 
 
 def facts_line(case: CaseResult, *, values: bool = True) -> str:
     """Name the changed facts on one line, but for those that a broken `unchanged` has named."""
-    said = " ".join(each.text for each in told(case).comparison.broken)
-    texts = (str(fact) for fact in changed_facts(case) if values or fact.kind != "value")
-    facts = [one_line(text, 100) for text in texts if text not in said]
+    named = {change for each in shown_try(case).comparison.broken for change in each.changes}
+    facts = [
+        one_line(str(fact), 100)
+        for fact in changed_facts(case)
+        if fact not in named and (values or fact.kind != "value")
+    ]
     return f"changed: {listed(facts, _MOST_FACTS, '; ')}" if facts else ""
 
 
@@ -177,7 +180,7 @@ def baseline_snapshot(case: CaseResult) -> Snapshot | None:
 def behaviour(case: CaseResult) -> list[str]:
     """Describe how the tools and subcases differ from the baseline's, and any further samples."""
     found: list[str] = []
-    attempt = told(case).attempt
+    attempt = shown_try(case).attempt
     # A run that crashed did not choose to leave its tools out.
     if case.baseline and not attempt.error:
         changes = tool_changes(case.baseline.snapshot.tool_calls, attempt.snapshot.tool_calls)
@@ -222,13 +225,13 @@ def replay_diff(case: CaseResult, most: int, width: int = 200) -> list[str]:
     return formats.first_lines(diff, most, width) if diff else []
 
 
-def gist(case: CaseResult) -> str:
+def summary(case: CaseResult) -> str:
     """Sum up a case in one line, for a list."""
     if case.flaky:
         found = attempt_problems(case.attempts[0])
         reason = found[0].message if found else "outside the thresholds of its baseline"
         return f"first try: {reason}"
     if found := problems(case):
-        drifted = found[0].message.startswith(_BROKEN_THRESHOLDS["min_similarity"])
+        drifted = found[0] in _drifts(case)
         return "; ".join(filter(None, [found[0].message, facts_line(case) * drifted]))
     return "; ".join(filter(None, [*behaviour(case)[:1], facts_line(case)]))

@@ -119,9 +119,8 @@ def _case(comparison: RunComparison, case: CaseDifference, paint: Paint) -> Iter
     a, b = case.attempts
     yield paint(_name(comparison, case.key), BOLD) + paint(f"  {_counts(case)}")
     for side, attempt in zip((comparison.a, comparison.b), case.attempts, strict=True):
-        for problem in case_text.attempt_problems(attempt)[:1]:
-            message = case_text.without_output(problem, attempt).message
-            yield paint(f"  {one_line(side.label, 60)}: {one_line(message, 300)}")
+        for problem in case_text.attempt_problems(attempt, quoting=False)[:1]:
+            yield paint(f"  {one_line(side.label, 60)}: {one_line(problem.message, 300)}")
     yield from (f"    {paint.diff_line(line)}" for line in input_lines(b))
     if case.changes:
         changes = [one_line(str(change), 100) for change in case.changes]

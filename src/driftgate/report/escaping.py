@@ -55,11 +55,6 @@ def markdown_advice(text: str) -> str:
     return "".join(marked).strip()
 
 
-def markdown_cell(text: str) -> str:
-    """Write a code span for a table, which splits at pipes before it looks at anything else."""
-    return markdown_code(text).replace("|", "\\|")
-
-
 def markdown_code(text: str) -> str:
     text = " ".join(visible(text).split()) or " "
     ticks = "`" * (_longest_ticks(text) + 1)

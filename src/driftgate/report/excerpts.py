@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 def excerpt(case: CaseResult, room: int = ROOM) -> list[Line]:
     """Show what was asked, the changed facts, then old output against new."""
-    attempt = case_text.told(case).attempt
+    attempt = case_text.shown_try(case).attempt
     lines = _conversation(attempt) or input_lines(attempt)
     if attempt.error or case.findings:
         return lines
@@ -54,7 +54,7 @@ def excerpt(case: CaseResult, room: int = ROOM) -> list[Line]:
 
 def edits_line(case: CaseResult) -> str:
     """Write a case's main edits on one line, as "APPROVED → REJECTED", and count the rest."""
-    attempt = case_text.told(case).attempt
+    attempt = case_text.shown_try(case).attempt
     old, _ = _counterpart(case)
     if old is None or attempt.error or case.findings:
         return ""

@@ -114,7 +114,7 @@ def _transcripts(sections: Sections) -> dict[CaseKey, str]:
 
 
 def _view(case: CaseResult, room: int, transcript: str) -> CaseView:
-    attempt = case_text.told(case).attempt
+    attempt = case_text.shown_try(case).attempt
     before = case_text.baseline_snapshot(case) or attempt.snapshot
     others = [
         Try(

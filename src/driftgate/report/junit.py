@@ -57,12 +57,12 @@ def _case(case: CaseResult) -> Element:
         element.append(_properties({"samples": case_text.sample_counts(case)}))
     if case.verdict == "fail":
         tag = "failure" if case.regressed else "error"
-        _outcome(element, tag, case_text.gist(case), _details(case))
+        _outcome(element, tag, case_text.summary(case), _details(case))
         if case.attempt.log.strip():
             log = last_lines(case.attempt.log, _MOST_LINES)
             SubElement(element, "system-out").text = "\n".join(log)
     elif case.verdict == "known_failure":
-        _outcome(element, "skipped", f"known failure: {case_text.gist(case)}", _details(case))
+        _outcome(element, "skipped", f"known failure: {case_text.summary(case)}", _details(case))
     return element
 
 

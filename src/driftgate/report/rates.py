@@ -4,24 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from driftgate.report.formats import metric_values, one_line, points, rate
 from driftgate.results.run import CaseResult
-from driftgate.results.samples import PassRate, RateChange, Score, TagRate
+from driftgate.results.samples import PassRate, Score, TagRate
 
 
 def figure(passes: PassRate) -> str:
     """Write "42% → 31%", or the rate alone when there is none to compare it with."""
-    return movement(passes.change) if passes.change else rate(passes.count.rate)
+    return passes.change.movement if passes.change else rate(passes.count.rate)
 
 
 def detail(passes: PassRate) -> str:
     """Write what follows the figure, in brackets."""
     if passes.change:
-        return str(passes.change).partition(" (")[2].removesuffix(")")
+        return passes.change.spread
     low, high = map(rate, passes.interval)
     return f"{passes.count} samples, 95% interval {low} to {high}"
-
-
-def movement(change: RateChange) -> str:
-    return str(change).partition(" (")[0]
 
 
 def remarks(passes: PassRate, *, green: bool) -> Iterator[str]:
@@ -53,7 +49,7 @@ def tag_figure(tag: TagRate) -> str:
     if not tag.change:
         return f"{rate(tag.count.rate)} ({tag.count})"
     blocks = ", more than chance" if tag.change.declined else ""
-    return f"{movement(tag.change)} ({points(tag.change.change)} points{blocks})"
+    return f"{tag.change.movement} ({points(tag.change.change)} points{blocks})"
 
 
 def mean_scores(cases: Sequence[CaseResult]) -> list[Score]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from driftgate.report.case_text import had_outage
+from driftgate.report.case_text import changed_actions, had_outage
 from driftgate.report.formats import plural
 from driftgate.results.cause import CauseGroup
 from driftgate.results.findings import Finding, FindingKind
@@ -77,11 +77,12 @@ def group_of(case: CaseResult) -> Group:
     return CHANGED if case.changes.changes else PASSED
 
 
-def _worst_first(case: CaseResult) -> tuple[bool, bool, float, float, int, int, float]:
+def _worst_first(case: CaseResult) -> tuple[float, ...]:
     similarity = 1.0 if case.changes.similarity is None else case.changes.similarity
     return (
         case.fails_on_base,
         not case.definition.critical,
+        not changed_actions(case),
         case.sampling.change if case.sampling else -1.0,
         case.count.rate,
         -len(case.attempt.failed_asserts),

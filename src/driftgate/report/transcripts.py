@@ -55,7 +55,7 @@ def transcript_of(case: CaseResult) -> Transcript:
         for sample in *case.sampling.samples, *case.sampling.further:
             if sample.number == case.cause.sample and sample.attempt.transcript:
                 return sample.attempt.transcript
-    return case_text.told(case).attempt.transcript or case.attempt.transcript
+    return case_text.shown_try(case).attempt.transcript or case.attempt.transcript
 
 
 def transcript_view(

@@ -49,6 +49,8 @@ class AssertResult:
     """If it failed, the case fails, in whichever sample or try, and cannot be accepted."""
     bad_output: bool = added(False)
     """The agent's output left nothing to check: it was empty, or not the JSON that was needed."""
+    brief: str = added("")
+    """The reason without its quotation of the whole output, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ class Violation:
     allowed: float | None = None
     name: str | None = None
     """Of the metric or node."""
+    changes: tuple[Change, ...] = added(())
+    """Those that `unchanged` forbids."""
 
 
 @dataclass(frozen=True)

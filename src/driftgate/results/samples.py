@@ -62,12 +62,23 @@ class RateChange:
     def change(self) -> float:
         return self.after - self.before
 
+    @property
+    def movement(self) -> str:
+        """Write "42% → 31%"."""
+        return f"{self.before:.{self._digits}%} → {self.after:.{self._digits}%}"
+
+    @property
+    def spread(self) -> str:
+        """Write "-11 points, 95% interval -17 to -5"."""
+        change, low, high = (_points(each, self._digits) for each in (self.change, *self.interval))
+        return f"{change} points, 95% interval {low} to {high}"
+
+    @property
+    def _digits(self) -> int:
+        return 0 if abs(self.change) >= 0.02 or not self.change else 1
+
     def __str__(self) -> str:
-        """Read as "42% → 31% (-11 points, 95% interval -17 to -5)"."""
-        digits = 0 if abs(self.change) >= 0.02 or not self.change else 1
-        change, low, high = (_points(each, digits) for each in (self.change, *self.interval))
-        rates = f"{self.before:.{digits}%} → {self.after:.{digits}%}"
-        return f"{rates} ({change} points, 95% interval {low} to {high})"
+        return f"{self.movement} ({self.spread})"
 
 
 def _points(change: float, digits: int) -> str:

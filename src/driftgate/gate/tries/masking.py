@@ -74,7 +74,7 @@ def _as_it_was_live(attempt: Attempt, live: LiveChecks, got_masks: bool) -> Atte
             holds = is_same or (still_leaks and each.status == "failed")
             # A comparison with the baseline is of redacted outputs, and the baseline may be new.
             if holds and result.type != "no_worse" and filling(each.written, written) is not None:
-                return replace(result, status=each.status, reason=each.reason)
+                return replace(result, status=each.status, reason=each.reason, brief="")
         return result
 
     if snapshot.definition.kind == "case":

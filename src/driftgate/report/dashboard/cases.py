@@ -99,6 +99,6 @@ def _recent(history: History, key: CaseKey, count: int) -> list[Moment]:
 
 
 def _sections(case: CaseResult) -> list[Section]:
-    now = case_text.told(case).attempt.snapshot
+    now = case_text.shown_try(case).attempt.snapshot
     before = case_text.baseline_snapshot(case) or now
     return diff_snapshots(before, now, _ROOM, case_text.changed_facts(case))
