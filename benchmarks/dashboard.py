@@ -20,7 +20,7 @@ from pathlib import Path
 
 from driftgate.results.baselines import BaseCase, BaseRun, Blessing, Entry
 from driftgate.results.snapshot import CaseKey
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.runs import LocalRuns
 from driftgate.store.store import Store
 from tests.support.process import Project

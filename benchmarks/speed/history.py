@@ -11,7 +11,7 @@ from benchmarks.speed.workload import answer
 from driftgate.gate.settings import DEFAULT_STORE
 from driftgate.results.baselines import BaseCase, BaseRun, Blessing, Entry
 from driftgate.store.database import Database
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 
 RECORDS = 2000
 VERSIONS = 200

@@ -11,7 +11,7 @@ from driftgate.results.baselines import BaseCase, BaseState, Blessing, Entry
 from driftgate.results.findings import Finding
 from driftgate.results.run import Attempt, Sample, Sampling
 from driftgate.results.snapshot import CaseKey
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.store import Store
 from tests.support.results import case, check, run, snapshot
 

@@ -8,7 +8,7 @@ from driftgate.baselines.entries import first_entry
 from driftgate.results.run import Attempt, Sample, Sampling
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import BaselineSamples
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.store import Store
 from tests.support.results import case, check, snapshot
 

@@ -1,7 +1,7 @@
 """What the tests of every format share."""
 
 from driftgate.store.database import Database
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 
 
 def opened(path):

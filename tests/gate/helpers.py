@@ -3,7 +3,7 @@ from collections import Counter
 
 from driftgate.results.baselines import BaseCase, BaseRun
 from driftgate.results.snapshot import CaseKey, Definition
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.store import Store
 
 

@@ -9,7 +9,7 @@ import pytest
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.store.answers import KEPT_PER_BRANCH, KEPT_PER_GATE
 from driftgate.store.database import Database
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 
 
 def add(database, number, branch="main", gate="default", data=b"answers"):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from driftgate.store.database import Database
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.s3 import S3Remote
 from tests.support.faults import STORE, wait_until, write_suite
 from tests.support.rows import bless_one

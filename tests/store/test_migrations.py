@@ -15,7 +15,7 @@ from driftgate.results.baselines import BaseRun
 from driftgate.results.run import RunResult
 from driftgate.store.database import Database
 from driftgate.store.migrations import MIGRATIONS
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.runs import LocalRuns
 from tests.support.github.jobs import blessed, cases_in, pulled
 

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from driftgate.baselines.choice import AppliedVersion, BaselinesInForce
-from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.diagnostics import Diagnostic, no_verdict
 from driftgate.core.files import is_within
 from driftgate.core.wording import listed
 from driftgate.gate.planning.plan import Plan
 from driftgate.results.baselines import BaseCase, Baseline, BaseRun, BaseState, LowRate, VersionInfo
 from driftgate.results.findings import Finding
+from driftgate.results.run import RunResult
 from driftgate.results.snapshot import CaseKey
 from driftgate.store.base_runs import BaseRunRef
 from driftgate.store.store import Store
@@ -155,3 +156,28 @@ def lost_store(name: str, how: str) -> Finding:
     message = f"the store {name} held baselines, and they are gone"
     fix = f"restore it, or start again from today's outputs: {how}"
     return Finding("cannot_judge", "error", Diagnostic(message, fix=fix))
+
+
+def refuse_unused_baselines(run: RunResult, view: StoreView) -> None:
+    """Refuse a merged run that compared a case with nothing, though the store has its baseline."""
+    # The base's first baselines may be saved between a pull request's shards and their merge.
+    held = {
+        key
+        for key, (entry, applied) in view.in_force.snapshots.items()
+        if entry.snapshot_id
+        and (
+            applied.version.blessing.kind != "first"
+            or applied.version.blessing.created_at < run.executed_at
+        )
+    }
+    uncompared = [case.key for case in run.cases if case.baseline is None]
+    missed = [key for key in uncompared if key in held]
+    # With no store, shards cannot tell a renamed case from a new one either.
+    if held and not run.versions and any(each.kind == "store_new" for each in run.findings):
+        missed = missed or uncompared
+    if missed:
+        raise no_verdict(
+            f"the shards ran without the baselines in {view.store.name}, and compared "
+            f"nothing for {listed([key.case_id for key in missed])}",
+            fix="run every shard again, with the same store",
+        )

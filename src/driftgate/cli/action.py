@@ -9,8 +9,8 @@ from driftgate.cli.options import example
 @click.option("--host", is_flag=True, hidden=True)
 def action(host: bool) -> None:
     """The GitHub Action's entry point."""
-    from driftgate.github.host import stop_with_the_launcher
-    from driftgate.github.main import run_action
+    from driftgate.github.entry import run_action
+    from driftgate.github.launch import stop_with_the_launcher
 
     if host:
         stop_with_the_launcher()

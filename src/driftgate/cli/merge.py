@@ -15,7 +15,7 @@ from driftgate.cli import options
 def merge(folders: tuple[str, ...], as_json: bool, out: Path | None, store: str) -> None:
     """Join the --out folders of all shards into one run, with one verdict."""
     from driftgate.cli.printing import end_with
-    from driftgate.commands.merge import merge_here
+    from driftgate.commands.run import merge_here
     from driftgate.gate.bundle.out_folder import prepare_out_folder
 
     prepare_out_folder(out, reading=folders)

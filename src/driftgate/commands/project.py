@@ -23,7 +23,7 @@ from driftgate.results.baselines import BaseState, VersionInfo
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunContext, RunResult
 from driftgate.results.snapshot import CaseKey
-from driftgate.store.path import PathRemote
+from driftgate.store.remote import PathRemote
 from driftgate.store.runs import LocalRuns, Scope
 from driftgate.store.store import Store, remote_at
 

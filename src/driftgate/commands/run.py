@@ -1,19 +1,27 @@
-"""`driftgate run`, at a terminal."""
+"""`driftgate run` and `driftgate merge` at a terminal: the run is kept, written to `--out`, and
+given its next commands."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from driftgate.baselines.store_view import refuse_unused_baselines
 from driftgate.commands.answers import answers_for
-from driftgate.commands.finish import finish_run
 from driftgate.commands.project import LocalProject
-from driftgate.core.diagnostics import no_verdict
+from driftgate.core.diagnostics import NoVerdict, no_verdict
+from driftgate.gate.bundle.contents import Bundle, bundle_files, read_bundle
+from driftgate.gate.bundle.out_folder import write_bundle
 from driftgate.gate.conclusion import conclude, stopped_run
+from driftgate.gate.merge import merge
 from driftgate.gate.planning.plan import Plan
+from driftgate.gate.recording.answers import answers_of
 from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import RunSettings
-from driftgate.results.run import RunResult
+from driftgate.results.run import Commands, RunResult
 from driftgate.results.snapshot import CaseKey
+
+_MOST_NAMED = 5
 
 
 def run_here(
@@ -51,7 +59,7 @@ def run_here(
         return Base(project.base_state(view, plan, keys), answers_for(keys, view, project))
 
     bundle = run_gate(settings, context, host, read_base, narrow=narrow)
-    return finish_run(bundle, project, out, number)
+    return _finish(bundle, project, out, number)
 
 
 def narrow_to_failed(settings: RunSettings, plan: Plan, project: LocalProject) -> RunSettings:
@@ -65,3 +73,57 @@ def narrow_to_failed(settings: RunSettings, plan: Plan, project: LocalProject) -
         why = "no case failed in its last run" if latest else "these cases have not run here yet"
         raise no_verdict(f"--failed selects nothing: {why}", fix="run without --failed")
     return replace(settings, cases=tuple(map(str, failed)))
+
+
+def merge_here(folders: Sequence[str], project: LocalProject, out: Path | None) -> RunResult:
+    """Merge the shards' folders, keep the run, and write its bundle to `out`."""
+    try:
+        bundle = merge([(folder, read_bundle(Path(folder))) for folder in folders])
+        if any(case.baseline is None for case in bundle.run.cases):
+            base = bundle.run.base_commit and project.git.resolve(bundle.run.base_commit)
+            refuse_unused_baselines(bundle.run, project.store_view(base))
+    except NoVerdict as error:
+        bundle = conclude(stopped_run(error, RunSettings(), project.context, project.host))
+    return _finish(bundle, project, out)
+
+
+def _finish(
+    bundle: Bundle, project: LocalProject, out: Path | None, number: int | None = None
+) -> RunResult:
+    """Keep the run, under the `number` that it began with, and write its bundle to `out`."""
+    run = replace(bundle.run, commands=_next_commands(bundle, project, out))
+    if run.cases or number:
+        # What a fixture answered is not what the model would answer now.
+        answers = None if bundle.manifest.settings.replay else answers_of(bundle)
+        project.keep(run, answers, number)
+    if out:
+        write_bundle(bundle_files(replace(bundle, run=run)), out)
+    return run
+
+
+def _next_commands(bundle: Bundle, project: LocalProject, out: Path | None) -> Commands:
+    run, settings = bundle.run, bundle.manifest.settings
+    reproduce = accept = None
+    if out and run.cases and run.verdict != "pass":
+        reproduce = shlex.join(["driftgate", "reproduce", str(out)])
+    if (selection := _flags_to_bless(run, settings)) is not None:
+        paths = () if settings.paths == RunSettings.paths else settings.paths
+        accept = shlex.join(["driftgate", "bless", *paths, *selection, *project.store_flags])
+    return Commands(reproduce=reproduce, accept=accept)
+
+
+def _flags_to_bless(run: RunResult, settings: RunSettings) -> Sequence[str] | None:
+    """Select the cases for the `bless` command. None means that there is nothing to bless."""
+    narrowing = [*_repeated("--case", settings.cases), *_repeated("--tag", settings.tags)]
+    if all(case.blessable or case.verdict == "known_failure" for case in run.cases):
+        return narrowing if run.can_be_accepted or run.count("no_baseline") else None
+    # `bless` refuses the lot if one case failed an assert, so the others are selected.
+    keys = run.acceptable_keys
+    if len(keys) > _MOST_NAMED:
+        return [*narrowing, "--skip-failed"]
+    is_ambiguous = len(run.suites) > 1 or settings.is_narrowed
+    return _repeated("--case", [str(key) if is_ambiguous else key.case_id for key in keys]) or None
+
+
+def _repeated(flag: str, values: Sequence[str]) -> list[str]:
+    return [word for value in values for word in (flag, value)]

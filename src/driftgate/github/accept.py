@@ -11,18 +11,17 @@ from driftgate.core.wording import listed
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.settings import now
 from driftgate.github.accept_comment import (
-    answering,
+    posting_refusals,
     reason_given,
     refuse_unless_head,
     requested_at,
     requester,
 )
 from driftgate.github.api.repository import GitHub, Pull
-from driftgate.github.bundles import CheckResults, artifact_name, results_of_check
-from driftgate.github.publish import or_warn
-from driftgate.github.pulls import stacked_on
-from driftgate.github.step import Outcome, Step, done
-from driftgate.github.store_view import earlier_store_view, store_view_of
+from driftgate.github.bundle_artifacts import CheckResults, artifact_name, results_of_check
+from driftgate.github.job_baselines import earlier_store_view, stacked_on, store_view_of
+from driftgate.github.publish import warning_on_failure
+from driftgate.github.step import Step, StepResult, succeeded
 from driftgate.github.trigger import read_trigger
 from driftgate.report.escaping import markdown_text
 from driftgate.report.listings import version_summary
@@ -33,14 +32,14 @@ _POLL_S = 5
 _POLLS = {"in_progress": 60, "queued": 6, "pending": 6, "requested": 6}
 
 
-def accept(step: Step, pr: int) -> Outcome:
+def accept(step: Step, pr: int) -> StepResult:
     """Save the results of a pull request's check as accepted, and tell the pull request."""
     pull = step.github.pull(pr)
-    with answering(step, pr):
+    with posting_refusals(step, pr):
         version, notice = _accept(step, pull)
-    with or_warn(step):
+    with warning_on_failure(step):
         step.github.post_comment(pr, f"{markdown_text(notice)}\n")
-    return done(notice, version.id if version else None)
+    return succeeded(notice, version.id if version else None)
 
 
 def _accept(step: Step, pull: Pull) -> tuple[Version | None, str]:
@@ -117,7 +116,7 @@ def _save(
 ) -> Version:
     # Re-running all jobs of a workflow deletes its artifacts, so this job keeps a copy.
     bundle_id = results.artifact_id
-    with or_warn(step):
+    with warning_on_failure(step):
         name = artifact_name(step, f"accepted-pr-{pull.number}")
         bundle_id = step.upload(name, results.zipped).id
     blessing = Blessing(
@@ -137,7 +136,7 @@ def _save(
 
 
 def _rerun(step: Step, results: CheckResults) -> str:
-    with or_warn(step):
+    with warning_on_failure(step):
         return rerun_when_ended(step.github, results.run.id)
     return "Re-run the check to see it."
 

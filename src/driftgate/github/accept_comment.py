@@ -12,8 +12,8 @@ from driftgate.core.wording import clip
 from driftgate.gate.settings import split_words
 from driftgate.github.api.repository import Pull
 from driftgate.github.next_commands import ACCEPT
-from driftgate.github.publish import or_warn
-from driftgate.github.step import Outcome, Step, done
+from driftgate.github.publish import warning_on_failure
+from driftgate.github.step import Step, StepResult, succeeded
 from driftgate.report.escaping import markdown_advice, markdown_text
 from driftgate.report.formats import one_line
 
@@ -24,17 +24,17 @@ _MOST_REASON_CHARACTERS = 500
 _MOST_ANSWER_CHARACTERS = 2000
 
 
-def request_acceptance(step: Step) -> Outcome:
+def request_acceptance(step: Step) -> StepResult:
     """Check a comment's request and start the bless workflow: a comment's job cannot save."""
     event = step.job.event
     issue, comment = event["issue"], event["comment"]
     first_line, _, why = (comment["body"] or "").strip().partition("\n")
     command = _COMMAND.fullmatch(first_line.strip())
     if not (command and issue.get("pull_request") and event.get("action") == "created"):
-        return _outcome("This is no new request to accept a pull request.")
+        return _notice("This is no new request to accept a pull request.")
 
     user, pull = comment["user"]["login"], step.github.pull(issue["number"])
-    with answering(step, pull.number):
+    with posting_refusals(step, pull.number):
         if not step.github.can_write(user):
             raise no_verdict(f"accepting takes write access, which {user} does not have")
         sha, *cases = split_words(command[1].replace("`", ""), "the comment") or [""]
@@ -48,9 +48,9 @@ def request_acceptance(step: Step) -> Outcome:
         reason = ": ".join(filter(None, [asked, one_line(why.strip(), _MOST_REASON_CHARACTERS)]))
         inputs = {"pr": str(pull.number), "sha": pull.head_sha, "cases": shlex.join(cases)}
         step.github.dispatch(step.job.workflow_file, pull.target, {**inputs, "reason": reason})
-    with or_warn(step):
+    with warning_on_failure(step):
         step.github.react(comment["id"], "eyes")
-    return _outcome(f"Started accepting #{pull.number} at {pull.head_sha[:12]} for {user}.")
+    return _notice(f"Started accepting #{pull.number} at {pull.head_sha[:12]} for {user}.")
 
 
 def requester(step: Step) -> str:
@@ -91,7 +91,7 @@ def refuse_unless_head(pull: Pull, sha: str) -> None:
 
 
 @contextmanager
-def answering(step: Step, pr: int) -> Iterator[None]:
+def posting_refusals(step: Step, pr: int) -> Iterator[None]:
     """Post any refusal on the pull request too, since nobody watches these jobs."""
     try:
         yield
@@ -104,10 +104,10 @@ def answering(step: Step, pr: int) -> Iterator[None]:
             cause.fix and f"**Fix:** {markdown_advice(clip(cause.fix, _MOST_ANSWER_CHARACTERS))}",
             f"[Job]({step.job.run_url})",
         ]
-        with or_warn(step):
+        with warning_on_failure(step):
             step.github.post_comment(pr, "\n\n".join(filter(None, paragraphs)))
         raise
 
 
-def _outcome(notice: str) -> Outcome:
-    return replace(done(notice), summary=f"{markdown_text(notice)}\n")
+def _notice(notice: str) -> StepResult:
+    return replace(succeeded(notice), summary=f"{markdown_text(notice)}\n")

@@ -7,7 +7,7 @@ from driftgate.baselines.store_view import StoreView
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.settings import now
 from driftgate.github.answers import keep_answers
-from driftgate.github.pulls import is_base
+from driftgate.github.job_baselines import is_base
 from driftgate.github.step import Step
 from driftgate.results.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
 from driftgate.results.run import CaseResult, RunResult

@@ -11,11 +11,10 @@ from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import now
 from driftgate.github.answers import keep_answers, stored_answers
+from driftgate.github.job_baselines import is_base, store_view_of
 from driftgate.github.next_commands import accept_command
 from driftgate.github.publish import publish, publish_unsaved
-from driftgate.github.pulls import is_base
-from driftgate.github.step import Outcome, Step, done
-from driftgate.github.store_view import store_view_of
+from driftgate.github.step import Step, StepResult, succeeded
 from driftgate.github.trigger import Trigger, read_trigger
 from driftgate.report.listings import version_summary
 from driftgate.results.baselines import Blessing, Entry, Version, VersionKind
@@ -23,7 +22,7 @@ from driftgate.results.baselines import Blessing, Entry, Version, VersionKind
 _DECLINES = ("suite_declined", "tag_declined")
 
 
-def bless_branch(step: Step) -> Outcome:
+def bless_branch(step: Step) -> StepResult:
     """Run the cases and bless their outputs, or restore the version that `restore` names."""
     trigger = read_trigger(step)
     if not trigger.is_branch_tip:
@@ -35,7 +34,7 @@ def bless_branch(step: Step) -> Outcome:
         version = add_restored(view.store, old, _blessing("restore", step, trigger))
         view.store.save()
         notice = f"Restored {old.short_id} on {trigger.base_branch}: {version_summary(version)}."
-        return done(notice, version.id)
+        return succeeded(notice, version.id)
 
     bundle = _run(step, trigger, view)
     try:
@@ -46,7 +45,7 @@ def bless_branch(step: Step) -> Outcome:
     notice = f"Blessed {version_summary(version)} on {trigger.base_branch}."
     if moved := [case.key.case_id for case in bundle.run.cases if case.verdict == "fail"]:
         notice += f" These no longer fail: {listed(moved)}."
-    summary = done(notice).summary
+    summary = succeeded(notice).summary
     if url := outcome.report_url:
         summary += f"\n[What changed against the former baselines]({url})\n"
     return replace(outcome, summary=summary, notice=notice, version_id=version.id)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from driftgate.baselines.shards import refuse_unused_baselines
-from driftgate.baselines.store_view import StoreView, read_base_state
+from driftgate.baselines.store_view import StoreView, read_base_state, refuse_unused_baselines
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.gate.bundle.contents import Bundle, unzip_bundle
 from driftgate.gate.conclusion import conclude, stopped_run, with_findings
@@ -13,10 +12,10 @@ from driftgate.gate.planning.plan import Plan
 from driftgate.gate.run import Base, EarlierResults, run_gate
 from driftgate.github.answers import REUSING_EVENTS, stored_answers
 from driftgate.github.base_run import save_base_run
-from driftgate.github.bundles import shard_bundles
+from driftgate.github.bundle_artifacts import shard_bundles
+from driftgate.github.job_baselines import store_view_of
 from driftgate.github.publish import publish, publish_unsaved
-from driftgate.github.step import Outcome, Step
-from driftgate.github.store_view import store_view_of
+from driftgate.github.step import Step, StepResult
 from driftgate.github.trigger import Trigger, event_context, read_trigger
 from driftgate.report.listings import version_summary
 from driftgate.results.baselines import BaseState
@@ -25,7 +24,7 @@ from driftgate.results.run import RunContext
 from driftgate.results.snapshot import CaseKey
 
 
-def check(step: Step, *, merging: bool) -> Outcome:
+def check(step: Step, *, merging: bool) -> StepResult:
     """Run the gate or merge its shards, and publish the result. A branch's tip also stores it."""
     try:
         trigger = read_trigger(step)
@@ -40,7 +39,7 @@ def check(step: Step, *, merging: bool) -> Outcome:
     return publish(step, bundle)
 
 
-def publish_failure(step: Step, error: Exception) -> Outcome:
+def publish_failure(step: Step, error: Exception) -> StepResult:
     """Publish an error as a run with no verdict, so that no older green comment stays."""
     run = stopped_run(error, step.settings.run, event_context(step), step.host)
     return publish(step, conclude(run))
@@ -70,7 +69,7 @@ def _merge(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
     return bundle, view
 
 
-def _keep_and_publish(step: Step, trigger: Trigger, view: StoreView, bundle: Bundle) -> Outcome:
+def _keep_and_publish(step: Step, trigger: Trigger, view: StoreView, bundle: Bundle) -> StepResult:
     # A lost store is a person's to start again, even where the shards read another.
     if view.store.presence == "lost":
         return publish(step, bundle)

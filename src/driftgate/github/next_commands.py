@@ -5,7 +5,7 @@ import shlex
 
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.github.api.job import target_branch
-from driftgate.github.bundles import bundle_name
+from driftgate.github.bundle_artifacts import bundle_name
 from driftgate.github.step import Step
 from driftgate.results.run import Commands
 

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.gate.bundle.contents import REPORT, RESULTS
-from driftgate.github.step import Outcome
+from driftgate.github.step import StepResult
 from driftgate.report.annotations import annotations, command
 from driftgate.report.escaping import markdown_block
 from driftgate.report.terminal import print_run
 
 
-def failure(errors: Sequence[Diagnostic]) -> Outcome:
+def failure(errors: Sequence[Diagnostic]) -> StepResult:
     """Describe a step that errors stopped."""
     text = markdown_block("\n".join(map(str, errors)))
-    return Outcome(f"### ⚠️ driftgate could not do this\n\n{text}\n", errors=tuple(errors))
+    return StepResult(f"### ⚠️ driftgate could not do this\n\n{text}\n", errors=tuple(errors))
 
 
-def hand_over(
-    outcome: Outcome, warnings: Sequence[str], folder: str, environment: Mapping[str, str]
+def write_outputs(
+    outcome: StepResult, warnings: Sequence[str], folder: str, environment: Mapping[str, str]
 ) -> None:
     """Print the log, and write the summary and outputs. `folder` is the working directory."""
     lines = [command("error", str(error), title="driftgate") for error in outcome.errors]
@@ -39,7 +39,7 @@ def hand_over(
                 file.write(text)
 
 
-def _outputs(outcome: Outcome, folder: str) -> dict[str, object]:
+def _outputs(outcome: StepResult, folder: str) -> dict[str, object]:
     passed = failed = new = 0
     if run := outcome.run:
         passed, failed, new = run.count("pass"), run.count("fail"), run.count("no_baseline")

@@ -10,18 +10,18 @@ from driftgate.gate.bundle.contents import REPORT, Bundle, bundle_files
 from driftgate.gate.bundle.out_folder import write_bundle
 from driftgate.gate.checkout import OWN_FOLDER, make_ignored_folder
 from driftgate.gate.conclusion import conclude, with_findings
-from driftgate.github.api.job import GitHubError
-from driftgate.github.api.twirp import CONFLICT
-from driftgate.github.bundles import artifact_name, bundle_name
+from driftgate.github.api.errors import GitHubError
+from driftgate.github.api.results_service import CONFLICT
+from driftgate.github.bundle_artifacts import artifact_name, bundle_name
 from driftgate.github.next_commands import next_commands
-from driftgate.github.step import Outcome, Step
+from driftgate.github.step import Step, StepResult
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.results.findings import no_verdict_findings
 from driftgate.results.run import RunResult
 
 
 @contextmanager
-def or_warn(step: Step) -> Iterator[None]:
+def warning_on_failure(step: Step) -> Iterator[None]:
     """Turn an error from GitHub into a warning."""
     try:
         yield
@@ -30,7 +30,7 @@ def or_warn(step: Step) -> Iterator[None]:
         step.warn(f"{error}{clash}")
 
 
-def publish(step: Step, bundle: Bundle) -> Outcome:
+def publish(step: Step, bundle: Bundle) -> StepResult:
     """Write the bundle, upload it and the report, and update the pull request's comment."""
     run = replace(bundle.run, commands=next_commands(step, bundle))
     files = bundle_files(replace(bundle, run=run))
@@ -43,17 +43,17 @@ def publish(step: Step, bundle: Bundle) -> Outcome:
         # `merge` needs it, so a shard that cannot hand it over has failed.
         step.upload(bundle_name(step), zip_files(files))
     else:
-        with or_warn(step):
+        with warning_on_failure(step):
             uploaded = step.upload(bundle_name(step), zip_files(files))
-        with or_warn(step):
+        with warning_on_failure(step):
             name = f"{artifact_name(step, 'report')}.html"
             report_url = step.upload(name, files[REPORT], "text/html").url
         if not uploaded:
             run = replace(run, commands=replace(run.commands, download=None, reproduce=None))
         if step.settings.comment and run.context.pr and run.context.pr_head:
-            with or_warn(step):
+            with warning_on_failure(step):
                 _keep_comment(step, run.context.pr, run, report_url)
-    return Outcome(
+    return StepResult(
         job_summary(run, report_url=report_url),
         run,
         folder=folder.as_posix(),
@@ -62,7 +62,7 @@ def publish(step: Step, bundle: Bundle) -> Outcome:
     )
 
 
-def publish_unsaved(step: Step, bundle: Bundle, error: NoVerdict) -> Outcome:
+def publish_unsaved(step: Step, bundle: Bundle, error: NoVerdict) -> StepResult:
     """Publish a run whose cases ended, with the error that kept it out of the store."""
     findings = step.host.redactor.apply(no_verdict_findings(error.diagnostics))
     return publish(step, conclude(with_findings(bundle, findings)))

@@ -15,7 +15,7 @@ from driftgate.results.snapshot import CaseKey
 from driftgate.store.database import Database
 
 
-def left_behind(step: Step, branch: str, cases: Collection[CaseKey]) -> Iterator[Finding]:
+def refuse_renamed_gate(step: Step, branch: str, cases: Collection[CaseKey]) -> Iterator[Finding]:
     """Refuse a new store if one that no gate uses any more has baselines of the same cases."""
     workspace = step.job.workspace
     named = {store_name(gate, branch) for gate in _names_in_workflows(workspace)}

@@ -8,13 +8,13 @@ from driftgate.clients.http import HttpClient
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.gate.checkout import gate_name
 from driftgate.gate.settings import COUNT, Host, RunSettings
-from driftgate.github.api.artifacts import ArtifactService, Uploaded
-from driftgate.github.api.cache import CacheService
+from driftgate.github.api.artifact_service import ArtifactService, UploadedArtifact
+from driftgate.github.api.cache_service import CacheService
 from driftgate.github.api.job import Job
 from driftgate.github.api.repository import GitHub
 from driftgate.github.store.backup import Backups
 from driftgate.github.store.cache import CacheRemote
-from driftgate.github.store.evidence import Evidence, LabelledRemote
+from driftgate.github.store.loss import LabelledRemote, LossDetector
 from driftgate.report.escaping import markdown_text
 from driftgate.results.run import RunResult, RunVerdict
 from driftgate.store.store import CACHE, Store, remote_at
@@ -44,7 +44,7 @@ class StepSettings:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     """What a step came to: a run, a notice of what it did, or errors."""
 
     summary: str
@@ -66,10 +66,10 @@ class Outcome:
         return self.run.verdict if self.run else "error"
 
 
-def done(notice: str, version_id: str | None = None) -> Outcome:
+def succeeded(notice: str, version_id: str | None = None) -> StepResult:
     """Describe a step that did what it was asked, such as a blessing."""
     summary = f"### ✅ driftgate\n\n{markdown_text(notice)}\n"
-    return Outcome(summary, notice=notice, version_id=version_id)
+    return StepResult(summary, notice=notice, version_id=version_id)
 
 
 class Step:
@@ -93,23 +93,25 @@ class Step:
         taken, self._warnings = self._warnings, []
         return list(dict.fromkeys(taken))
 
-    def upload(self, name: str, data: bytes, mime_type: str = "application/zip") -> Uploaded:
+    def upload(
+        self, name: str, data: bytes, mime_type: str = "application/zip"
+    ) -> UploadedArtifact:
         """Upload a bundle or a report, for as long as `retention-days` says."""
         return self.artifacts.upload(name, data, mime_type, days=self.settings.retention_days)
 
     def open_store(self, branch: str) -> Store:
         """Open the gate's store for the branch that was pushed, or a pull request's base."""
         address, gate = self.settings.store, self.settings.gate
-        evidence = Evidence(self.github, self.job, gate=gate, warn=self.warn)
+        loss = LossDetector(self.github, self.job, gate=gate, warn=self.warn)
         if address != CACHE:
             elsewhere = remote_at(address, self.host.environment)
             if address.startswith("s3://"):
-                elsewhere = LabelledRemote(elsewhere, evidence, [branch, self.job.default_branch])
+                elsewhere = LabelledRemote(elsewhere, loss, [branch, self.job.default_branch])
             return Store(elsewhere)
         remote = CacheRemote(
             self.cache,
             Backups(self.github, self.artifacts, gate=gate),
-            evidence,
+            loss,
             gate=gate,
             branch=branch,
             read_branches=[self.job.default_branch],

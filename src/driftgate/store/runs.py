@@ -17,7 +17,7 @@ from driftgate.results.history import Outcomes, PastRun, RunOutline, outcomes_of
 from driftgate.results.migrations import migrate_run
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey, Definition
-from driftgate.store.path import LOCK_WAIT_S
+from driftgate.store.remote import LOCK_WAIT_S
 from driftgate.store.schema import file_errors, newer_format, row_errors
 
 RECENT_RUNS = 50

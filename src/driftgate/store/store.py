@@ -7,8 +7,7 @@ from pathlib import Path
 from driftgate.core.diagnostics import no_verdict
 from driftgate.results.baselines import Entry, VersionInfo
 from driftgate.store.database import Database
-from driftgate.store.path import PathRemote
-from driftgate.store.remote import Remote
+from driftgate.store.remote import PathRemote, Remote
 
 CACHE = "cache"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from driftgate.clients import http
-from driftgate.github.api.job import GitHubError
+from driftgate.github.api.errors import GitHubError
 from driftgate.github.api.rest import TRIES
 from tests.support.github import BLESS
 from tests.support.github.jobs import AT_ONCE, Clients

@@ -5,9 +5,9 @@ import dataclasses
 import pytest
 
 from driftgate.clients.http import HttpClient
-from driftgate.github.api.artifacts import ArtifactService
-from driftgate.github.api.cache import CacheService
-from driftgate.github.api.job import GitHubError
+from driftgate.github.api.artifact_service import ArtifactService
+from driftgate.github.api.cache_service import CacheService
+from driftgate.github.api.errors import GitHubError
 from tests.support.github.jobs import AT_ONCE, Clients
 
 

@@ -1,13 +1,13 @@
 """driftgate's real clients, connected as one job of a run on the stand-in."""
 
 from driftgate.clients.http import HttpClient
-from driftgate.github.api.artifacts import ArtifactService
-from driftgate.github.api.cache import CacheService
+from driftgate.github.api.artifact_service import ArtifactService
+from driftgate.github.api.cache_service import CacheService
 from driftgate.github.api.job import Job
 from driftgate.github.api.repository import GitHub
 from driftgate.github.store.backup import Backups
 from driftgate.github.store.cache import CacheRemote
-from driftgate.github.store.evidence import Evidence
+from driftgate.github.store.loss import LossDetector
 from driftgate.store.database import Database
 from tests.support.rows import bless_one
 
@@ -47,7 +47,7 @@ class Clients:
         return CacheRemote(
             self.cache,
             Backups(self.github, self.artifacts, gate=gate),
-            Evidence(self.github, self.job, gate=gate, warn=self.warnings.append),
+            LossDetector(self.github, self.job, gate=gate, warn=self.warnings.append),
             gate=gate,
             branch=branch,
             read_branches=[branch, "main"],

@@ -1,4 +1,4 @@
-"""What GitHub's runner tells a job, and the error that all of GitHub's services raise."""
+"""What GitHub's runner tells a job."""
 
 import json
 import re
@@ -7,36 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
+from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.values import Json
 
 BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 """Those that may write baselines, and so the only ones whose backups are trusted."""
 
-RUN_AGAIN = "re-run the job"
 _QUEUE_REF = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-([0-9]+)-[0-9a-f]+")
 _RUN_AS_A_STEP = "run driftgate as a `uses:` step of a workflow; elsewhere, use `driftgate run`"
-
-
-class GitHubError(NoVerdict):
-    """A failed request. With no `status` there was no reply; `forbidden` means never retry."""
-
-    def __init__(
-        self,
-        message: str,
-        *,
-        fix: str | None = None,
-        status: int | None = None,
-        forbidden: bool = False,
-    ) -> None:
-        super().__init__(Diagnostic(message, fix=fix))
-        self.status = status
-        self.forbidden = forbidden
-
-    @property
-    def is_outage(self) -> bool:
-        """Whether the service failed, as opposed to refusing."""
-        return self.diagnostics[0].fix == RUN_AGAIN
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from driftgate.clients.http import HttpClient
 from driftgate.core.values import Json
+from driftgate.github.api.errors import attempting
 from driftgate.github.api.job import Job, queued_pull, target_branch
-from driftgate.github.api.replies import attempting
 from driftgate.github.api.rest import PAGE_SIZE, Purpose, Rest
-from driftgate.github.api.signed_urls import get_blob
+from driftgate.github.api.results_service import get_blob
 
 
 @dataclass(frozen=True)

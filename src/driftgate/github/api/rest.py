@@ -10,8 +10,8 @@ from urllib.parse import quote, urlencode
 from driftgate.clients.http import HttpClient, HttpReply, retry_after
 from driftgate.clients.retries import backoff
 from driftgate.core.values import Json
-from driftgate.github.api.job import RUN_AGAIN, GitHubError, Job
-from driftgate.github.api.replies import attempting, message_in, refusal
+from driftgate.github.api.errors import RUN_AGAIN, GitHubError, attempting, message_in, refusal
+from driftgate.github.api.job import Job
 
 T = TypeVar("T")
 

@@ -10,8 +10,9 @@ from itertools import groupby
 from driftgate.clients.archive import read_zip, zip_files
 from driftgate.core.diagnostics import no_verdict
 from driftgate.core.values import content_id
-from driftgate.github.api.artifacts import ArtifactService
-from driftgate.github.api.job import BRANCH_EVENTS, GitHubError
+from driftgate.github.api.artifact_service import ArtifactService
+from driftgate.github.api.errors import GitHubError
+from driftgate.github.api.job import BRANCH_EVENTS
 from driftgate.github.api.repository import Artifact, GitHub
 from driftgate.store.database import Database
 

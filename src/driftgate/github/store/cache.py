@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from driftgate.core.diagnostics import no_verdict
-from driftgate.github.api.cache import KEYS_PER_LOOKUP, CacheEntry, CacheService
-from driftgate.github.api.job import GitHubError
+from driftgate.github.api.cache_service import KEYS_PER_LOOKUP, CacheEntry, CacheService
+from driftgate.github.api.errors import GitHubError
 from driftgate.github.store.backup import PREFIX, Backup, Backups, origin_of, store_name
-from driftgate.github.store.evidence import Evidence, versions_on
+from driftgate.github.store.loss import LossDetector, versions_on
 from driftgate.store.database import Database
 from driftgate.store.remote import Presence
 
@@ -29,7 +29,7 @@ class CacheRemote:
         self,
         cache: CacheService,
         backups: Backups,
-        evidence: Evidence,
+        loss: LossDetector,
         *,
         gate: str,
         branch: str,
@@ -39,7 +39,7 @@ class CacheRemote:
         """`branch` is the one a push saves to; for a pull request, its base."""
         self._cache = cache
         self._backups = backups
-        self._evidence = evidence
+        self._loss = loss
         self._gate = gate
         self._branch = branch
         self._branches = list(dict.fromkeys([branch, *read_branches]))
@@ -52,7 +52,7 @@ class CacheRemote:
         return next((presence for presence in presences if presence != "new"), "new")
 
     def push(self, database: Database) -> None:
-        series = _Series(self._cache, self._gate, self._branch, database)
+        series = _NumberedEntries(self._cache, self._gate, self._branch, database)
         if not series.is_own:
             raise no_verdict(
                 f"cannot save the baselines of {self._branch} from a run on {self._cache.scope}",
@@ -70,13 +70,13 @@ class CacheRemote:
             return
         if backup is None or not backup.still_serves(database):
             self._back_up(series, database)
-        self._evidence.leave_label(self._branch, database, counted=True)
+        self._loss.leave_label(self._branch, database, counted=True)
 
     def _pull_branch(self, branch: str, database: Database) -> Presence:
         """Read one branch's cache entries and backup, and hold them against its label."""
         # A save writes its label last, so what is read after the label is at least as new.
-        labelled = self._evidence.labelled_versions(branch)
-        series = _Series(self._cache, self._gate, branch, database)
+        labelled = self._loss.labelled_versions(branch)
+        series = _NumberedEntries(self._cache, self._gate, branch, database)
         try:
             forged = self._read_genuine(series)
         except GitHubError as error:
@@ -104,10 +104,10 @@ class CacheRemote:
                 f"only an older copy of the baselines of {branch} is left: it has {held} of the "
                 f"{labelled} versions that the store's label counts"
             )
-        existed = labelled is not None or self._evidence.has_green_run(branch)
+        existed = labelled is not None or self._loss.has_green_run(branch)
         return "lost" if existed else "new"
 
-    def _read_genuine(self, series: "_Series") -> bool:
+    def _read_genuine(self, series: "_NumberedEntries") -> bool:
         """Read the base's entries, skipping any that a pull request saved under the same keys
         in its own scope, which lookups search first. Returns whether it saved any."""
         if series.is_own:
@@ -149,7 +149,7 @@ class CacheRemote:
             database.absorb(backup.database.export(), origin_of(backup.artifact))
         return backup
 
-    def _back_up(self, series: "_Series", database: Database) -> None:
+    def _back_up(self, series: "_NumberedEntries", database: Database) -> None:
         """Upload a backup, again if rivals saved meanwhile: only the newest is ever read."""
         uploaded = None
         while uploaded != database.baselines_digest():
@@ -189,7 +189,7 @@ def _cause(error: GitHubError) -> str:
     return error.diagnostics[0].message
 
 
-class _Series:
+class _NumberedEntries:
     """The numbered entries of one gate and branch, read into one database."""
 
     def __init__(self, cache: CacheService, gate: str, branch: str, database: Database) -> None:

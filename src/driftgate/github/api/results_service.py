@@ -1,11 +1,15 @@
-"""The transport that the cache service and the artifact service share."""
+"""What the cache service and the artifact service share: Twirp calls, and signed URLs.
+
+A signed URL carries its own right of access, so it gets no token and is never shown.
+"""
 
 from urllib.parse import urljoin
 
-from driftgate.clients.http import HttpClient
+from driftgate.clients.http import HttpClient, HttpReply
+from driftgate.core.limits import MAX_BUNDLE_BYTES
 from driftgate.core.values import Json
-from driftgate.github.api.job import RUN_AGAIN, GitHubError, Job
-from driftgate.github.api.replies import attempting, message_in, refusal
+from driftgate.github.api.errors import RUN_AGAIN, GitHubError, attempting, message_in, refusal
+from driftgate.github.api.job import Job
 
 CONFLICT = 409
 _TIMEOUT_S = 120
@@ -15,6 +19,9 @@ _FIXES = {
     "read denied": "let the job read the cache (`cache-mode`), or set `store` to an s3:// URL",
     "insufficient usage": "free some of the repository's Actions storage, or raise its quota",
 }
+_BLOB_TIMEOUT_S = 600
+_BLOB_SILENCE_S = 60
+_BLOB_TRIES = 4
 
 
 class Twirp:
@@ -62,3 +69,38 @@ class Twirp:
             status=CONFLICT if "already exists" in said else reply.status,
             forbidden=reply.status == 403 or "denied" in said,
         )
+
+
+def get_blob(http: HttpClient, url: str, action: str) -> bytes:
+    with attempting(action):
+        reply = http.request(
+            "GET",
+            url,
+            timeout_s=_BLOB_TIMEOUT_S,
+            stall_s=_BLOB_SILENCE_S,
+            tries=_BLOB_TRIES,
+            max_bytes=MAX_BUNDLE_BYTES,
+        )
+    _check(reply, action)
+    return reply.body
+
+
+def put_blob(http: HttpClient, url: str, data: bytes, mime_type: str, action: str) -> None:
+    """Upload in one request, which may hold 5,000 MiB at the version (`sv`) that GitHub signs."""
+    headers = {
+        "Content-Type": mime_type,
+        "x-ms-blob-content-type": mime_type,
+        "x-ms-blob-type": "BlockBlob",
+    }
+    with attempting(action):
+        reply = http.request(
+            "PUT", url, headers=headers, body=data, timeout_s=_BLOB_TIMEOUT_S, tries=_BLOB_TRIES
+        )
+    _check(reply, action)
+
+
+def _check(reply: HttpReply, action: str) -> None:
+    # The body of a refusal can quote the signature.
+    if not reply.ok:
+        message = f"cannot {action}: GitHub's storage answered {reply.status}"
+        raise GitHubError(message, fix=RUN_AGAIN, status=reply.status)

@@ -5,11 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from driftgate.clients.http import HttpError, HttpReply
+from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.redaction import REDACTED
-from driftgate.github.api.job import RUN_AGAIN, GitHubError, Job
+from driftgate.github.api.job import Job
 
+RUN_AGAIN = "re-run the job"
 _MAX_MESSAGE = 300
 _QUERY = re.compile(r"\?\S*=\S*|\bsig=\S+")
+
+
+class GitHubError(NoVerdict):
+    """A failed request. With no `status` there was no reply; `forbidden` means never retry."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        fix: str | None = None,
+        status: int | None = None,
+        forbidden: bool = False,
+    ) -> None:
+        super().__init__(Diagnostic(message, fix=fix))
+        self.status = status
+        self.forbidden = forbidden
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether the service failed, as opposed to refusing."""
+        return self.diagnostics[0].fix == RUN_AGAIN
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from driftgate.core.wording import clip
-from driftgate.github.api.job import BRANCH_EVENTS, GitHubError, Job
+from driftgate.github.api.errors import GitHubError
+from driftgate.github.api.job import BRANCH_EVENTS, Job
 from driftgate.github.api.repository import GitHub
 from driftgate.github.store.backup import store_name
 from driftgate.store.database import Database
@@ -24,7 +25,7 @@ def versions_on(branch: str, database: Database) -> int:
     return sum(version.blessing.branch == branch for version in database.versions())
 
 
-class Evidence:
+class LossDetector:
     """Leaves and finds signs that a gate had baselines on a branch."""
 
     def __init__(self, github: GitHub, job: Job, *, gate: str, warn: Callable[[str], None]) -> None:
@@ -112,11 +113,11 @@ class Evidence:
 class LabelledRemote:
     """A store outside GitHub, whose loss its label or an earlier run gives away."""
 
-    def __init__(self, remote: Remote, evidence: Evidence, branches: Sequence[str]) -> None:
+    def __init__(self, remote: Remote, loss: LossDetector, branches: Sequence[str]) -> None:
         """`branches` starts with the one that this job saves to."""
         self.name = remote.name
         self._remote = remote
-        self._evidence = evidence
+        self._loss = loss
         self._branches = list(dict.fromkeys(branches))
 
     def pull(self, database: Database) -> Presence:
@@ -128,8 +129,8 @@ class LabelledRemote:
 
     def push(self, database: Database) -> None:
         self._remote.push(database)
-        self._evidence.leave_label(self._branches[0], database, counted=False)
+        self._loss.leave_label(self._branches[0], database, counted=False)
 
     def _had_baselines(self, branch: str) -> bool:
-        is_labelled = self._evidence.labelled_versions(branch) is not None
-        return is_labelled or self._evidence.has_green_run(branch)
+        is_labelled = self._loss.labelled_versions(branch) is not None
+        return is_labelled or self._loss.has_green_run(branch)

@@ -1,9 +1,11 @@
-"""What differs when driftgate runs in its image: as root, and apart from the job's tools."""
+"""What each way of starting the Action adds: the image runs as root and apart from the job's
+tools, and host/main.js starts driftgate as its child."""
 
 import os
 import re
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -56,3 +58,13 @@ def warn_of_unused_python(step: "Step") -> None:
             f"actions/setup-python does not reach driftgate's container, which has Python {own}: "
             f'set `python: "{chosen[1]}"`, or use the host Action (OWNER/driftgate/host@REF)'
         )
+
+
+def stop_with_the_launcher() -> None:
+    """Stop when our input closes. The launcher holds it open, and cannot pass on a SIGKILL."""
+
+    def wait() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait, daemon=True).start()

@@ -12,10 +12,10 @@ from driftgate.github.accept_comment import request_acceptance
 from driftgate.github.api.job import BRANCH_EVENTS, Job
 from driftgate.github.bless import bless_branch
 from driftgate.github.check import check, publish_failure
-from driftgate.github.container import warn_of_unused_python
 from driftgate.github.inputs import Inputs
-from driftgate.github.outputs import failure, hand_over
-from driftgate.github.step import Outcome, Step
+from driftgate.github.launch import warn_of_unused_python
+from driftgate.github.outputs import failure, write_outputs
+from driftgate.github.step import Step, StepResult
 from driftgate.results.run import EXIT_CODES
 
 
@@ -39,7 +39,7 @@ def run_action(*, on_host: bool = False) -> int:
                 outcome = publish_failure(step, error)
     warnings = step.take_warnings() if step else []
     folder = os.path.relpath(Path.cwd(), job.workspace.resolve()) if job else "."
-    hand_over(outcome, warnings, folder, os.environ)
+    write_outputs(outcome, warnings, folder, os.environ)
     return EXIT_CODES[outcome.verdict]
 
 
@@ -58,7 +58,7 @@ def _enter(workspace: Path, folder: str) -> None:
         ) from None
 
 
-def _dispatch(command: str, step: Step) -> Outcome:
+def _dispatch(command: str, step: Step) -> StepResult:
     settings, event = step.settings, step.job.event_name
     if settings.run.shard and command != "run":
         raise no_verdict(f"`shard` does not go with `command: {command}`", fix="leave it out")

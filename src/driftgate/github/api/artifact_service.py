@@ -8,10 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from driftgate.clients.http import HttpClient
 from driftgate.core.values import Json
-from driftgate.github.api.job import GitHubError, Job
-from driftgate.github.api.replies import attempting
-from driftgate.github.api.signed_urls import get_blob, put_blob
-from driftgate.github.api.twirp import CONFLICT, Twirp
+from driftgate.github.api.errors import GitHubError, attempting
+from driftgate.github.api.job import Job
+from driftgate.github.api.results_service import CONFLICT, Twirp, get_blob, put_blob
 
 _PROTOCOL_VERSION = 7
 _RUN = "workflow_run_backend_id"
@@ -19,14 +18,14 @@ _JOB = "workflow_job_run_backend_id"
 
 
 @dataclass(frozen=True)
-class Uploaded:
+class UploadedArtifact:
     id: int
     url: str
     """The page that downloads it, for people who are signed in."""
 
 
 @dataclass(frozen=True)
-class Listed:
+class RunArtifact:
     id: int
     name: str
     run_backend_id: str
@@ -59,7 +58,7 @@ class ArtifactService:
         *,
         days: int | None = None,
         replace: bool = False,
-    ) -> Uploaded:
+    ) -> UploadedArtifact:
         """Upload an artifact, to be kept for `days` or as long as the repository allows.
         A name that this run attempt has used gives 409, unless `replace` is set."""
         action = f"upload the artifact {name}"
@@ -78,19 +77,19 @@ class ArtifactService:
         with attempting(action):
             put_blob(self._http, created["signed_upload_url"], data, mime_type, action)
             id = self._finalize(action, address, data)
-        return Uploaded(id, f"{self._job.run_url}/artifacts/{id}")
+        return UploadedArtifact(id, f"{self._job.run_url}/artifacts/{id}")
 
-    def list(self) -> list[Listed]:
+    def list(self) -> list[RunArtifact]:
         """List the artifacts of all jobs and attempts of this run, in no order."""
         action = "list this run's artifacts"
         reply = self._twirp.call(action, "ListArtifacts", self._own_ids(action))
         with attempting(action):
             return [
-                Listed(int(item["database_id"]), item["name"], item[_RUN], item[_JOB])
+                RunArtifact(int(item["database_id"]), item["name"], item[_RUN], item[_JOB])
                 for item in reply.get("artifacts", ())
             ]
 
-    def download(self, listed: Listed) -> bytes:
+    def download(self, listed: RunArtifact) -> bytes:
         action = f"download the artifact {listed.name}"
         with attempting(action):
             url = self._twirp.call(action, "GetSignedArtifactURL", listed.address)["signed_url"]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from driftgate.clients.http import HttpClient
-from driftgate.github.api.job import GitHubError, Job
-from driftgate.github.api.replies import attempting
+from driftgate.github.api.errors import GitHubError, attempting
+from driftgate.github.api.job import Job
 from driftgate.github.api.rest import Purpose, Rest
-from driftgate.github.api.signed_urls import get_blob, put_blob
-from driftgate.github.api.twirp import CONFLICT, Twirp
+from driftgate.github.api.results_service import CONFLICT, Twirp, get_blob, put_blob
 
 KEYS_PER_LOOKUP = 10
 # The service only compares versions. A constant one lets an old driftgate see, and refuse,
