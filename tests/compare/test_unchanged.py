@@ -75,7 +75,7 @@ FIND_1, FIND_2 = ("find", {"id": 1}), ("find", {"id": 2})
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ([FIND_1], [("refund", {"id": 1})], ["refund is now called", "find is no longer called"]),
+        ([FIND_1], [("refund", {"id": 1})], ["find is no longer called", "refund is now called"]),
         ([FIND_1, FIND_2], [FIND_2, FIND_1, FIND_1], []),
         ([FIND_1], [("find", '{"id": 1}')], []),
         ([FIND_1], [FIND_2], ["find $.id: 1 → 2"]),
@@ -110,5 +110,5 @@ def test_which_keys_a_change_fails(baseline, current, failed):
 def test_names_come_after_what_can_fail():
     baseline = snapshot(a="Fly to Paris.", b="It is $5.")
     current = snapshot(a="Fly to Rome.", b="It is $6.")
-    expected = Change("amount", "$5", "$6", "b"), Change("name", "Paris", "Rome", "a")
+    expected = Change("amount", "$5", "$6", "b"), Change("name", "Paris", "Rome", "a", minor=True)
     assert changes(baseline, current) == expected

@@ -185,7 +185,7 @@ def one_assert(keys):
         ("samples: 2\nknown_failing: [a]\n" + one_case(""), "`known_failing` cannot be used"),
         ("min_pass_rate: 0.5\n" + one_case(""), "`min_pass_rate` needs `samples`"),
         (one_case("critical: true"), "`critical` needs `samples`"),
-        (one_case("unchanged: [fact]"), "must be 'facts', 'tools' or 'tool_args'"),
+        (one_case("unchanged: [fact]"), "must be 'actions', 'facts'"),
         (one_case("inputs: {country: NO}"), "YAML reads the input NO as false"),
         (one_case("inputs: {a: {zips: [1, 0123]}}"), "YAML reads the input 0123 as 83"),
         (one_case("inputs: {at: 12:30}"), "YAML reads the input 12:30 as 750"),

@@ -7,7 +7,6 @@ from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
 from driftgate.compare.similarity import Embed, Unscorable, run_similarity
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import same_value
-from driftgate.core.wording import listed
 from driftgate.results.changes import Change
 from driftgate.results.run import Attempt, CaseVerdict, Comparison, Violation
 from driftgate.results.snapshot import Definition, Snapshot
@@ -58,9 +57,7 @@ def compare_outputs(baseline: Snapshot, current: Snapshot, embed: Embed) -> Comp
         except Unscorable as problem:
             if definition.unchanged:
                 error = Diagnostic(f"unchanged cannot be checked: {problem}", fix=problem.fix)
-        if refused := tuple(c for c in changes if unchanged.breaks(c, definition.unchanged)):
-            text = f"unchanged: {listed(list(map(str, refused)))}"
-            broken.append(Violation("unchanged", text, changes=refused))
+        broken[:0] = unchanged.violations(changes, definition.unchanged)
     return Comparison(similarity, broken=tuple(broken), error=error, changes=changes)
 
 

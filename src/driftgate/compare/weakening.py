@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from driftgate.compare.actions import is_listed
 from driftgate.core.values import Json, same_value
 from driftgate.core.wording import clip, listed
 from driftgate.results.snapshot import Definition, Snapshot
@@ -46,9 +47,19 @@ def weakenings(old: Definition, new: Definition) -> Iterator[Weakening]:
     kept = {*new.unchanged, *(["tools"] if "tool_args" in new.unchanged else [])}
     if dropped := [value for value in old.unchanged if value not in kept]:
         yield Weakening("unchanged", f"unchanged no longer holds {', '.join(dropped)}")
+    if dropped_actions := _no_longer_actions(old, new):
+        yield Weakening("actions", f"actions no longer covers {', '.join(dropped_actions)}")
     if masked := [pattern for pattern in new.volatile if pattern not in old.volatile]:
         yield Weakening("volatile", f"volatile now also masks {', '.join(masked)}")
     yield from _sampling(old, new)
+
+
+def _no_longer_actions(old: Definition, new: Definition) -> list[str]:
+    if {"actions", "tools", "tool_args"}.isdisjoint(old.unchanged):
+        return []
+    # Two NULs stand for any text, so that only another `*` covers a `*`.
+    patterns = new.actions or ()
+    return [p for p in old.actions or () if not is_listed(p.replace("*", "\0\0"), patterns)]
 
 
 def _sampling(old: Definition, new: Definition) -> Iterator[Weakening]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from driftgate.compare.statistics import paired_test, wilson_interval
 from driftgate.core.diagnostics import Diagnostic, Location, diagnostics_of
 from driftgate.core.wording import listed
+from driftgate.gate.action_findings import action_findings
 from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.causes import group_causes
 from driftgate.gate.causes.blame import blame_elsewhere
@@ -57,6 +58,7 @@ def conclude(run: UnconcludedRun) -> Bundle:
         *rate_findings,
         *(untested_rates(cases) if is_whole and manifest.settings.is_narrowed else ()),
         *(_untested_retries(suites, by_suite) if is_whole else ()),
+        *action_findings(cases, are_whole=has_whole_suites),
         *_now_passing(cases),
         *_not_compared_yet(cases),
         *(_missing_baselines(cases) if manifest.settings.strict_baseline else ()),

@@ -1,9 +1,12 @@
-"""What differs from the baseline beyond its wording: a fact, a name, a tool or its argument."""
+"""What differs from the baseline beyond its wording: an action, a fact, a meaning or a tool."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from driftgate.results.codec import added
+
 ChangeKind = Literal[
+    "action",
     "number",
     "amount",
     "date",
@@ -12,8 +15,10 @@ ChangeKind = Literal[
     "url",
     "address",
     "negation",
+    "opposite",
     "value",
     "name",
+    "meaning",
     "tool",
     "tool_args",
 ]
@@ -28,15 +33,23 @@ class Change:
     new: str | None
     where: str = ""
     """The node, the JSON path or the tool, where there is more than one place it could be."""
+    minor: bool = added(False)
+    """A detail that a rewording may leave out or add. It is listed, and fails nothing."""
 
     def __str__(self) -> str:
         return f"{self.where}: {self._what()}" if self.where else self._what()
 
     def _what(self) -> str:
-        if self.kind == "tool":
-            return f"{self.new} is now called" if self.new else f"{self.old} is no longer called"
+        if self.kind == "meaning":
+            return f'"{self.new}" contradicts "{self.old}"'
         if self.old is not None and self.new is not None:
             return f"{self.old} → {self.new}"
+        if self.kind == "tool":
+            return f"{self.new} is now called" if self.new else f"{self.old} is no longer called"
+        if self.kind == "action" and self.new:
+            return f"did {self.new}, which the baseline did not"
+        if self.kind == "action":
+            return f"no longer does {self.old}"
         verb, text = ("added", self.new) if self.old is None else ("dropped", self.old)
         if self.kind == "negation":
             return f"a negation was {verb}: {text}"

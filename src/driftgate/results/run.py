@@ -70,6 +70,8 @@ class Attempt:
     conversation: tuple[dict[str, Json], ...] = added(())
     """The messages so far, each with a `role` and a `content`."""
     transcript: Transcript = added(())
+    offered_tools: tuple[str, ...] = added(())
+    """Under `unchanged: [actions]`: the tools that the agent offered to its models."""
 
     @property
     def failed_asserts(self) -> tuple[AssertResult, ...]:

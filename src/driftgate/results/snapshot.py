@@ -8,7 +8,7 @@ from driftgate.results.codec import added
 from driftgate.results.samples import Count, Score
 
 TextSimilarity = Literal["difflib", "indel", "embedding"]
-Unchanged = Literal["facts", "tools", "tool_args"]
+Unchanged = Literal["actions", "facts", "tools", "tool_args"]
 NodeStatus = Literal["completed", "failed", "skipped", "blocked"]
 RunStatus = Literal["completed", "failed", "over_budget"]
 
@@ -76,6 +76,8 @@ class Definition:
     turns: tuple[Json, ...] = added(())
     """What the user says in each turn. A turn's asserts are in `asserts`, each with its `turn`."""
     volatile: tuple[str, ...] = added(())
+    actions: tuple[str, ...] | None = added(None)
+    """Patterns for the names of the tools that change something. None: the suite does not say."""
     user: SimulatedUser | None = added(None)
     """It goes on after `turns`, so the turns of two tries do not line up."""
 
@@ -91,6 +93,8 @@ class ToolCall:
     """What the agent sent back to the model, or what a hosted tool gave."""
     is_error: bool = added(False)
     """The model's API marks the result as an error. Not every API has such a mark."""
+    turn: int | None = added(None)
+    """In a conversation: the turn in which it was made, from 1."""
 
 
 @dataclass(frozen=True)

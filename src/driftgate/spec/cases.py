@@ -35,6 +35,9 @@ def read_suite(document: Document) -> SuiteSpec:
     if suite.workflow is not None and suite.agent is not None:
         message = "the suite has both `agent` and `workflow`"
         raise document.refuse(message, "workflow", fix="keep one")
+    if suite.actions == [] and any("actions" in (e.unchanged or ()) for e in (suite, *suite.cases)):
+        fix = "list the tools that change something, or remove the key to get a draft of it"
+        raise document.refuse("`actions` is empty, so it would check nothing", "actions", fix=fix)
     if problems := list(_sampling_conflicts(suite, document)):
         raise refuse_all(problems)
     return suite

@@ -145,6 +145,9 @@ class SuiteSpec(Settings):
     description: str | None = None
     workflow: Text | None = Field(None, description="A workflow file, relative to the suite.")
     agent: Json = None
+    actions: list[Name] | None = Field(
+        None, description="The tools that change something, by name or as in `book_*`."
+    )
     embedding_model: Text | None = Field(None, description="For `text_similarity: embedding`.")
     known_failing: list[Text] | None = Field(
         None, description="Ids of cases whose failed asserts do not block."

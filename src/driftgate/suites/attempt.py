@@ -70,7 +70,12 @@ class RunnableCase:
             (*self.warnings, *run.warnings, *self._misnamed_tools(run)),
             lost=lost,
             conversation=turns[-1].messages,
+            offered_tools=self._offered_tools(runtime),
         )
+
+    def _offered_tools(self, runtime: Runtime) -> tuple[str, ...]:
+        calls = runtime.session.calls if "actions" in self.definition.unchanged else ()
+        return tuple(sorted({t for call in calls if not call.is_check for t in call.offered_tools}))
 
     def _misnamed_tools(self, run: WorkflowRun) -> Iterator[Diagnostic]:
         for position, called in near_misses(run.tool_calls, [one.check for one in self.asserts]):
@@ -82,7 +87,7 @@ class RunnableCase:
 
     def _unseen_tools(self, run: WorkflowRun) -> str | None:
         """Say why `unchanged` would find the same tools only because it cannot see them."""
-        if {"tools", "tool_args"}.isdisjoint(self.definition.unchanged):
+        if {"actions", "tools", "tool_args"}.isdisjoint(self.definition.unchanged):
             return None
         schemes = {node.agent.scheme for node in self.workflow.nodes}
         if not run.observed and not schemes.isdisjoint((*SERVICES, "exec")):
@@ -158,7 +163,7 @@ def _joined(runs: Sequence[WorkflowRun]) -> WorkflowRun:
             for number, run in numbered
             for node in run.nodes
         ),
-        tool_calls=tuple(call for run in runs for call in run.tool_calls),
+        tool_calls=tuple(replace(call, turn=n) for n, run in numbered for call in run.tool_calls),
         observed=frozenset(node for run in runs for node in run.observed),
         gaps={node: gap for run in runs for node, gap in run.gaps.items()},
         cost=total_cost(run.cost for run in runs),

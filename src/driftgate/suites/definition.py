@@ -73,6 +73,7 @@ def _settings(own: EntrySpec, suite: SuiteSpec, path: str) -> dict[str, Any]:
         "min_pass_rate": suite.min_pass_rate,
         "critical": own.critical,
         "unchanged": tuple(dict.fromkeys(_first_set("unchanged", own, suite) or ())),
+        "actions": None if suite.actions is None else tuple(suite.actions),
         "volatile": tuple(suite.volatile or ()),
     }
 

@@ -19,7 +19,7 @@ from driftgate.results.changes import Change
 
 _ROUNDING_NOISE = 1e-12
 _LONGEST_SHOWN = 200
-_LABEL = re.compile(r"[^\W\d][^\s\d.!?]{0,63}")
+_LABEL = re.compile(r"[^\W\d][^\s\d.!?]{0,63}(?: [^\s\d.!?]{1,63}){0,2}")
 _ABSENT = object()
 
 
@@ -30,7 +30,10 @@ def text_changes(old: str, new: str) -> list[Change]:
     before, after = read(old), read(new)
     finders = stated_changes, negation_changes, name_changes
     found = dict.fromkeys(change for find in finders for change in find(before, after))
-    return [replace(each, old=_clipped(each.old), new=_clipped(each.new)) for each in found]
+    return [
+        replace(each, old=_clipped(each.old), new=_clipped(each.new), minor=each.kind == "name")
+        for each in found
+    ]
 
 
 def _clipped(text: str | None) -> str | None:
@@ -86,9 +89,14 @@ def _is_prose_list(value: Json) -> bool:
 
 
 def _is_replaced(old: str, new: str) -> bool:
-    """Whether a text became blank, or one word such as a status another. Neither is a rewording."""
+    """Tell whether a text became blank, or a label, such as a status or a name, another."""
     old, new = old.strip().casefold(), new.strip().casefold()
-    return old != new and (not new or all(not t or _LABEL.fullmatch(t) for t in (old, new)))
+    if old == new or not new:
+        return old != new
+    if not all(not text or _LABEL.fullmatch(text) for text in (old, new)):
+        return False
+    before, after = ({token.term or token.text for token in read(t).tokens()} for t in (old, new))
+    return before != after or " " not in old + new
 
 
 def _equal(old: Json, new: Json) -> bool:

@@ -7,6 +7,7 @@ from driftgate.compare.samples.matching import asks_for_a_match
 from driftgate.compare.similarity import ignored_too_much, outputs_by_node
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.wording import listed
+from driftgate.gate.action_findings import action_drafts
 from driftgate.gate.planning.plan import Plan
 from driftgate.results.findings import Finding
 from driftgate.results.run import CaseResult
@@ -19,13 +20,14 @@ def notices(plan: Plan, cases: Sequence[CaseResult]) -> Iterator[Finding]:
     if moved := [case for case in cases if _has_moved_unchecked(case)]:
         names = listed([case.key.case_id for case in moved])
         message = f"the output changed, and no assert or threshold checks it: {names}"
-        fix = "add an assert, or `unchanged: [facts, tools]`"
+        fix = "add an assert, or `unchanged: [actions, facts]`"
         yield Finding("notice", "warning", Diagnostic(message, moved[0].location, fix))
     if untimed := [case for case in cases if _has_untimed_node(case)]:
         names = listed([case.key.case_id for case in untimed])
         message = f"max_latency_delta_ms leaves out the nodes that the baseline lacks: {names}"
         fix = "check their latency, and bless or accept these cases"
         yield Finding("notice", "warning", Diagnostic(message, untimed[0].location, fix))
+    yield from action_drafts(cases, lambda c: plan.cases[c.key].locate("unchanged") or c.location)
     yield from _ignoring_too_much(plan, cases)
     for warning in dict.fromkeys(each for case in cases for each in _warnings(case)):
         yield Finding("notice", "warning", warning)

@@ -48,6 +48,7 @@ class Metered:
     """Its place in the order in which the calls ended when they were live."""
     outage: bool = False
     """It failed for a reason that was not in its request."""
+    offered_tools: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, turn: Turn, asked: Request, request_hash: str, *, replayed: bool) -> "Metered":
@@ -80,6 +81,7 @@ class Metered:
             waited_ms=turn.waited_ms or result.usage.latency_ms,
             rank=turn.rank,
             outage=bool(turn.error) and turn.met_outage,
+            offered_tools=tuple(tool.name for tool in asked.tools),
         )
 
 
