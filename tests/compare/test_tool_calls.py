@@ -121,7 +121,6 @@ def test_actions_fail_exactly_when_the_successful_listed_calls_differ(old, new):
 )
 def test_which_results_are_errors(result, expected):
     assert has_failed(call("refund", result)) == expected
-    assert has_failed(replace(call("refund", result), is_error=True))
 
 
 def test_the_draft_leaves_out_the_readers():

@@ -45,7 +45,7 @@ def actions_line(tools: Sequence[str]) -> str:
 
 def has_failed(call: ToolCall) -> bool:
     """Tell whether a call's result is an error. An unknown result is none."""
-    return call.is_error or _is_error(call.result)
+    return _is_error(call.result)
 
 
 def _is_error(result: Json) -> bool:

@@ -115,7 +115,8 @@ def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
 def _violation(violation: Violation) -> Diagnostic:
     if violation.changes:
         changes = listed([one_line(str(change), 200) for change in violation.changes])
-        return Diagnostic(f"it differs from the baseline: {changes}")
+        how = "acts differently" if violation.name == "actions" else "differs from the baseline"
+        return Diagnostic(f"it {how}: {changes}")
     meaning = _BROKEN_THRESHOLDS.get(violation.limit)
     return Diagnostic(f"{meaning} ({violation.text})" if meaning else violation.text)
 
