@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from driftgate.clients.git import Git
 from driftgate.gate.causes import group_causes
+from driftgate.gate.causes.changed_files import file_checksums
 from driftgate.gate.causes.difference import calls_of, first_difference
 from driftgate.gate.causes.edits import edited
 from driftgate.gate.causes.locate import Locator
@@ -146,22 +147,36 @@ def test_the_line_is_found_however_the_file_writes_the_text(
     project.write("calls.json", f'{{"Format": 2, "Messages": {json.dumps(NEW)}}}')
     project.write(name, content)
     monkeypatch.chdir(project.path)
-    place = Locator(Git(sealed_environment()), None).find(edited(OLD, NEW).edits)
+    place = Locator(Git(sealed_environment()), set()).find(edited(OLD, NEW).edits, NEW)
     assert (place and str(place)) == (line and f"{name}:{line}")
 
 
 def test_of_two_files_with_the_text_the_changed_one_is_named(project, monkeypatch):
     project.write("a.md", NEW)
     project.write("prompts/b.md", OLD)
-    base = project.commit()
-    project.write("prompts/b.md", NEW)
     project.write("evals/s.yaml", "")
-    project.commit()
+    project.git("init", "--quiet")
     monkeypatch.chdir(project.path / "evals")
-    locator = Locator(Git(sealed_environment()), base)
-    assert str(locator.find(edited(OLD, NEW).edits)) == "../prompts/b.md:2"
+    git = Git(sealed_environment())
+    before = file_checksums(git)
+    project.write("prompts/b.md", NEW)
+    project.commit()  # the only commit, as in a checkout of depth 1
+    changed = {path for checksum, path in file_checksums(git).items() if checksum not in before}
+    locator = Locator(git, changed)
+    assert str(locator.find(edited(OLD, NEW).edits, NEW)) == "../prompts/b.md:2"
     deleted = edited(NEW.replace("days", "working days"), NEW)
-    assert str(locator.find(deleted.edits)) == "../prompts/b.md:2"
+    assert str(locator.find(deleted.edits, NEW)) == "../prompts/b.md:2"
+    assert Locator(git, set()).find(edited(OLD, NEW).edits, NEW) is None
+
+
+@pytest.mark.parametrize("at", range(3))
+def test_an_inserted_line_leaves_its_neighbours_alone(at):
+    lines = ["- Never share a card number.", "- Never share an address."]
+    added = "- Never refund anything."
+    old, new = "\n".join(lines), "\n".join([*lines[:at], added, *lines[at:]])
+    inserted, removed = edited(old, new), edited(new, old)
+    assert (inserted.old, inserted.new) == (removed.new, removed.old) == ("", added)
+    assert [edit.words for edit in inserted.edits] == [("", added)]
 
 
 def test_a_transcript_tells_each_message_once():

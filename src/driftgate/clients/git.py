@@ -78,10 +78,14 @@ class Git:
         """List the checkout's files that are not ignored, from the working directory."""
         return self._ask("ls-files", "-co", "--exclude-standard", "-z", ":/").split("\0")[:-1]
 
-    def changed_since(self, commit: str) -> list[str]:
-        """List the files that differ from a commit, from the root. Empty if it is not here."""
-        names = self._ask("diff", "--name-only", "-z", "--end-of-options", commit, "--")
-        return names.split("\0")[:-1]
+    def blobs(self) -> dict[str, str | None]:
+        """Give the blob id of each of those files. One that is modified or new has None."""
+        listing = self._ask("ls-files", "-tsmo", "--exclude-standard", "-z", ":/")
+        blobs: dict[str, str | None] = {}
+        for entry in listing.split("\0")[:-1]:
+            about, _, name = ("?", "", entry[2:]) if entry[0] == "?" else entry.partition("\t")
+            blobs[name] = about.split()[2] if entry[0] in "HS" else None
+        return blobs
 
     def user(self) -> str | None:
         return self._ask("var", "GIT_AUTHOR_IDENT").partition(" <")[0] or None

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from driftgate.clients.git import Git
 from driftgate.compare.samples.budget import case_levels
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.causes import with_causes
+from driftgate.gate.causes.changed_files import file_checksums
 from driftgate.gate.conclusion import UnconcludedRun, conclude, stopped_run
 from driftgate.gate.planning.changes import block_changes, gate_changes
 from driftgate.gate.planning.notices import notices
@@ -122,7 +124,8 @@ def _run_selected(
     to_do = [each if may_run(each) else replace(each, has_user_code=False) for each in selected]
     finished = run_cases(to_do, result_of, settings, host, traffic)
     cases = tuple(result for _, result in sorted(finished.results.items()))
-    cases = with_causes(cases, traffic, answers, host)
+    files = file_checksums(Git(host.environment)) if settings.keep_traffic else {}
+    cases = with_causes(cases, traffic, answers, files, host)
     findings = [*base_state.findings, *notices(plan, cases), *block_changes(cases, settings)]
     findings += (each for each in traffic.findings() if each.diagnostic != finished.stop)
     if finished.stop:
@@ -144,6 +147,7 @@ def _run_selected(
         tuple(findings),
         spending=traffic.spending,
         secret_names=host.redactor.names,
+        files=tuple(files),
     )
     kept = traffic.for_bundle(earlier.traffic, reused) if settings.keep_traffic else None
     return UnconcludedRun(started, context, host.redactor.apply(manifest), cases, base_state, kept)

@@ -1,7 +1,9 @@
 """A cause in words: which cases follow it, where it is, and what changed there."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from driftgate.core.wording import listed
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
@@ -12,14 +14,17 @@ from driftgate.results.cause import Cause, CauseGroup
 
 _LONGEST_INLINE_EDIT = 60
 _WORDS_AROUND = 5
+_MOST_PLACES = 4
 _WITHOUT_A_REQUEST = {
     "answer": "a change in the model's answers",
     "code": "a change in the code after the model",
+    "outside": "a change outside the repository",
 }
 _EVIDENCE = {
     "answer": "The model answered differently to the same requests: by chance, or it changed by "
     "itself. That can hide a change in the code after the model.",
-    "code": "The model got the same requests as in the base's run, and gave the same answers.",
+    "code": "The model gave the same answers as in the base's run.",
+    "outside": "No file has changed since the base's run, and the model gave the same answers.",
 }
 
 
@@ -49,11 +54,20 @@ def followers(group: CauseGroup, sections: Sections) -> str:
     return f"{who} follow{'s' * (sum(counts.values()) == 1)}"
 
 
-def what(cause: Cause) -> str:
-    """Name the difference, as in "one change in prompts/policy.md:12"."""
+def what(cause: Cause, code: Callable[[str], str] = str) -> str:
+    """Name the difference, as in "one change in prompts/policy.md:12". `code` marks a path."""
     if cause.kind != "request":
+        return _without_a_request(cause)
+    count = "one change" if len(cause.places) == 1 else f"{len(cause.places)} changes"
+    places = [code(one_line(each, 160)) if ":" in each else each for each in cause.places]
+    return f"{count} in {listed(list(dict.fromkeys(places)), _MOST_PLACES)}"
+
+
+def _without_a_request(cause: Cause) -> str:
+    if cause.kind == "answer" or not cause.name:
         return _WITHOUT_A_REQUEST[cause.kind]
-    return f"one change in {one_line(str(cause.location or cause.subject), 160)}"
+    data = f"other data from {one_line(cause.name, 160)}"
+    return data if cause.kind == "outside" else f"{_WITHOUT_A_REQUEST['code']}, or {data}"
 
 
 def headline(group: CauseGroup, sections: Sections) -> str:

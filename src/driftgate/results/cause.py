@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from driftgate.core.diagnostics import Location
+from driftgate.results.codec import added
 from driftgate.results.snapshot import CaseKey
 
-CauseKind = Literal["request", "answer", "code"]
+CauseKind = Literal["request", "answer", "code", "outside"]
 RequestPart = Literal[
     "system_prompt", "message", "tool_definition", "tool_result", "model", "option", "host", "calls"
 ]
@@ -29,11 +30,13 @@ class Cause:
 
     kind: CauseKind
     """`request`: a call asked something else. `answer`: an equal request was answered
-    differently. `code`: every call is the same, and the output is not."""
+    differently. `code`: the model's answers are the same, and the output is not. `outside`: the
+    same, although no file has changed."""
     part: RequestPart | None = None
     """Of a request."""
     name: str = ""
-    """A message's role, a tool's name or an option's."""
+    """A message's role, a tool's name or an option's. With `code` and `outside`, the hosts that
+    the agent reached apart from the model."""
     old: str = ""
     new: str = ""
     """The part before and after, or the answer. Long stretches that are equal are cut to `…`."""
@@ -45,6 +48,12 @@ class Cause:
     """The position of the call in the transcript, from 0."""
     sample: int = 1
     """The sample in which it was seen."""
+    other_places: tuple[str, ...] = added(())
+    """The request's further changes, each as a file and line, or else as the name of its part."""
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        return str(self.location or self.subject), *self.other_places
 
     @property
     def subject(self) -> str:

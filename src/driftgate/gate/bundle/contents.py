@@ -48,6 +48,8 @@ class Manifest:
     spending: Spending | None = added(None)
     secret_names: tuple[str, ...] = added(())
     """The names of the secrets that the run knew."""
+    files: tuple[int, ...] = added(())
+    """A checksum of each file of the checkout, by which a later run knows what changed."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from driftgate.gate.causes.changed_files import Checksums
 from driftgate.gate.recording.answers import StoredAnswers
 from driftgate.gate.recording.traffic import Traffic
 from driftgate.gate.recording.transcripts import transcript_of
@@ -16,7 +17,11 @@ from driftgate.results.snapshot import CaseKey
 
 
 def with_causes(
-    cases: Sequence[CaseResult], traffic: Traffic, answers: StoredAnswers, host: Host
+    cases: Sequence[CaseResult],
+    traffic: Traffic,
+    answers: StoredAnswers,
+    files: Checksums,
+    host: Host,
 ) -> tuple[CaseResult, ...]:
     """Add the transcripts of a run's cases, and the cause of each that failed or changed."""
     explained, search = [], None
@@ -27,7 +32,7 @@ def with_causes(
         elif turns and not case.cause:  # one that it has is from the run whose results it keeps
             from driftgate.gate.causes.search import Search
 
-            search = search or Search(answers, traffic.sources.volatile, host)
+            search = search or Search(answers, traffic.sources.volatile, files, host)
             case = search.with_cause(case, turns)
         explained.append(_with_transcripts(case, turns) if turns else case)
     return tuple(explained)
@@ -69,7 +74,7 @@ def group_causes(run: RunResult) -> tuple[CauseGroup, ...]:
 def _difference(cause: Cause) -> object:
     """Give what the causes of one group share."""
     if cause.location:
-        return cause.location
+        return cause.places
     if cause.part == "calls":  # added, dropped or reordered; their words are each case's own
         return bool(cause.old), bool(cause.new)
     return cause.part, cause.name, cause.edits

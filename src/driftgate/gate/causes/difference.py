@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -30,6 +30,10 @@ class Difference:
 
     cause: Cause
     edits: tuple[Edit, ...] = ()
+    text: str = ""
+    """The whole new text of the part that changed."""
+    others: tuple["Difference", ...] = ()
+    """The other parts of the same request that changed."""
 
 
 class Call:
@@ -123,7 +127,16 @@ def _settings(
     yield ("host", ""), without_port(origin.host)
 
 
+def have_same_answers(old: Sequence[Call], new: Sequence[Call]) -> bool:
+    """Whether a model was seen to answer, and said the same both times."""
+    before, after = (Counter(filter(None, map(_said, calls))) for calls in (old, new))
+    return bool(before) and before == after
+
+
 def _said(call: Call) -> tuple[object, ...]:
+    """Give what a model answered. A service's reply tells nothing of what went on behind it."""
+    if call.turn.api == AGENT:
+        return ()
     return *((e.tool, call.steady(e.text)) for e in call.answer), bool(call.turn.error)
 
 
@@ -140,8 +153,8 @@ def _setting_changes(old: Call, new: Call) -> Iterator[Difference]:
 
 
 def _request_change(old: Call, new: Call) -> Difference:
-    if change := next(_setting_changes(old, new), None):
-        return change
+    if changes := list(_setting_changes(old, new)):
+        return replace(changes[0], others=tuple(changes[1:]))
     before, after = old.steady_entries, new.steady_entries
     if before == after:
         views = (Identity.of(each.turn).view for each in (old, new))
@@ -182,13 +195,13 @@ def _later_setting(
                 return change
             if edits:
                 cause = replace(change.cause, edits=tuple(edit.words for edit in edits))
-                return Difference(cause, tuple(edits))
+                return replace(change, cause=cause, edits=tuple(edits))
     return None
 
 
 def _other_answer(old: Call, new: Call) -> Difference:
     texts = edited(*(each.turn.error or _joined(each.answer) for each in (old, new)))
-    who = "agent" if new.turn.api == AGENT else "judge" if new.turn.is_check else ""
+    who = "judge" if new.turn.is_check else ""
     return Difference(Cause("answer", name=who, old=texts.old, new=texts.new, call=new.number))
 
 
@@ -198,7 +211,8 @@ def _change(part: RequestPart, name: str, old: str, new: str, call: Call | None)
     words, number = tuple(edit.words for edit in edits), call.number if call else None
     if part in ("model", "host", "option") and "\n" not in new and len(new) < 100:
         edits = (Edit(old, new, before=name),) if new else ()
-    return Difference(Cause("request", part, name, texts.old, texts.new, words, call=number), edits)
+    cause = Cause("request", part, name, texts.old, texts.new, words, call=number)
+    return Difference(cause, edits, new)
 
 
 def _is_volatile(edit: Edit, call: Call) -> bool:

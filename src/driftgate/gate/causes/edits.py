@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from driftgate.core.values import shared_prefix
+from driftgate.core.alignment import Region, differing
 from driftgate.core.wording import clip
 
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _WORD = re.compile(r"(?:\w+(?:[-.']\w+)*|[^\w\s])[^\S\n]*|\s")
-# difflib is quadratic.
-_MOST_COMPARED = 1_000_000
 _MOST_EDITS = 20
 _LONGEST_EDIT = 600
 _CONTEXT = 60
@@ -25,6 +24,8 @@ class Edit:
     before: str = ""
     """The end of the new text that leads up to it."""
     after: str = ""
+    line: int = 0
+    """Its line in the new text, from 0."""
 
     @property
     def words(self) -> tuple[str, str]:
@@ -44,76 +45,74 @@ class Edited:
 
 def edited(old: str, new: str) -> Edited:
     """Find the edits that turn one text into the other."""
-    spans = list(_differing_spans(_WORD.findall(old), _WORD.findall(new)))[:_MOST_EDITS]
+    regions = list(_differing_words(old, new))[:_MOST_EDITS]
     edits = tuple(
-        Edit(old[a:b], new[c:d], new[max(c - 2 * _CONTEXT, 0) : c], new[d : d + 2 * _CONTEXT])
-        for a, b, c, d in spans
+        Edit(
+            old[each.old],
+            new[each.new],
+            new[max(each.new_start - 2 * _CONTEXT, 0) : each.new_start],
+            new[each.new_end : each.new_end + 2 * _CONTEXT],
+            new.count("\n", 0, each.new_start),
+        )
+        for each in regions
     )
+    shown = _with_context(old, new, regions)
     return Edited(
-        _excerpt(old, [s[:2] for s in spans]), _excerpt(new, [s[2:] for s in spans]), edits
+        _excerpt(old, [each.old for each in shown]),
+        _excerpt(new, [each.new for each in shown]),
+        edits,
     )
 
 
-def _differing_spans(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
-    """Yield where each edit starts and ends in the old text and in the new."""
-    old_at, new_at = (list(accumulate(map(len, words), initial=0)) for words in (old, new))
-    for a, b, c, d in _differing_words(old, new):
-        yield old_at[a], old_at[b], new_at[c], new_at[d]
+def _differing_words(old: str, new: str) -> Iterator[Region]:
+    """Align lines and then their words, so that a new line takes no word from its neighbour."""
+    # A text's last line equals the same line with others after it.
+    end = "\n" * ("\n" in old or "\n" in new)
+    for lines in _differing(_LINE, old + end, new + end, Region(0, len(old) + 1, 0, len(new) + 1)):
+        for words in _differing(_WORD, old + end, new + end, lines):
+            # What ends with that added line break really starts with the one before it.
+            shift = words.old_end > len(old) or words.new_end > len(new)
+            yield Region(*(max(each - shift, 0) for each in words))
 
 
-def _differing_words(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
-    from difflib import SequenceMatcher
-
-    start = shared_prefix(old, new)
-    end = shared_prefix(old[start:][::-1], new[start:][::-1])
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if len(old) * len(new) <= _MOST_COMPARED:
-        for tag, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            if tag != "equal":
-                yield start + a, start + b, start + c, start + d
-        return
-    # Edits far apart in a long prompt: find the changed lines first, and then the words in each.
-    old_lines, new_lines = _lines(old), _lines(new)
-    old_at, new_at = (list(accumulate(map(len, x), initial=0)) for x in (old_lines, new_lines))
-    opcodes = []
-    if len(old_lines) * len(new_lines) <= _MOST_COMPARED:
-        opcodes = SequenceMatcher(None, old_lines, new_lines, autojunk=False).get_opcodes()
-    if len(opcodes) < 2:
-        yield start, start + len(old), start, start + len(new)
-        return
-    for tag, a, b, c, d in opcodes:
-        if tag != "equal":
-            left, right = start + old_at[a], start + new_at[c]
-            for e, f, g, h in _differing_words(
-                old[old_at[a] : old_at[b]], new[new_at[c] : new_at[d]]
-            ):
-                yield left + e, left + f, right + g, right + h
+def _differing(piece: re.Pattern[str], old: str, new: str, within: Region) -> Iterator[Region]:
+    was, now = piece.findall(old[within.old]), piece.findall(new[within.new])
+    old_at = list(accumulate(map(len, was), initial=within.old_start))
+    new_at = list(accumulate(map(len, now), initial=within.new_start))
+    for a, b, c, d in differing(was, now):
+        yield Region(old_at[a], old_at[b], new_at[c], new_at[d])
 
 
-def _lines(words: Sequence[str]) -> list[tuple[str, ...]]:
-    """Split at line ends and after sentences."""
-    ends = [at + 1 for at, word in enumerate(words) if word in ("\n", ". ")]
-    return [tuple(words[a:b]) for a, b in zip([0, *ends], [*ends, len(words)], strict=True)]
+def _with_context(old: str, new: str, regions: Sequence[Region]) -> list[Region]:
+    """Widen each region by the words around it on its line, and join those that then meet."""
+    shown: list[Region] = []
+    for each in regions:
+        before = new[: each.new_start].rpartition("\n")[2]
+        after = new[each.new_end :].partition("\n")[0]
+        changed = [text for text in (old[each.old], new[each.new]) if text]
+        if not before and all(text.endswith("\n") for text in changed):
+            after = ""
+        elif not after and all(text.startswith("\n") for text in changed):
+            before = ""
+        if len(before) > _CONTEXT:
+            before = before[-_CONTEXT:].split(" ", 1)[-1]
+        if len(after) > _CONTEXT:
+            after = after[:_CONTEXT].rsplit(" ", 1)[0]
+        old_start, new_start = each.old_start - len(before), each.new_start - len(before)
+        if shown and new_start <= shown[-1].new_end + 1:
+            old_start, _, new_start, _ = shown.pop()
+        shown.append(
+            Region(old_start, each.old_end + len(after), new_start, each.new_end + len(after))
+        )
+    return shown
 
 
-def _excerpt(text: str, spans: Sequence[tuple[int, int]]) -> str:
-    """Keep each span with the words around it on its line."""
-    kept: list[list[int]] = []
-    for start, end in spans:
-        line_start = text.rfind("\n", 0, start) + 1
-        line_end = end if text[start:end].endswith("\n") else (text + "\n").find("\n", end)
-        if start - line_start > _CONTEXT:
-            line_start = text.find(" ", start - _CONTEXT, start) + 1 or start - _CONTEXT
-        if line_end - end > _CONTEXT:
-            line_end = max(text.rfind(" ", end, end + _CONTEXT), end)
-        if kept and line_start <= kept[-1][1] + 1:
-            kept[-1][1] = line_end
-        else:
-            kept.append([line_start, line_end])
+def _excerpt(text: str, spans: Sequence[slice]) -> str:
     pieces = [
-        "…" * (start > 0 and text[start - 1] != "\n")
-        + clip(text[start:end], 3 * _LONGEST_EDIT)
-        + "…" * (start < end < len(text) and "\n" not in text[end - 1 : end + 1])
-        for start, end in kept
+        "…" * (span.start > 0 and "\n" not in text[span.start - 1 : span.start + 1])
+        + clip(text[span].strip("\n"), 3 * _LONGEST_EDIT)
+        + "…" * (span.stop < len(text) and "\n" not in text[span.stop - 1 : span.stop + 1])
+        for span in spans
+        if text[span]
     ]
-    return "\n".join(pieces).strip("\n")
+    return "\n".join(pieces)

@@ -25,17 +25,18 @@ _ABOUT_THE_SOURCE = re.compile(r"(^|/)(docs?/|tests?/|test_|readme|changelog)", 
 
 
 class Locator:
-    """Searches the checkout. Files that differ from `base_commit` are the likelier."""
+    """Searches the checkout. The files that `changed` since the base's run are the likelier."""
 
-    def __init__(self, git: Git, base_commit: str | None) -> None:
-        self._git, self._base_commit = git, base_commit
+    def __init__(self, git: Git, changed: set[Path]) -> None:
+        self._git, self._changed = git, changed
         self._tokens: dict[str, tuple[list[str], list[int]]] = {}
 
-    def find(self, edits: Sequence[Edit]) -> Location | None:
-        """Give the place of the first edit that the checkout holds."""
-        return next(filter(None, map(self._place, edits)), None)
+    def find(self, edits: Sequence[Edit], whole: str) -> Location | None:
+        """Give the place of the first edit that the checkout holds. `whole` is the edited text."""
+        phrases = _phrases(_words(whole))
+        return next(filter(None, (self._place(edit, phrases) for edit in edits)), None)
 
-    def _place(self, edit: Edit) -> Location | None:
+    def _place(self, edit: Edit, phrases: set[tuple[str, ...]]) -> Location | None:
         before, new, after = (_words(text) for text in (edit.before, edit.new, edit.after))
         if not new:  # for a deletion, the word that now stands beside it on its line
             is_line_start = not before or (after and not edit.before.rpartition("\n")[2].strip())
@@ -58,14 +59,18 @@ class Locator:
                     found.append((self._rank(path, left + right), Location(path, lines[at])))
         if not found:
             return None
-        rank, place = max(found, key=lambda each: each[0])
-        # A name or a number alone could be any of the places that hold it.
-        is_guess = rank[-1] < _ENOUGH_WORDS and sum(each[0] == rank for each in found) > 1
-        return None if is_guess else place
+        best = max(rank for rank, _ in found)
+        tied = [place for rank, place in found if rank == best]
+        if len(tied) > 1 and best[-1] < _ENOUGH_WORDS:  # a name or a number could be any of them
+            return None
+        # Of files that share the sentence, one may hold more of the rest of the text.
+        held = {p.path: len(phrases & _phrases(self._words_of(p.path)[0])) for p in tied}
+        first, *others = (path for path in held if held[path] == max(held.values()))
+        return None if others else next(place for place in tied if place.path == first)
 
     def _rank(self, path: str, matched: int) -> tuple[int, bool, bool, int]:
         is_source = not _ABOUT_THE_SOURCE.search(path)
-        is_changed = Path(path).resolve() in self._changed
+        is_changed = Path(path) in self._changed
         return min(matched, _CONVINCING_WORDS), is_changed, is_source, matched
 
     def _words_of(self, path: str) -> tuple[list[str], list[int]]:
@@ -74,13 +79,6 @@ class Locator:
             pairs = [(word, number) for number, line in lines for word in _words(line)]
             self._tokens[path] = [word for word, _ in pairs], [number for _, number in pairs]
         return self._tokens[path]
-
-    @cached_property
-    def _changed(self) -> set[Path]:
-        if not (checkout := self._git.checkout()):
-            return set()
-        since = self._git.changed_since(self._base_commit) if self._base_commit else ()
-        return {(checkout.root / name).resolve() for name in (*checkout.changed, *since)}
 
     @cached_property
     def _files(self) -> dict[str, str]:
@@ -103,6 +101,10 @@ class Locator:
 
 def _words(text: str) -> list[str]:
     return list(filter(None, _WORD.findall(text)))
+
+
+def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
+    return set(zip(words, words[1:], words[2:], strict=False))
 
 
 def _walk() -> Iterator[str]:

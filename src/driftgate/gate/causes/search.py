@@ -3,28 +3,40 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 
 from driftgate.clients.git import Git
 from driftgate.core.diagnostics import Location
-from driftgate.gate.causes.difference import Call, Difference, calls_of, first_difference
+from driftgate.core.wording import listed
+from driftgate.gate.causes.changed_files import Checksums
+from driftgate.gate.causes.difference import (
+    Call,
+    Difference,
+    calls_of,
+    first_difference,
+    have_same_answers,
+)
+from driftgate.gate.causes.edits import Edit
 from driftgate.gate.causes.locate import Locator
 from driftgate.gate.recording.answers import Answers, StoredAnswers, open_answers, output_id
 from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
 from driftgate.llm.replay.grouping import by_sample, of_try
 from driftgate.llm.replay.turn import Turn
-from driftgate.results.cause import Cause
+from driftgate.results.cause import Cause, CauseKind
 from driftgate.results.run import Attempt, CaseResult
 
 # Each search reads the whole checkout.
-_MOST_SEARCHES = 50
+_MOST_SEARCHES = 100
 
 
 class Search:
     """Compares cases with the base's run."""
 
-    def __init__(self, answers: StoredAnswers, volatile: Sequence[str], host: Host) -> None:
-        self._answers, self._volatile, self._host = answers, volatile, host
+    def __init__(
+        self, answers: StoredAnswers, volatile: Sequence[str], files: Checksums, host: Host
+    ) -> None:
+        self._answers, self._volatile, self._files, self._host = answers, volatile, files, host
         self._usual: dict[str, set[object]] = {}
         self._places: dict[object, dict[object, Location | None]] = {}
         self._searches = 0
@@ -36,32 +48,40 @@ class Search:
 
     @cached_property
     def _locator(self) -> Locator:
-        return Locator(Git(self._host.environment), self._base.commit if self._base else None)
+        git = Git(self._host.environment)
+        before = set(self._base.files if self._base else ())
+        return Locator(git, {self._files[each] for each in self._files.keys() - before})
 
     def with_cause(self, case: CaseResult, turns: Sequence[Turn]) -> CaseResult:
         """Add the strongest cause that any of the case's tries shows, and the base's transcript."""
         base = self._base
         if not (base and (old := base.samples.get(case.former_key))):
             return case
-        best: tuple[Difference, int] | None = None
+        outcome = base.outcomes[case.former_key]
+        best: tuple[int, Difference, int] | None = None
         for number, attempt, own in _tries(case, turns):
             counterpart = number if number in old else min(old)
-            outputs = base.outcomes[case.former_key].outputs.get(counterpart)
-            found = self._difference(
-                case, old[counterpart], own, outputs != output_id(attempt.snapshot)
-            )
-            if found and (best is None or _rank(found.cause) < _rank(best[0].cause)):
-                best = replace(found, cause=replace(found.cause, sample=number)), counterpart
-            if best and not _rank(best[0].cause):
-                break
+            broke = counterpart in outcome.passed and number not in case.passed_samples
+            if best and best[0] <= _rank("code" if broke else "request", broke):
+                continue
+            has_other_output = outcome.outputs.get(counterpart) != output_id(attempt.snapshot)
+            found = self._difference(case, old[counterpart], own, has_other_output, attempt)
+            if found and (best is None or _rank(found.cause.kind, broke) < best[0]):
+                found = replace(found, cause=replace(found.cause, sample=number))
+                best = _rank(found.cause.kind, broke), found, counterpart
         if best is None:
             return case
-        cause = replace(best[0].cause, location=self._place(best[0]))
-        cause, transcript = self._host.redactor.apply((cause, transcript_of(old[best[1]])))
+        cause, transcript = self._located(best[1]), transcript_of(old[best[2]])
+        cause, transcript = self._host.redactor.apply((cause, transcript))
         return replace(case, cause=cause, base_transcript=transcript)
 
     def _difference(
-        self, case: CaseResult, old: Sequence[Turn], new: Sequence[Turn], has_other_output: bool
+        self,
+        case: CaseResult,
+        old: Sequence[Turn],
+        new: Sequence[Turn],
+        has_other_output: bool,
+        attempt: Attempt,
     ) -> Difference | None:
         volatile = (*self._volatile, *case.definition.volatile)
         before, after = calls_of(old, volatile), calls_of(new, volatile)
@@ -71,10 +91,16 @@ class Search:
                 call.steady_settings in self._usual_settings(case.former_key.suite, volatile)
             )
 
-        if before and (found := first_difference(before, after, is_usual)):
+        found = first_difference(before, after, is_usual) if before else None
+        # An edited prompt that got the same answers changed nothing. A tool's result or a case's
+        # input may reach the output without passing the model.
+        may_reach_output = found and found.cause.part in ("tool_result", "message")
+        if has_other_output and have_same_answers(before, after) and not may_reach_output:
+            is_untouched = self._base and set(self._base.files) == self._files.keys() != set()
+            hosts = listed([])
+            return Difference(Cause("outside" if is_untouched else "code", name=hosts))
+        if found or has_other_output:
             return found
-        if has_other_output:
-            return Difference(Cause("code")) if before else None
         before, after = (calls_of(turns, volatile, checks=True) for turns in (old, new))
         if len(before) != len(after):  # a check was added or taken out, which is said elsewhere
             return None
@@ -91,20 +117,36 @@ class Search:
             }
         return self._usual[suite]
 
-    def _place(self, found: Difference) -> Location | None:
-        """Search once for each edit with its nearest words, which tell two prompts apart."""
-        cause = found.cause
-        around = tuple((*e.before.split()[-3:], "", *e.after.split()[:3]) for e in found.edits)
-        places = self._places.setdefault((cause.part, cause.name, cause.edits), {})
-        if found.edits and around not in places and self._searches < _MOST_SEARCHES:
+    def _located(self, found: Difference) -> Cause:
+        """Give a cause the place of each line that changed in its request."""
+        places: list[Location | str] = []
+        for part in (found, *found.others):
+            lines = [tuple(edits) for _, edits in groupby(part.edits, lambda edit: edit.line)]
+            for edits in lines or [()]:
+                place = self._place(part, edits) or part.cause.subject
+                places += [place] if isinstance(place, str) or place not in places else []
+        own = places[: len({edit.line for edit in found.edits})]
+        location = next((each for each in own if isinstance(each, Location)), None)
+        places.remove(location or places[0])
+        return replace(found.cause, location=location, other_places=tuple(map(str, places)))
+
+    def _place(self, part: Difference, edits: Sequence[Edit]) -> Location | None:
+        """Search once for each line with its nearest words, which tell two prompts apart."""
+        around = tuple((*e.before.split(), "", *e.after.split()) for e in edits)
+        changed = part.cause.part, part.cause.name, *(edit.words for edit in edits)
+        places = self._places.setdefault(changed, {})
+        if edits and around not in places and self._searches < _MOST_SEARCHES:
             self._searches += 1
-            places[around] = self._locator.find(found.edits)
+            places[around] = self._locator.find(edits, part.text)
         return places.get(around, next(iter(places.values()), None))
 
 
-def _rank(cause: Cause) -> int:
-    """Order what the samples of one case show, the strongest evidence first."""
-    return ("request", "code", "answer").index(cause.kind)
+def _rank(kind: CauseKind, broke: bool) -> int:
+    """Order what the samples of one case show, the strongest evidence first.
+
+    A sample that `broke`, from passing to failing, on the same answers leaves no doubt.
+    """
+    return {"request": 1, "answer": 3}.get(kind, 0 if broke else 2)
 
 
 def _tries(case: CaseResult, turns: Sequence[Turn]) -> Iterator[tuple[int, Attempt, list[Turn]]]:

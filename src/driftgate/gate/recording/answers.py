@@ -54,6 +54,8 @@ class Outcome:
 class _Header:
     commit: str | None
     outcomes: tuple[Outcome, ...]
+    files: tuple[int, ...] = ()
+    """The checksums of the checkout's files."""
 
 
 class Answers:
@@ -62,7 +64,7 @@ class Answers:
     def __init__(self, data: bytes) -> None:
         line, _, self._traffic = gzip.decompress(data).partition(b"\n")
         header = decode(_Header, line)
-        self.commit = header.commit
+        self.commit, self.files = header.commit, header.files
         self.outcomes = {outcome.key: outcome for outcome in header.outcomes}
 
     @cached_property
@@ -103,7 +105,7 @@ def answers_of(bundle: Bundle, *, leave_out_blocked: bool = False) -> bytes | No
         return None
     blocked = run.blocked_keys if leave_out_blocked else ()
     outcomes = tuple(_outcome(case, case.key not in blocked) for case in run.cases)
-    return _written(_Header(run.context.commit, outcomes), bundle.traffic)
+    return _written(_Header(run.context.commit, outcomes, bundle.manifest.files), bundle.traffic)
 
 
 def join_answers(
@@ -132,7 +134,7 @@ def join_answers(
     turns = [turn for each, own, _ in taken for turn in each.turns if turn.key in own]
     outcomes = tuple(each.outcomes[key] for each, own, _ in taken for key in sorted(own))
     traffic = b"".join(pack([*next(filter(None, at_import), []), *turns]))
-    return _written(_Header(latest.commit, outcomes), traffic)
+    return _written(_Header(latest.commit, outcomes, latest.files), traffic)
 
 
 def output_id(snapshot: Snapshot) -> str:
