@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.wording import clip
-from driftgate.report import causes
+from driftgate.report import causes, proof
 from driftgate.report.case_text import behaviour, facts_line, labels, problems
 from driftgate.report.escaping import log_text
 from driftgate.report.excerpts import ROOM, edits_line, file_lines
@@ -14,6 +14,7 @@ from driftgate.report.formats import one_line, plural
 from driftgate.report.sections import NEW, Sections
 from driftgate.results.cause import CauseGroup
 from driftgate.results.findings import Finding, Severity
+from driftgate.results.proof import Proof
 from driftgate.results.run import CaseResult, RunResult
 
 Level = Literal["error", "warning", "notice"]
@@ -76,6 +77,7 @@ def _all(sections: Sections) -> Iterator[_Annotation]:
     stops = [finding for finding in sections.alerts if finding.kind == "cannot_judge"]
     others = [finding for finding in sections.alerts if finding.kind != "cannot_judge"]
     yield from _of_findings(stops, "driftgate")
+    yield from _of_proof(sections.run.proof) if sections.run.proof else ()
     telling = [group for group in sections.causes if group.cause.location or group.regressed]
     yield from (_of_cause(group, sections) for group in telling[:_MOST_CAUSES])
     yield from _of_findings([*others, *sections.rate_findings], "driftgate")
@@ -91,6 +93,12 @@ def _all(sections: Sections) -> Iterator[_Annotation]:
     if new := sections.cases[NEW]:
         text = f"{plural(len(new), 'case')} passed with no baseline to compare with"
         yield _Annotation("notice", text, new[0].location, "New cases")
+
+
+def _of_proof(found: Proof) -> Iterator[_Annotation]:
+    for culprit in found.culprits[:_MOST_CAUSES]:
+        text = "".join(proof.accusation(culprit, found))
+        yield from (_Annotation("error", text, e.location, "Proven cause") for e in culprit.edits)
 
 
 def _of_cause(group: CauseGroup, sections: Sections) -> _Annotation:

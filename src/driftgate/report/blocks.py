@@ -1,13 +1,13 @@
 """The parts of a text report, built once. `markdown.py` and `terminal.py` only lay them out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
-from driftgate.report import case_text, causes, rates
+from driftgate.report import case_text, causes, proof, rates
 from driftgate.report.excerpts import ROOM, Line, edits_line, excerpt, file_lines
-from driftgate.report.formats import last_lines, one_line, plural
+from driftgate.report.formats import Code, Sentence, last_lines, one_line, plural
 from driftgate.report.sections import (
     CHANGED,
     FELL,
@@ -22,19 +22,13 @@ from driftgate.report.sections import (
 )
 from driftgate.results.cause import CauseGroup
 from driftgate.results.findings import Finding
+from driftgate.results.proof import Proof
 from driftgate.results.run import CaseResult, MetricChange
 from driftgate.results.samples import PassRate
+from driftgate.results.snapshot import CaseKey
 
 _MOST_TAGS = 4
 _MOST_LINES = 15
-
-
-class Code(str):
-    """A name or a path within a sentence, which Markdown sets as code."""
-
-
-Sentence = Sequence[str]
-"""Its pieces, with their spaces. Each is plain text or `Code`."""
 
 
 class Statement(NamedTuple):
@@ -111,11 +105,13 @@ def outline(sections: Sections, *, detailed: int) -> Outline:
     pass_rates = (_rate(name, passes, sections) for name, passes in sections.rates)
     removed = (CaseLine(sections.name(key)) for key in run.removed)
     metrics = (_metric(case, metric, sections) for case, metric in sections.metric_changes)
+    proven = proof_statements(run.proof, sections.name) if run.proof else []
     first, rest = len(worst[:detailed]), len(worst[detailed:])
     return Outline(
         opening=[
             Part("", len(sections.rates), pass_rates, 0.05),
             findings("", sections.alerts, 0.08),
+            Part("", len(proven), proven, 0.08),
             Part("", len(causes_shown), (_cause(each, sections) for each in causes_shown), 0.08),
         ],
         worst=[
@@ -154,14 +150,25 @@ def _rate(suite: str, passes: PassRate, sections: Sections) -> Statement:
     )
 
 
+def proof_statements(found: Proof, name: Callable[[CaseKey], str]) -> list[Statement]:
+    """State each guilty edit. The evidence follows the last one."""
+    first, *rest = conclusions = list(proof.conclusions(found, name))
+    statements = [
+        Statement(
+            proof.accusation(culprit, found),
+            remarks=conclusions if culprit is found.culprits[-1] else (),
+            diff=file_lines(proof.culprit_diff(culprit, ROOM)),
+        )
+        for culprit in found.culprits
+    ]
+    return statements or [Statement([first.removesuffix(".")], rest)]
+
+
 def _cause(group: CauseGroup, sections: Sections) -> Statement:
     cause = group.cause
-    what: Sentence = [causes.what(cause)]
-    if cause.kind == "request" and cause.location:
-        what = "one change in ", Code(cause.location)
     diff = file_lines(causes.cause_diff(cause, ROOM))
     return Statement(
-        (f"{causes.followers(group, sections)} ", *what),
+        (f"{causes.followers(group, sections)} ", *causes.difference(cause)),
         remarks=[] if diff else list(filter(None, [causes.evidence(cause)])),
         diff=diff,
         edit=causes.inline(cause),

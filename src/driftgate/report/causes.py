@@ -1,20 +1,17 @@
 """A cause in words: which cases follow it, where it is, and what changed there."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-from driftgate.core.wording import listed
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
 from driftgate.report.diff.words import text_edits
-from driftgate.report.formats import one_line, plural
+from driftgate.report.formats import Code, Sentence, one_line, plural, separated
 from driftgate.report.sections import ERRORED, REGRESSED, Sections
 from driftgate.results.cause import Cause, CauseGroup
 
 _LONGEST_INLINE_EDIT = 60
 _WORDS_AROUND = 5
-_MOST_PLACES = 4
 _WITHOUT_A_REQUEST = {
     "answer": "a change in the model's answers",
     "code": "a change in the code after the model",
@@ -54,13 +51,17 @@ def followers(group: CauseGroup, sections: Sections) -> str:
     return f"{who} follow{'s' * (sum(counts.values()) == 1)}"
 
 
-def what(cause: Cause, code: Callable[[str], str] = str) -> str:
-    """Name the difference, as in "one change in prompts/policy.md:12". `code` marks a path."""
+def difference(cause: Cause) -> Sentence:
+    """Name the difference, as in "one change in prompts/policy.md:12"."""
     if cause.kind != "request":
-        return _without_a_request(cause)
+        return [_without_a_request(cause)]
     count = "one change" if len(cause.places) == 1 else f"{len(cause.places)} changes"
-    places = [code(one_line(each, 160)) if ":" in each else each for each in cause.places]
-    return f"{count} in {listed(list(dict.fromkeys(places)), _MOST_PLACES)}"
+    places = (one_line(each, 160) for each in dict.fromkeys(cause.places))
+    return f"{count} in ", *separated([Code(each) if ":" in each else each for each in places])
+
+
+def what(cause: Cause) -> str:
+    return "".join(difference(cause))
 
 
 def _without_a_request(cause: Cause) -> str:

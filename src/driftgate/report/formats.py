@@ -12,6 +12,20 @@ NOTICED_MS = 50
 """A latency, or a change of one, under this is left out."""
 
 
+class Code(str):
+    """A name or a path within a sentence, which Markdown and HTML set as code."""
+
+
+Sentence = Sequence[str]
+"""Its pieces, with their spaces. Each is plain text or `Code`."""
+
+
+def separated(pieces: Sequence[str], most: int = 4) -> Sentence:
+    """List the first few pieces with commas between them, and count the rest."""
+    rest = [f" and {len(pieces) - most:,} more"] if len(pieces) > most else []
+    return [*(each for piece in pieces[:most] for each in (", ", piece)), *rest][1:]
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

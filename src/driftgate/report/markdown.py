@@ -8,20 +8,11 @@ from urllib.parse import quote
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.report import figures
-from driftgate.report.blocks import (
-    Block,
-    CaseDetail,
-    CaseLine,
-    Code,
-    Part,
-    Sentence,
-    Statement,
-    outline,
-)
+from driftgate.report.blocks import Block, CaseDetail, CaseLine, Part, Statement, outline
 from driftgate.report.causes import Inline
 from driftgate.report.escaping import markdown_advice, markdown_block, markdown_code, markdown_text
 from driftgate.report.excerpts import Line
-from driftgate.report.formats import one_line
+from driftgate.report.formats import Code, Sentence, one_line
 from driftgate.report.sections import ERRORED, PARTLY, PASSED, NextCommand, Sections
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunResult

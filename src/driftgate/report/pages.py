@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from driftgate.core.values import as_text
 from driftgate.core.wording import clip
-from driftgate.report import case_text, causes, figures, formats, rates
+from driftgate.report import case_text, causes, figures, formats, proof, rates
 from driftgate.report.bidi import direction, isolated
 from driftgate.report.escaping import visible
 
@@ -60,6 +60,8 @@ def _templates() -> "Environment":
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     templates.globals.update(style=_asset("page.css"), script=script, script_hash=digest)
     templates.globals.update(case_text=case_text, causes=causes, figures=figures, rates=rates)
+    templates.globals.update(proof=proof)
+    templates.tests["code"] = lambda piece: isinstance(piece, formats.Code)
     return templates
 
 

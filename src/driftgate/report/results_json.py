@@ -1,12 +1,15 @@
 """`run --json` and `results.json`: Binex's object, with driftgate's keys added."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from driftgate.core.values import Json
 from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.findings import Finding
+from driftgate.results.proof import Proof
 from driftgate.results.run import AssertResult, CaseResult, RunResult, Sample, Sampling
 from driftgate.results.samples import PassRate, RateChange
+from driftgate.results.snapshot import CaseKey
 
 SCHEMA_VERSION = 1
 
@@ -37,7 +40,28 @@ def results_json(run: RunResult) -> dict[str, Json]:
             for each in run.suites
         ],
         "causes": [_cause_group(group) for group in run.causes],
+        "proof": run.proof and proof_json(run.proof),
         "spending": run.spending and asdict(run.spending),
+    }
+
+
+def proof_json(proof: Proof) -> dict[str, Json]:
+    def named(keys: Sequence[CaseKey]) -> list[Json]:
+        return [key._asdict() for key in keys]
+
+    culprits = [
+        {
+            "edits": [{**asdict(e.location), "old": e.old, "new": e.new} for e in each.edits],
+            "cases": named(each.cases),
+        }
+        for each in proof.culprits
+    ]
+    return {
+        **asdict(proof),
+        "culprits": culprits,
+        "not_the_change": named(proof.not_the_change),
+        "not_repeated": named(proof.not_repeated),
+        "unproven": named(proof.unproven),
     }
 
 
@@ -140,6 +164,7 @@ def _cause(cause: Cause) -> dict[str, Json]:
         "name": cause.name or None,
         "path": cause.location and cause.location.path,
         "line": cause.location and cause.location.line,
+        "other_places": list(cause.other_places),
         "call": None if cause.call is None else cause.call + 1,
     }
 

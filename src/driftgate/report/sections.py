@@ -144,7 +144,12 @@ class Sections:
         """The causes worth a line. A changed answer is the weakest evidence, so it comes last."""
         errored = {case.key for case in self.cases[ERRORED]}
 
+        culprits = self.run.proof.culprits if self.run.proof else ()
+        proven = {key for culprit in culprits for key in culprit.cases}
+
         def explains(group: CauseGroup) -> bool:
+            if proven.intersection(group.regressed):  # the proof says it better
+                return False
             if group.cause.part == "calls":  # a call that a crash cut off is the crash's effect
                 return not errored.issuperset((*group.regressed, *group.changed))
             return bool(group.regressed) or group.cause.kind != "answer"
@@ -282,6 +287,8 @@ class Sections:
             command = self.reproduce(self.worst[0]) if is_one_case else commands.reproduce
             lines = filter(None, (commands.download, command))
             reproduce.append(NextCommand("Reproduce", "\n".join(lines)))
+        if commands.bisect and not self.run.proof:
+            reproduce.append(NextCommand("Prove which edit did it", commands.bisect))
         if purpose := self._what_accepting_does():
             if commands.accept_comment:
                 accept.append(NextCommand(f"{purpose}, comment", commands.accept_comment))

@@ -10,6 +10,7 @@ from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.changes import Change
 from driftgate.results.codec import added
 from driftgate.results.findings import Finding, FindingKind
+from driftgate.results.proof import Proof
 from driftgate.results.samples import Count, PassRate, Score
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 from driftgate.results.spending import Spending, total_cost
@@ -362,6 +363,7 @@ class Commands:
     """In a shell."""
     accept_comment: str | None = None
     """As a pull request comment."""
+    bisect: str | None = added(None)
 
 
 @dataclass(frozen=True)
@@ -385,6 +387,7 @@ class RunResult:
     causes: tuple[CauseGroup, ...] = added(())
     """Largest first."""
     spending: Spending | None = added(None)
+    proof: Proof | None = added(None)
 
     def count(self, verdict: CaseVerdict) -> int:
         return sum(case.verdict == verdict for case in self.cases)
