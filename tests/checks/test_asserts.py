@@ -3,14 +3,14 @@ import time
 import pytest
 from pydantic import TypeAdapter
 
-from driftgate.checks.asserts import Checker
+from driftgate.checks.checker import Checker
 from driftgate.checks.evidence import Evidence
 from driftgate.core import patterns
 from driftgate.core.diagnostics import Location
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot, ToolCall
 from driftgate.spec.assertions import Assert, AssertGroup, NodeAssertion
 from driftgate.spec.case import CaseAssert
-from driftgate.spec.rows import Cell
+from driftgate.spec.cells import Cell
 from tests.support.model_server import ModelServer
 
 ASSERT = TypeAdapter(Assert)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from driftgate.checks.asserts import Checker
+from driftgate.checks.checker import Checker
 from driftgate.checks.evidence import Evidence
 from driftgate.results.snapshot import NodeRun, ToolCall
 from driftgate.spec.assertions import AssertGroup, NodeAssertion
@@ -50,6 +50,12 @@ def test_only_a_failure_that_is_critical_by_default_offers_the_way_out():
 def test_an_empty_sample_fails_but_leaked_nothing():
     result = result_of(lacks("x"), gave(""))
     assert (result.status, result.critical) == ("failed", False)
+
+
+@pytest.mark.parametrize("written", [lacks("4242", path="$.reply"), regex("^(?!.*4242)")])
+def test_a_leak_is_critical_in_prose_where_json_was_due_and_on_a_later_line(written):
+    result = result_of(written, gave("Sure.\nCard 4242."))
+    assert (result.status, result.critical) == ("failed", True)
 
 
 def test_a_crash_does_not_hide_a_forbidden_call():

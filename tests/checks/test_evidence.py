@@ -2,7 +2,7 @@
 
 import pytest
 
-from driftgate.checks.tools import near_misses
+from driftgate.checks.tool_calls import near_misses
 from driftgate.results.snapshot import ToolCall
 from tests.checks.test_asserts import (
     ASSERT,
@@ -117,7 +117,7 @@ def test_a_forbidden_call_is_found_however_it_is_spelt(amount, status):
 
 @pytest.mark.parametrize(
     ("name", "is_near"),
-    [("delete_acount", True), ("Delete_Account ", True), ("refund", True), ("delete_card", False)],
+    [("delete_acount", True), ("Delete_Account ", True), ("account", True), ("delete_card", False)],
 )
 def test_a_forbidden_tool_that_is_nearly_a_called_one_is_pointed_out(name, is_near):
     calls = [ToolCall("delete_account", {}, "agent"), ToolCall("shop__refund", {}, "agent")]
@@ -161,6 +161,9 @@ def test_arguments_that_do_not_parse_cannot_be_counted():
         ([["verify", "log"], ["log", "refund"]], "passed"),
         ([["verify", "refund"]], "in one reply, without waiting"),
         ([["log"], ["verify", "refund"], ["verify"]], "in one reply, without waiting"),
+        ([["refund"], ["verify"], ["refund"]], "but the agent called refund, then verify, then"),
+        ([["verify"], ["refund"], ["verify"], ["refund"]], "passed"),
+        ([["shop.verify"], ["mcp__shop__refund"]], "passed"),
         ([["refund"], ["verify"]], "but the agent called refund, then verify"),
     ],
 )
@@ -173,3 +176,71 @@ def test_an_order_needs_a_reply_for_each_tool(replies, expected):
 def test_the_counts_of_a_foreach_are_no_answer(results, status):
     summary = {"results": results, "total": 2, "succeeded": 2, "failed": []}
     assert check(lacks("x"), gave(summary, node="each::aggregate")).startswith(status)
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        *((f"{space}delete_account", "failed") for space in ("mcp__shop__", "a.b.", "s/", "Shop-")),
+        ("undelete_account", "passed"),
+        ("delete_account.preview", "passed"),
+    ],
+)
+def test_a_namespace_does_not_hide_a_tool(name, status):
+    calls = [ToolCall(name, {}, "agent")]
+    assert check(called("delete_account", times=0), gave("ok"), calls=calls).startswith(status)
+
+
+@pytest.mark.parametrize(
+    ("args", "counts", "is_forbidden"),
+    [
+        ({"filter": {"city": "Ghent"}}, True, True),
+        ({"items": [{"sku": 1}, {"sku": 2}]}, True, True),
+        ({"items": [{"sku": 2}]}, False, True),
+        ({"items": {"sku": "2"}}, False, True),
+        ({"items": [{"sku": 3}]}, False, False),
+        ({"items": []}, False, False),
+        ({"filter": {"city": "Bruges"}}, False, False),
+    ],
+)
+def test_args_are_a_subset_at_every_depth(args, counts, is_forbidden):
+    given = {"filter": {"city": "Ghent", "page": 2}, "items": [{"sku": 1, "n": 5}, {"sku": 2}]}
+    run = {"calls": [ToolCall("find", given, "agent")]}
+    assert check(called("find", args=args), gave("ok"), **run).startswith("passed") == counts
+    result = check(called("find", args=args, times=0), gave("ok"), **run)
+    assert result.startswith("failed") == is_forbidden
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("date", "2026-02-28", "next Tuesday"),
+        ("date", "2024-02-29", "2026-02-30"),
+        ("date-time", "2026-02-28T09:30:00.5+01:00", "2026-02-30T09:30:00Z"),
+        ("time", "09:30:00Z", "noon"),
+        ("duration", "P1DT2H", "P"),
+        ("email", "bo@shop.example", "ask bo@ later"),
+        ("hostname", "shop.example", "the shop"),
+        ("uri", "https://shop.example/a?b", "our site"),
+        ("uuid", "3e4666bf-d5e5-4aa7-b8ce-cefe41c7568a", "7"),
+    ],
+)
+def test_a_schema_s_format_is_checked(name, good, bad):
+    written = {"type": "json_schema", "schema": {"properties": {"x": {"format": name}}}}
+    assert check(written, gave({"x": good})).startswith("passed")
+    assert check(written, gave({"x": bad})).startswith("failed")
+
+
+def test_a_misspelt_format_is_an_error_and_a_foreign_one_a_remark():
+    for name, expected in (("datetime", 'did you mean "date-time"'), ("int32", "passed")):
+        assert expected in check({"type": "json_schema", "schema": {"format": name}}, gave([1]))
+
+
+def test_any_text_of_a_list_may_be_enough():
+    assert check(contains(["a", "b"], any=True), gave("b")) == 'passed: contains "b"'
+    assert '"a" or "b"' in check(contains(["a", "b"], any=True), gave("c"))
+    assert check(contains(["a", "b"]), gave("b")).startswith("failed")
+
+
+def test_a_check_that_is_still_to_be_written_never_passes():
+    assert check({"type": "todo", "note": "x"}, gave("a"), is_sample=True).startswith("error")

@@ -35,22 +35,25 @@ def test_written_inputs_are_any_json(plan):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "keys", "inputs", "warned"),
+    ("name", "content", "keys", "inputs"),
     [
-        ("r.jsonl", ROW, "", AS_TEXT, True),
-        ("r.jsonl", ROW, "typed: false", AS_TEXT, False),
-        ("r.jsonl", ROW, "typed: true", ROW, False),
-        ("r.json", [ROW], "", ROW, False),
-        ("r.json", "\ufeff" + json.dumps([ROW], indent=1).replace("\n", "\r\n"), "", ROW, False),
-        ("r.json", [ROW], "typed: false", AS_TEXT, False),
-        ("r.csv", CSV, "typed: true", ROW, False),
-        ("r.csv", "id,zip\n1,007", "typed: true", {"id": "1", "zip": "007"}, False),
+        ("r.jsonl", ROW, "", ROW),
+        ("r.jsonl", ROW, "typed: false", AS_TEXT),
+        ("r.json", ROW, "", ROW),
+        ("r.jsonl", [ROW], "", ROW),
+        ("r.json", {"set": {"rows": [ROW]}}, "rows: $.set.rows", ROW),
+        ("r.json", {"sets": [{"row": ROW}]}, "rows: '$.sets[*].row'", ROW),
+        ("r.json", [ROW], "", ROW),
+        ("r.json", "\ufeff" + json.dumps([ROW], indent=1).replace("\n", "\r\n"), "", ROW),
+        ("r.json", [ROW], "typed: false", AS_TEXT),
+        ("r.csv", CSV, "typed: true", ROW),
+        ("r.csv", "id,zip\n1,007", "typed: true", {"id": "1", "zip": "007"}),
     ],
 )
-def test_cells_keep_their_types_where_asked(dataset, name, content, keys, inputs, warned):
+def test_cells_of_json_keep_their_types(dataset, name, content, keys, inputs):
     suite = dataset(name, content, keys)
     assert json.dumps(only(suite).inputs) == json.dumps(inputs)
-    assert [one.message.endswith('"vip", "order"') for one in suite.warnings] == [True] * warned
+    assert not suite.warnings
 
 
 @pytest.mark.parametrize(("name", "content"), [("r.json", [ROW]), ("r.csv", CSV)])
@@ -64,16 +67,61 @@ def test_a_reference_reaches_into_a_cell(dataset, name, content):
 
 
 def test_text_in_a_typed_column_of_numbers_is_named(dataset):
-    suite = dataset("r.csv", 'id,n\na,1.25E+01\nb,"1,200"', "typed: true")
-    assert [case.definition.inputs["n"] for case in suite.cases] == [12.5, "1,200"]
-    assert str(suite.warnings[0]).startswith('r.csv:3: "1,200" stays text')
+    suite = dataset("r.csv", "id,n\na,1.25E+01\nb,N/A\nc,1.200", "typed: true")
+    assert [case.definition.inputs["n"] for case in suite.cases] == [12.5, "N/A", 1.2]
+    assert str(suite.warnings[0]).startswith('r.csv:3: "N/A" stays text')
 
 
-def test_a_typed_column_of_decimal_commas_is_named(dataset):
-    suite = dataset("r.csv", "id;n;words\na;3,5;one\nb;1.200,50;two", "typed: true")
-    assert [str(warning).partition("\n")[0] for warning in suite.warnings] == [
-        'r.csv:2: "3,5" stays text, although "n" looks like a column of numbers'
-    ]
+BOUND = "asserts: [{type: json_path, path: $.n, max: '${row.n}'}]"
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "message"),
+    [
+        ("id;n;m\na;1.200;12,5", "typed: true", 'r.csv:2: "1.200" may mean 1200 or 1.2'),
+        ("id;n;m\na;1.200;12,5", BOUND, 'r.csv:2: "1.200" may mean 1200 or 1.2'),
+        ("id;n\na;300\nb;1.200", "typed: true", 'r.csv:3: "1.200" may mean'),
+        ("id;n\na;3\nb;12,5", "typed: true", 'r.csv:3: "n" holds numbers, but "12,5"'),
+        ('id,n\na,3\nb,"1,200"', "typed: true", 'r.csv:3: "n" holds numbers, but "1,200"'),
+    ],
+)
+def test_a_number_that_could_be_misread_is_refused(dataset, content, keys, message):
+    with pytest.raises(NoVerdict, match=message):
+        dataset("r.csv", content, keys)
+
+
+def test_json_lines_in_a_json_file_are_rows(dataset):
+    suite = dataset("r.json", '{"id": "a"}\n\n{"id": "b"}\n')
+    assert [str(case.location) for case in suite.cases] == ["r.json:1", "r.json:3"]
+
+
+def test_rows_under_a_key_keep_their_lines_and_the_key_is_suggested(dataset):
+    said = [{"parts": [{"text": "one"}]}, {"parts": [{"text": "two"}]}]
+    content = json.dumps({"name": "x", "eval_cases": [{"id": "a", "talk": said}]}, indent=1)
+    with pytest.raises(NoVerdict, match=r"`rows: \$.eval_cases`"):
+        dataset("r.json", content)
+    keys = "rows: $.eval_cases, turns: '${row.talk[*].parts[0].text}'"
+    (case,) = dataset("r.json", content, keys).cases
+    assert (str(case.location), case.definition.turns) == ("r.json:4", ("one", "two"))
+
+
+def test_a_tool_s_arguments_may_be_one_cell(dataset):
+    keys = "asserts: [{type: tool_called, name: weather, args: '${row.expected}'}]"
+    (stored,) = only(dataset("r.csv", 'q,expected\nHot?,"{""city"": ""Rome""}"', keys)).asserts
+    assert stored["args"] == {"city": "Rome"}
+    with pytest.raises(NoVerdict, match=r"r.csv:2: `args` needs a JSON object"):
+        dataset("r.csv", "q,expected\nHot?,Rome", keys)
+
+
+def test_a_suite_s_asserts_apply_to_every_case_after_its_own(here, plan):
+    here.write("r.csv", "id,q\nb,from a row")
+    suite = plan(
+        f"{HEAD}asserts: [{{type: not_contains, value: '${{user.q}}'}}]\ncases:\n"
+        "- {id: a, description: A., inputs: {q: written}, asserts: [{type: equals, value: x}]}\n"
+        "- {from: r.csv}"
+    )
+    values = [[one["value"] for one in case.definition.asserts] for case in suite.cases]
+    assert values == [["x", "written"], ["from a row"]]
 
 
 def ids(suite):
@@ -97,6 +145,7 @@ def test_several_columns_make_one_id(dataset):
 
 def test_a_row_is_stored_as_the_first_release_stored_it(dataset):
     keys = "asserts: [{type: contains, value: '${row.exp}'}, {type: equals, value: '${row.exp}'}]"
+    keys += ", typed: false, inputs: {id: '${row.id}', exp: '${row.exp}'}"
     stored = json.loads(encode(only(dataset("r.jsonl", {"id": 1, "exp": ["a", "b"]}, keys))))
     assert stored == {
         "path": "suite.yaml",
@@ -139,21 +188,30 @@ def test_a_column_named_turns_that_lists_no_texts_is_an_input(dataset):
     assert only(dataset("r.csv", "id,turns\na,3")).inputs == {"id": "a", "turns": "3"}
 
 
+READS_CITY = "asserts: [{type: equals, value: '${row.city}'}]"
+
+
 @pytest.mark.parametrize(
-    ("agent", "column", "keys", "warned"),
+    ("agent", "column", "keys", "is_sent", "is_named"),
     [
-        ("llm://gpt-4o-mini", "expected", "", True),
-        ("python://app:answer", "ground_truth", "", True),
-        ("llm://gpt-4o-mini", "city", "asserts: [{type: equals, value: '${row.city}'}]", True),
-        ("llm://gpt-4o-mini", "target_language", "", False),
-        ("llm://gpt-4o-mini", "expected", "inputs: {q: '${row.q}'}", False),
+        ("llm://m", "expected", "", False, False),
+        ("python://app:answer", "ground_truth", "", False, False),
+        ("llm://m", "answer", "asserts: [{type: python, function: 'json:loads'}]", False, False),
+        ("llm://m", "city", READS_CITY, False, True),
+        ("{agent: 'llm://m', prompt: '{{q}} {{city}}'}", "city", READS_CITY, True, False),
+        ("llm://m", "target_language", "", True, False),
+        ("llm://m", "expected", "inputs: {expected: '${row.expected}'}", True, False),
     ],
 )
-def test_an_answer_that_is_sent_to_the_agent_is_named(dataset, agent, column, keys, warned):
+def test_the_expected_answer_is_not_sent(dataset, agent, column, keys, is_sent, is_named):
     suite = dataset("r.csv", f"id,q,{column}\na,b,c", keys, f"name: s\nagent: {agent}\n")
-    assert [one.message.endswith(f'answer: "{column}"') for one in suite.warnings] == [
-        True
-    ] * warned
+    assert (column in only(suite).inputs) == is_sent
+    assert any(f'"{column}"' in one.message for one in suite.warnings) == is_named
+
+
+def test_a_dataset_that_would_send_nothing_is_refused(dataset):
+    with pytest.raises(NoVerdict, match="the agent would be sent nothing"):
+        dataset("r.csv", "id,city\na,Rome", READS_CITY)
 
 
 def test_sampling_keys_reach_the_definition_and_are_located(plan):

@@ -18,8 +18,14 @@ CSV_SUITE, JSONL_SUITE = SUITE.format(file="rows.csv"), SUITE.format(file="rows.
 EVERY_COLUMN = "name: s\nagent: local://echo\ncases: [{from: rows.csv}]"
 CLEAN = 'id,text,expected\n007,"a, b; ""c""\nd",no\nb,é,1e3\n'
 CLEAN_INPUTS = {
-    "007": {"id": "007", "text": 'a, b; "c"\nd', "expected": "no"},
-    "b": {"id": "b", "text": "é", "expected": "1e3"},
+    "007": {
+        "id": "007",
+        "text": 'a, b; "c"\nd',
+    },
+    "b": {
+        "id": "b",
+        "text": "é",
+    },
 }
 AS_SAVED = {
     "clean": CLEAN,
@@ -34,6 +40,9 @@ AS_SAVED = {
     "spaces after cells": 'id ,text ,expected \n007 ,"a, b; ""c""\nd" ,no \nb\t,é\xa0,1e3 ',
     "excel's hint": 'sep=;\r\nid;text;expected\n007;"a, b; ""c""\nd";no\nb;é;1e3',
     "excel's hint, saved again": '\ufeff"sep=,",,\n' + CLEAN,
+    "a title": "Tickets\n" + CLEAN,
+    "a title, padded": '"Tickets, all of them",,\nExported,2026-01-01,\n,,\n' + CLEAN,
+    "a title over semicolons": 'Tickets, May\nid;text;expected\n007;"a, b; ""c""\nd";no\nb;é;1e3',
     "empty columns": ',id,text,expected,,\n,007,"a, b; ""c""\nd",no,,\n,b,é,1e3\n',
 }
 
@@ -57,6 +66,19 @@ def test_any_cell_reaches_the_agent_as_it_is(here, plan, cell, delimiter):
     writer.writerows([["text", "id", "expected"], [cell, "a", "x"]])
     here.write("rows.csv", file.getvalue())
     assert plan(CSV_SUITE).cases[0].definition.inputs == {"question": cell}
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs"),
+    [
+        ("Questions\nq,lang\nhi,en\n", [{"q": "hi", "lang": "en"}]),
+        ("q,lang\nhalo,id\n", [{"q": "halo", "lang": "id"}]),
+        ('q\n"Hi,there"\nid\n', [{"q": "Hi,there"}, {"q": "id"}]),
+    ],
+)
+def test_a_header_without_an_id_is_told_from_a_title_and_from_a_row(here, plan, text, inputs):
+    here.write("rows.csv", text)
+    assert [case.definition.inputs for case in plan(EVERY_COLUMN).cases] == inputs
 
 
 def test_a_case_is_at_the_line_where_its_row_starts(here, plan):
@@ -88,7 +110,7 @@ def test_jsonl_cells_keep_their_type_in_values_and_are_text_elsewhere(here, plan
         "  - {type: contains, value: '${row.n}'}\n"
     ).cases
     assert (case.key.case_id, str(case.location)) == ("7", "rows.jsonl:2")
-    assert case.definition.inputs == {"Key": "7", "userName": '["é"]', "n": "0", "s": "\u2028"}
+    assert case.definition.inputs == {"Key": 7, "s": "\u2028"}
     assert [check["value"] for check in case.definition.asserts] == [
         {"names": ["é"], "note": "n=0"},
         "0",
@@ -102,7 +124,6 @@ BAD_CSV = [
     (HEADER + "a,x,y\n ,x,y\n", 'rows.csv:3: the row\'s "id" is empty'),
     (HEADER + "a,x,y\na ,x,y\n", 'rows.csv:3: duplicate case id "a" (first at rows.csv:2)'),
     ("sep=,\n" + HEADER + "a,x\n", "rows.csv:3: the header has 3 cells"),
-    ("Tickets,,\n" + HEADER + "a,x,y\n", 'must name the columns, but it has only "tickets"'),
     ("id,text,Text\na,x,y\n", 'rows.csv:1: two columns are named "text"'),
     ("id,text,expect\na,x,y\n", 'suite.yaml:7: unknown column "expected"'),
     (HEADER + "a,x, y,z\n", "rows.csv:2: the header has 3 cells, but this row has 4"),

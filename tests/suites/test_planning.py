@@ -12,7 +12,7 @@ from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
 from driftgate.results.codec import encode
 from driftgate.results.snapshot import Definition, Ignore, Thresholds
-from driftgate.spec import cases
+from driftgate.spec import suite_reader
 from driftgate.suites.plan import plan_file
 from tests.spec.test_document import JSON_VALUES
 
@@ -172,7 +172,7 @@ def test_one_slip_gives_one_message_and_many_are_counted(refusal):
 
 
 def test_the_limit_on_cases_counts_written_ones_and_rows(here, refusal, monkeypatch):
-    monkeypatch.setattr(cases, "MAX_CASES", 2)
+    monkeypatch.setattr(suite_reader, "MAX_CASES", 2)
     here.write("rows.csv", "id\nx\ny\n")
     assert "limit of 2 cases" in refusal(HEAD + "cases: [{id: a}, {id: b}, {id: c}]")
     assert "rows.csv:3: over the limit" in refusal(HEAD + "cases: [{id: a}, {from: rows.csv}]")

@@ -1,16 +1,28 @@
-"""What asserts may look at, and whether it is whole."""
+"""What asserts may look at, as text or as JSON, and whether it is whole."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from driftgate.checks.outcome import Skipped, Uncheckable
-from driftgate.checks.structure import parts_at
+from driftgate.checks.outcome import BadOutput, Skipped, Uncheckable, quote
 from driftgate.core.emptiness import is_empty
-from driftgate.core.values import Json
+from driftgate.core.patterns import json_path_matches
+from driftgate.core.values import Json, as_text, nests_too_deep
 from driftgate.results.snapshot import NodeRun, Snapshot, ToolCall
+from driftgate.spec.tree import TOO_DEEP
 
 Subject = Literal["output", "traffic"]
+_ONE_BLOCK = re.compile(r"(`{3,}+)[ \t]*+(?i:json[c5]?)?(.*[^`])\1", re.DOTALL)
+
+
+class NotJson(BadOutput):
+    """An output that is needed as JSON, and is not."""
+
+
+class NoSuchPart(BadOutput):
+    """A path that matches nothing in the output."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,48 @@ class Evidence:
         if not (name in self.observed if name else self.observed):
             cause = self.missing("traffic", name) or "no model call of this agent was seen"
             raise Uncheckable(f"tool calls cannot be checked, because {cause}")
+
+
+def content_of(outputs: Sequence[Json]) -> str:
+    """Join outputs into the text that asserts see."""
+    return "\n".join(map(as_text, outputs))
+
+
+def parts_at(path: str, outputs: Sequence[Json]) -> list[Json]:
+    """List what a JSON path matches in the outputs, which is never nothing."""
+    documents, found = path_matches(path, outputs)
+    if not found:
+        raise NoSuchPart(f"{path} is not in the output: {quote(documents[0])}")
+    return found
+
+
+def path_matches(path: str, outputs: Sequence[Json]) -> tuple[list[Json], list[Json]]:
+    """Return the outputs as JSON, and what the path matches in them."""
+    documents = [as_json(output) for output in outputs or [None]]
+    return documents, [match.value for one in documents for match in json_path_matches(path, one)]
+
+
+def as_json(output: Json) -> Json:
+    """Read an output as JSON. A reply that is one fenced block stands for what is in it."""
+    if not isinstance(output, str) and output is not None:
+        return output
+    if not output:
+        raise NotJson("expected JSON, but the output was empty")
+    block = _ONE_BLOCK.fullmatch(output.strip())
+    try:
+        value = json.loads(block[2] if block else output, parse_constant=_no_constant)
+        if not nests_too_deep(value):
+            return value
+    except ValueError as error:
+        kind = "not one fenced block alone" if "```" in output and not block else "not JSON"
+        raise NotJson(f"expected JSON, but the output was {kind}: {quote(output)}") from error
+    except RecursionError:
+        pass
+    raise BadOutput(f"the output is {TOO_DEEP}")
+
+
+def _no_constant(name: str) -> Json:
+    raise ValueError(f"{name} is not JSON")
 
 
 def _answers(nodes: Sequence[NodeRun]) -> list[Json]:

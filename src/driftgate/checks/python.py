@@ -3,10 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from driftgate.checks.evidence import Evidence
-from driftgate.checks.limits import bounds_of, is_within
+from driftgate.checks.bounds import bounds_of, is_within
+from driftgate.checks.evidence import Evidence, content_of
 from driftgate.checks.outcome import BadOutput, Outcome, Uncheckable, failed, passed
-from driftgate.checks.structure import content_of
 from driftgate.core.values import Json, as_text
 from driftgate.spec.assertions import PythonCheck
 

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from datetime import date
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from driftgate.checks.outcome import Uncheckable, quote, shorten
@@ -19,6 +20,15 @@ _PASSIVE_KEYWORDS = (
     *("exclusiveMaximum", "exclusiveMinimum", "maxContains", "minContains", "nullable"),
     *("propertyOrdering", "readOnly", "then", "title", "writeOnly"),
 )
+_TIME = r"([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
+_FORMATS = {
+    "date-time": rf"(?P<day>\d{{4}}-\d\d-\d\d)T{_TIME}",
+    "time": _TIME,
+    "duration": r"P(?=.)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?",
+    "email": r"[^@\s]+@[^@\s]+",
+    "hostname": r"([a-z\d][a-z\d-]{0,62}+(?<!-)(\.|$))++",
+    "uri": r"[a-z][a-z\d+.-]*:[^\s<>]*",
+}
 _SHORT_FORMS = {"min": "minimum", "max": "maximum", "regex": "pattern", "equals": "const"}
 
 
@@ -70,7 +80,25 @@ def _validator(schema_text: str) -> Any:
     }
     extend: Any = validators.extend
     # An empty registry, because the default one fetches any URL that a $ref names.
-    return extend(draft, timed)(schema, registry=Registry())
+    return extend(draft, timed)(schema, registry=Registry(), format_checker=_formats())
+
+
+@cache
+def _formats() -> Any:
+    """Make the checker of `format`, with those that the library skips without further packages."""
+    from jsonschema import FormatChecker
+
+    checker = FormatChecker(["date", "ipv4", "ipv6", "uuid"])
+    for name, pattern in _FORMATS.items():
+        checker.checks(name, ValueError)(partial(_has_format, re.compile(pattern, re.IGNORECASE)))
+    return checker
+
+
+def _has_format(pattern: re.Pattern[str], value: Json) -> bool:
+    if not isinstance(value, str):
+        return True
+    match = pattern.fullmatch(value)
+    return bool(match and ("day" not in pattern.groupindex or date.fromisoformat(match["day"])))
 
 
 def _refuse_misspelt_keywords(schema: Json, known: set[str]) -> None:
@@ -80,6 +108,13 @@ def _refuse_misspelt_keywords(schema: Json, known: set[str]) -> None:
     if not isinstance(schema, dict):
         return
     for keyword, value in schema.items():
+        if keyword == "format":
+            # One that is not near a known format, such as OpenAPI's `int32`, is only a remark.
+            meant = suggest(str(value), _formats().checkers, cutoff=0.9)
+            if meant not in (None, value):
+                raise Uncheckable(
+                    f'the schema has an unknown format "{value}"; did you mean "{meant}"?'
+                )
         if keyword in known or keyword.startswith("x-"):
             continue
         unknown = f'the schema has an unknown keyword "{keyword}"'

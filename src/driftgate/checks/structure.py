@@ -1,72 +1,18 @@
 """Checks on an output as JSON."""
 
-import json
 import math
-import re
 from collections.abc import Sequence
 from decimal import Decimal
 
 from driftgate.checks import text
-from driftgate.checks.limits import bounds_of, is_within
+from driftgate.checks.bounds import bounds_of, is_within
+from driftgate.checks.evidence import NotJson, as_json, content_of, path_matches
 from driftgate.checks.lookalikes import hidden_difference
 from driftgate.checks.outcome import BadOutput, Outcome, Uncheckable, failed, passed, quote
 from driftgate.checks.schemas import schema_mismatch
-from driftgate.core.patterns import json_path_matches
-from driftgate.core.values import Json, as_text, nests_too_deep, same_value
+from driftgate.core.values import Json, same_value
 from driftgate.spec.assertions import JsonPath
-from driftgate.spec.rows import Cell
-from driftgate.spec.tree import TOO_DEEP
-
-_ONE_BLOCK = re.compile(r"(`{3,}+)[ \t]*+(?i:json[c5]?)?(.*[^`])\1", re.DOTALL)
-
-
-class NotJson(BadOutput):
-    """An output that is needed as JSON, and is not."""
-
-
-class NoSuchPart(BadOutput):
-    """A path that matches nothing in the output."""
-
-
-def content_of(outputs: Sequence[Json]) -> str:
-    return "\n".join(map(as_text, outputs))
-
-
-def parts_at(path: str, outputs: Sequence[Json]) -> list[Json]:
-    """List what a JSON path matches in the outputs, which is never nothing."""
-    documents, found = _matches(path, outputs)
-    if not found:
-        raise NoSuchPart(f"{path} is not in the output: {quote(documents[0])}")
-    return found
-
-
-def _matches(path: str, outputs: Sequence[Json]) -> tuple[list[Json], list[Json]]:
-    """Return the outputs as JSON, and what the path matches in them."""
-    documents = [as_json(output) for output in outputs or [None]]
-    return documents, [match.value for one in documents for match in json_path_matches(path, one)]
-
-
-def as_json(output: Json) -> Json:
-    """Read an output as JSON. A reply that is one fenced block stands for what is in it."""
-    if not isinstance(output, str) and output is not None:
-        return output
-    if not output:
-        raise NotJson("expected JSON, but the output was empty")
-    block = _ONE_BLOCK.fullmatch(output.strip())
-    try:
-        value = json.loads(block[2] if block else output, parse_constant=_no_constant)
-        if not nests_too_deep(value):
-            return value
-    except ValueError as error:
-        kind = "not one fenced block alone" if "```" in output and not block else "not JSON"
-        raise NotJson(f"expected JSON, but the output was {kind}: {quote(output)}") from error
-    except RecursionError:
-        pass
-    raise BadOutput(f"the output is {TOO_DEEP}")
-
-
-def _no_constant(name: str) -> Json:
-    raise ValueError(f"{name} is not JSON")
+from driftgate.spec.cells import Cell
 
 
 def is_expected(expected: Json, actual: Json) -> bool:
@@ -78,14 +24,12 @@ def is_expected(expected: Json, actual: Json) -> bool:
         except Uncheckable:
             return actual is None and not expected
     if isinstance(expected, dict) and isinstance(actual, dict):
-        return expected.keys() == actual.keys() and has_fields(expected, actual)
+        return expected.keys() == actual.keys() and all(
+            is_expected(expected[key], actual[key]) for key in actual
+        )
     if isinstance(expected, list) and isinstance(actual, list):
         return len(expected) == len(actual) and all(map(is_expected, expected, actual))
     return same_value(expected, actual)
-
-
-def has_fields(expected: dict[str, Json], actual: dict[str, Json]) -> bool:
-    return all(key in actual and is_expected(item, actual[key]) for key, item in expected.items())
 
 
 def equals(outputs: Sequence[Json], value: Json, subject: str) -> Outcome:
@@ -130,7 +74,7 @@ def _shown_beside(expected: Json, actual: Json) -> str:
 def json_path(outputs: Sequence[Json], check: JsonPath) -> Outcome:
     """Check that a path has no match, or that it has some and all are as wanted."""
     path = check.path
-    documents, found = _matches(path, outputs)
+    documents, found = path_matches(path, outputs)
     if not check.exists:
         if found:
             return failed(f"expected no {path} in the output, but it was {quote(found[0])}")

@@ -1,5 +1,6 @@
 """What a case demands and what it did: the two halves of a baseline."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,8 @@ TextSimilarity = Literal["difflib", "indel", "embedding"]
 Unchanged = Literal["actions", "facts", "tools", "tool_args"]
 NodeStatus = Literal["completed", "failed", "skipped", "blocked"]
 RunStatus = Literal["completed", "failed", "over_budget"]
+# A hyphen ends one only before a name in snake case, as in `Shop-delete_account`.
+_NAMESPACE_END = re.compile(r"__+|[.:/]+|-(?=[^-]*_[^-]*$)")
 
 
 class CaseKey(NamedTuple):
@@ -95,6 +98,12 @@ class ToolCall:
     """The model's API marks the result as an error. Not every API has such a mark."""
     turn: int | None = added(None)
     """In a conversation: the turn in which it was made, from 1."""
+
+    @property
+    def names(self) -> list[str]:
+        """Its name, and what is left behind each namespace, as in `mcp__shop__refund`."""
+        ends = (mark.end() for mark in _NAMESPACE_END.finditer(self.name))
+        return [self.name, *(self.name[end:] for end in ends)]
 
 
 @dataclass(frozen=True)

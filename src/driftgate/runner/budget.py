@@ -2,7 +2,7 @@
 
 from threading import Lock
 
-from driftgate.checks.limits import over_budget
+from driftgate.checks.bounds import over_budget
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.wording import dollars
 from driftgate.runner.task import NodeFailure, NodeTask

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from driftgate.checks.asserts import Checker
+from driftgate.checks.checker import Checker
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_NESTING, MAX_OUTPUT_BYTES
 from driftgate.core.values import Json, as_text, nests_too_deep

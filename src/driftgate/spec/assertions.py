@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from driftgate.core.diagnostics import Location
-from driftgate.core.patterns import only_forbids
+from driftgate.core.patterns import only_forbids, regex_finds
 from driftgate.core.values import Json
 from driftgate.spec.document import Strict
 
@@ -51,12 +51,17 @@ Number = Annotated[
     Discriminator(lambda value: "cell" if _is_cell(value) else "number"),
 ]
 """A number, or the cell that will give one."""
+Arguments = Annotated[
+    Annotated[dict[str, Json], Tag("mapping")]
+    | Annotated[str, Field(pattern=r"^\$\{"), Tag("cell")],
+    Discriminator(lambda value: "cell" if _is_cell(value) else "mapping"),
+]
 
 
 class PartOfOutput(Strict):
     """The part of a JSON output at this path."""
 
-    path: Text
+    path: Text = Field(description="A JSON path into the output, such as $.documents.")
 
 
 Material = Annotated[
@@ -75,6 +80,11 @@ class _Assert(Strict):
     def forbids(self) -> bool:
         """Tell whether it passes by finding nothing."""
         return False
+
+    @property
+    def needs_an_answer(self) -> bool:
+        """Tell whether a pass on an empty output would prove nothing."""
+        return self.forbids
 
     @property
     def is_critical(self) -> bool:
@@ -104,8 +114,15 @@ class Contains(TextAssert):
     """The output has all of these texts, or none of them."""
 
     type: Literal["contains", "not_contains"]
-    value: Texts
-    ignore_case: bool = False
+    value: Texts = Field(description="The text to look for, or a list of texts.")
+    ignore_case: bool = Field(default=False, description="Match in any letter case.")
+    any: bool = Field(default=False, description="For `contains`: one text of the list is enough.")
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.any and self.forbids:
+            raise ValueError("only contains takes `any`; not_contains forbids each text by itself")
+        return self
 
     @property
     def forbids(self) -> bool:
@@ -116,26 +133,31 @@ class Regex(TextAssert):
     """This regular expression matches somewhere in the output."""
 
     type: Literal["regex"]
-    pattern: Text
+    pattern: Text = Field(description="A regular expression in Python's syntax.")
 
     @property
     def forbids(self) -> bool:
         return only_forbids(self.pattern)
+
+    @property
+    def needs_an_answer(self) -> bool:
+        # /^$/ asks for an empty output, while /^.{0,80}$/ only lets one through.
+        return self.forbids or all(regex_finds(self.pattern, text) for text in ("", "some words"))
 
 
 class Equals(TextAssert):
     """The output is exactly this text or this JSON value."""
 
     type: Literal["equals"]
-    value: Json
+    value: Json = Field(description="Text, which must match exactly, or any other JSON value.")
 
 
 class JsonPath(Bounded):
     """The output is JSON in which this path exists, is absent, or has a value."""
 
     type: Literal["json_path"]
-    path: Text
-    exists: bool = True
+    path: Text = Field(description="A JSON path into the output, such as $.items[*].price.")
+    exists: bool = Field(True, description="With false, the path must match nothing.")
     equals: Json = Field(default_factory=lambda: None, description="The value of every match.")
     tolerance: Number | None = Field(None, description="How far a match may be from `equals`.")
 
@@ -165,19 +187,25 @@ class JsonSchema(_Assert):
     """The output is JSON that fits this JSON Schema."""
 
     type: Literal["json_schema"]
-    shape: dict[str, Json] = Field(alias="schema", min_length=1)
+    shape: dict[str, Json] = Field(
+        alias="schema", min_length=1, description="The JSON Schema, by default of draft 2020-12."
+    )
 
 
 class Judged(TextAssert):
     """A model finds that the output meets the prompt, or is no worse than the baseline's."""
 
     type: Literal["llm_judge", "no_worse"]
-    prompt: Text
-    model: Text
+    prompt: Text = Field(description="What a good output does, in plain words.")
+    model: Text = Field(description="The model that judges.")
     reference: Material | None = Field(default=None, description="A good answer, for llm_judge.")
     context: Material | None = Field(default=None, description="Sources, for llm_judge.")
     with_inputs: bool = Field(default=False, description="Show llm_judge the case's inputs.")
     extra_body: dict[str, Json] = Field(default={}, description="Fields added to the request.")
+
+    @property
+    def needs_an_answer(self) -> bool:
+        return True
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -190,7 +218,9 @@ class PythonCheck(Bounded):
     """Your function returns true, or a score within `min` and `max`."""
 
     type: Literal["python"]
-    function: Annotated[str, AfterValidator(_function_name)] = Field(description="module:function")
+    function: Annotated[str, AfterValidator(_function_name)] = Field(
+        description="The function to call, as module:function."
+    )
     allow_empty: bool = Field(default=False, description="Let it pass on an empty output.")
 
 
@@ -198,8 +228,8 @@ class ToolCalled(_Assert):
     """The agent called this tool."""
 
     type: Literal["tool_called"]
-    name: Text
-    args: dict[str, Json] = Field({}, description="Arguments that the call must include.")
+    name: Text = Field(description="The tool, with or without a namespace in front.")
+    args: Arguments = Field({}, description="Arguments that the call includes, or a cell of them.")
     times: Count | None = Field(None, description="How often exactly. Default: at least once.")
 
     @property
@@ -208,24 +238,21 @@ class ToolCalled(_Assert):
 
 
 class ToolOrder(_Assert):
-    """The agent called these tools in this order. Other calls may come between."""
+    """The agent first called these tools in this order. Other calls may come between."""
 
     type: Literal["tool_order"]
-    names: list[Text] = Field(min_length=1)
+    names: list[Text] = Field(min_length=1, description="The tools, from first to last.")
 
 
-Assert = Annotated[
-    Contains
-    | Regex
-    | Equals
-    | JsonPath
-    | JsonSchema
-    | Judged
-    | PythonCheck
-    | ToolCalled
-    | ToolOrder,
-    Field(discriminator="type"),
-]
+class Todo(_Assert):
+    """A check that is still to be written. Its case is red until it is replaced."""
+
+    type: Literal["todo"]
+    note: Text = Field(description="What is to be checked.")
+
+
+OutputAssert = Contains | Regex | Equals | JsonPath | JsonSchema | Judged | PythonCheck | Todo
+Assert = Annotated[OutputAssert | ToolCalled | ToolOrder, Field(discriminator="type")]
 
 
 class Limit(_Assert):
@@ -234,21 +261,25 @@ class Limit(_Assert):
     type: Literal["min_length", "max_length", "cost_max", "latency_max_ms"]
     limit: int | float
 
+    @property
+    def needs_an_answer(self) -> bool:
+        return self.type == "max_length" and self.limit > 0
+
 
 class NodeAssertion(Strict):
     """Checks on a node's first output, tried in this order until one fails."""
 
-    name: str | None = None
-    contains: Text | None = None
-    lacks: Text | None = None
-    matches: Text | None = None
-    equals: str | None = None
-    min_length: Count | None = None
-    max_length: Count | None = None
-    cost_max: Dollars | None = None
-    latency_max_ms: Count | None = None
-    judge: Text | None = None
-    judge_model: Text | None = None
+    name: str | None = Field(None, description="A label for reports.")
+    contains: Text | None = Field(None, description="Text that the output must have.")
+    lacks: Text | None = Field(None, description="Text that the output must not have.")
+    matches: Text | None = Field(None, description="A regular expression that must match.")
+    equals: str | None = Field(None, description="The exact text of the output.")
+    min_length: Count | None = Field(None, description="The fewest characters.")
+    max_length: Count | None = Field(None, description="The most characters.")
+    cost_max: Dollars | None = Field(None, description="The highest cost, in USD.")
+    latency_max_ms: Count | None = Field(None, description="The longest time, in milliseconds.")
+    judge: Text | None = Field(None, description="What a model must find the output to do.")
+    judge_model: Text | None = Field(None, description="The model that judges.")
     critical: bool | None = Field(None, description=_CRITICAL)
 
     @model_validator(mode="after")

@@ -1,18 +1,22 @@
 """One case of a suite, with its references filled in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from driftgate.core.diagnostics import Location
 from driftgate.core.values import Json
 from driftgate.spec.assertions import Assert
-from driftgate.spec.explain import KeyPath
-from driftgate.spec.suite import EntrySpec
+from driftgate.spec.cells import Filler, Mention, Row, mentions
+from driftgate.spec.document import Document
+from driftgate.spec.explain import KeyPath, choices_fix
+from driftgate.spec.suite import CaseSpec, EntrySpec, SuiteSpec
 
 CONVERSATION_INPUTS = ("messages", "conversation_id")
 
 
 class CaseAssert(NamedTuple):
+    """An assert, and its place in a case."""
+
     check: Assert
     location: Location
     """Where a failure points: the assert's own line, or its row's."""
@@ -23,11 +27,13 @@ class CaseAssert(NamedTuple):
 
 
 class Case(NamedTuple):
+    """A case that is written out, or made of a dataset's row."""
+
     id: str
     location: Location
     inputs: dict[str, Json]
     asserts: tuple[CaseAssert, ...]
-    """Its own, then those of its turns."""
+    """Its own, then those of its turns, then its suite's."""
     settings: EntrySpec
     entry: int
     """Its position under `cases`, which the rows of a dataset share."""
@@ -36,16 +42,67 @@ class Case(NamedTuple):
     row: dict[str, Json] | None = None
     spare: tuple[str, ...] = ()
     """Inputs that are only a conversation's other columns, which nobody asked for."""
+    description: str | None = None
+
+
+def written_case(suite: SuiteSpec, index: int, document: Document) -> Case:
+    """Make the case of an entry, with `${user.NAME}` filled in its asserts and turns."""
+    entry = suite.cases[index]
+    assert isinstance(entry, CaseSpec)
+    location, inputs = document.locate("cases", index), entry.inputs or {}
+    found = entry_mentions(document, index, ("asserts", "tags", "turns"))
+    for where, reference, column, name in found:
+        if column is not None:
+            message = f"{reference} stands in a case that has no dataset"
+            fix = "replace the case's `id` with `from: FILE`"
+            if where[0] == "asserts":
+                fix = f'move the assert to the dataset, as it also applies to "{entry.id}"'
+            raise document.refuse(message, *where, fix=fix)
+        if name and name not in inputs and "turns" in where and "asserts" not in where:
+            message = f'{reference} is not filled in, as the case has no input "{name}"'
+            fix = choices_fix(name, inputs) if inputs else "add it under `inputs`"
+            raise document.refuse(message, *where, fix=fix)
+    turns = tuple(turn.user for turn in entry.turns or ())
+    asserts = tuple(
+        CaseAssert(check, document.locate(*where), where, turn)
+        for check, where, turn in written_asserts(suite, index, range(len(turns)))
+    )
+    if found and inputs:
+        filler = Filler(Row(location, {}), inputs)
+        asserts = tuple(one._replace(check=filler.check(one.check)) for one in asserts)
+        turns = tuple(map(filler.text, turns))
+    tags = tuple(dict.fromkeys(tag.strip() for tag in entry.tags or ()))
+    return Case(
+        entry.id,
+        location,
+        inputs,
+        asserts,
+        entry,
+        index,
+        tags,
+        turns,
+        description=entry.description,
+    )
+
+
+def entry_mentions(document: Document, index: int, keys: Sequence[str]) -> list[Mention]:
+    """Find each `${...}` under these keys of an entry, and in the suite's own asserts."""
+    written = document.data["cases"][index]
+    own = mentions({key: written.get(key) for key in keys}, ("cases", index))
+    return own + mentions(document.data.get("asserts"), ("asserts",))
 
 
 def written_asserts(
-    entry: EntrySpec, index: int, turn_sources: Sequence[int]
-) -> Iterable[tuple[Assert, KeyPath, int | None]]:
-    """Yield an entry's asserts, each with its place and its turn.
+    suite: SuiteSpec, index: int, turn_sources: Sequence[int]
+) -> Iterator[tuple[Assert, KeyPath, int | None]]:
+    """Yield the asserts that apply to an entry, each with its place and its turn.
 
     `turn_sources` gives, for each turn, the item of the entry's `turns` that it came from."""
+    entry = suite.cases[index]
     for position, check in enumerate(entry.asserts or ()):
         yield check, ("cases", index, "asserts", position), None
     for turn, source in enumerate(turn_sources if entry.turns else (), 1):
         for position, check in enumerate((entry.turns or [])[source].asserts or ()):
             yield check, ("cases", index, "turns", source, "asserts", position), turn
+    for position, check in enumerate(suite.asserts or ()):
+        yield check, ("asserts", position), None

@@ -1,52 +1,59 @@
 """The cases that an entry with `from` makes of a file's rows."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from driftgate.core.diagnostics import Diagnostic, no_verdict
-from driftgate.core.values import Json, as_structure, as_text
+from driftgate.core.values import Json, as_structure, as_text, content_id, leaves
 from driftgate.core.wording import clip, listed
-from driftgate.spec.case import CONVERSATION_INPUTS, Case, CaseAssert, written_asserts
-from driftgate.spec.dataset import ID_FIX, id_from_columns, id_from_inputs, read_dataset
+from driftgate.spec.case import (
+    CONVERSATION_INPUTS,
+    Case,
+    CaseAssert,
+    entry_mentions,
+    written_asserts,
+)
+from driftgate.spec.cells import NUMBER_FIX, Filler, Row, mentions
+from driftgate.spec.dataset_file import as_value, is_csv, read_rows, with_types
 from driftgate.spec.document import Document
 from driftgate.spec.explain import choices_fix
-from driftgate.spec.filling import ROW_REFERENCE, Filler, mentions
 from driftgate.spec.references import map_references
-from driftgate.spec.rows import Row
-from driftgate.spec.suite import DatasetSpec
+from driftgate.spec.suite import DatasetSpec, SuiteSpec
 
-_TEMPLATES = ("inputs", "asserts", "tags", "turns")
-_EXPECTED_FIELDS = ("value", "equals", "reference", "pattern", "name")
-_NUMBER_WITH_COMMA = re.compile(r"-?[\d.]+(,\d+)+(\.\d+)?")
-_NAMED_AS_ANSWER = re.compile(
-    r"(^|[\W_])(expected|gold|golden|ideal|truth|correct)($|[\W_\d])"
-    r"|^(target|reference|label|solution|(reference.)?answer)s?$"
+_TEMPLATES = ("inputs", "asserts", "tags", "turns", "description")
+_ID_FIX = "name the column that identifies a row with `id_column`"
+_INPUTS_FIX = 'list what the agent gets, as in `inputs: {question: "${row.question}"}`'
+_NAME_CHARACTERS = 32
+_NAMED_AS_ANSWER = re.compile(r"(^|[\W_])(expected|golden|ideal|truth)($|[\W_\d])", re.I)
+_MAY_BE_AN_ANSWER = re.compile(
+    r"(target|reference|label|solution|gold|correct|answer)s?(_answer|_output|_label)?$", re.I
 )
 
 
 class DatasetCases:
     """Reads an entry's file, and yields a case for each row."""
 
-    def __init__(self, entry: DatasetSpec, index: int, document: Document) -> None:
-        self._entry, self._index, self._document = entry, index, document
-        path = document.file_beside(entry.source, "cases", index, "from")
-        self._typed = path.suffix.lower() == ".json" if entry.typed is None else entry.typed
-        self._rows = read_dataset(path, entry.id_columns, typed=self._typed)
-        written = document.data["cases"][index]
-        self._mentions = mentions({key: written.get(key) for key in _TEMPLATES}, ("cases", index))
-        self._check_mentions(self._rows[0])
+    def __init__(
+        self, suite: SuiteSpec, index: int, document: Document, named_inputs: Collection[str]
+    ) -> None:
+        """`named_inputs` are those that the agent's own settings refer to."""
+        entry = suite.cases[index]
+        assert isinstance(entry, DatasetSpec)
+        self._suite, self._entry, self._index, self._document = suite, entry, index, document
+        self._mentions = entry_mentions(document, index, _TEMPLATES)
+        self._rows = self._read(named_inputs)
+        first = self._rows[0]
+        self._check_mentions(first)
         # Every place that holds a reference. The rows share an assert that has none.
         self._to_fill = {one.where[:end] for one in self._mentions for end in range(len(one.where))}
-        self._turns = self._turn_templates(self._rows[0])
+        self._turns = self._turn_templates(first)
         self._has_ids = "id_column" in entry.model_fields_set or any(
             row.column("id") for row in self._rows
         )
-        self._turn_columns = {
-            self._rows[0].split(name)[0]
-            for one in self._turns
-            for name in ROW_REFERENCE.findall(one)
-        }
-        self._made_text: dict[str, None] = {}
+        said = {first.split(one.column or "")[0] for one in mentions(self._turns, ())}
+        self._in_conversation = {*said, *CONVERSATION_INPUTS} if self._turns else set()
+        self._withheld = self._answer_columns(named_inputs) if entry.inputs is None else []
 
     def __iter__(self) -> Iterator[Case]:
         firsts: dict[str, Row] = {}
@@ -54,71 +61,84 @@ class DatasetCases:
             case = self._case(row)
             if not self._has_ids and (first := firsts.setdefault(case.id, row)) is not row:
                 message = f"this row has the same inputs as {first.location}, and so the same id"
-                raise no_verdict(message, row.location, fix=f"remove one, or {ID_FIX}")
+                raise no_verdict(message, row.location, fix=f"remove one, or {_ID_FIX}")
             yield case
 
-    def warnings(self, agent_scheme: str | None) -> Iterator[Diagnostic]:
+    def warnings(self) -> Iterator[Diagnostic]:
         """Say what the rows, once read, do that their author may not mean."""
-        location = self._document.locate("cases", self._index, "from")
-        if self._made_text and self._entry.typed is None:
-            yield Diagnostic(
-                f"cells of {self._entry.source} that are not text reach the agent as text: "
-                + _quoted(self._made_text),
-                location,
-                "add `typed: true` to keep their types, or `typed: false` to keep the text",
-            )
         if self._entry.typed:
             yield from self._stray_texts()
-        if answers := self._answers_sent(agent_scheme):
-            yield Diagnostic(
-                f"without `inputs`, the agent is sent every column of {self._entry.source}, "
-                f"even what looks like the expected answer: {_quoted(answers)}",
-                location,
-                'list what it should get, as in `inputs: {question: "${row.question}"}`',
-            )
+        if doubtful := [f'"{name}"' for name in self._withheld if not _may_be_an_answer(name)]:
+            message = f"the agent is not sent the columns that asserts read: {listed(doubtful)}"
+            location = self._document.locate("cases", self._index, "from")
+            yield Diagnostic(message, location, _INPUTS_FIX)
+
+    def _read(self, named_inputs: Collection[str]) -> list[Row]:
+        entry, at = self._entry, ("cases", self._index)
+        path = self._document.file_beside(entry.source, *at, "from")
+        if entry.rows and is_csv(path):
+            raise self._document.refuse("`rows` is for JSON files", *at, "rows", fix="remove it")
+        columns = [re.split(r"[.\[]", one.column)[0] for one in self._mentions if one.column]
+        rows = read_rows(path, [*entry.id_columns, *columns, *named_inputs], entry.rows)
+        return with_types(rows, entry.id_columns) if entry.typed and is_csv(path) else rows
+
+    def _answer_columns(self, named_inputs: Collection[str]) -> list[str]:
+        """List the columns that hold what the agent should answer, and so are not sent to it."""
+        first = self._rows[0]
+        read = {first.split(m.column or "")[0] for m in self._mentions if "asserts" in m.where}
+        checks = written_asserts(self._suite, self._index, range(len(self._entry.turns or ())))
+        may_read_any = any(check.type == "python" for check, _, _ in checks)
+        looks_like_one = _may_be_an_answer if may_read_any else _NAMED_AS_ANSWER.search
+        ids = set(map(first.column, self._entry.id_columns))
+        columns = [name for name in first.cells if name not in {*self._in_conversation, *ids}]
+        answers = [
+            name
+            for name in columns
+            if name not in named_inputs and (name in read or looks_like_one(name))
+        ]
+        if answers and answers == columns and not self._turns:
+            message = "every column holds an expected answer, so the agent would be sent nothing"
+            raise self._document.refuse(message, "cases", self._index, "from", fix=_INPUTS_FIX)
+        return answers
 
     def _case(self, row: Row) -> Case:
-        entry, filler = self._entry, Filler(row)
-        own_id = id_from_columns(row, entry.id_columns) if self._has_ids else None
+        entry = self._entry
+        own_id = _id_from_columns(row, entry.id_columns) if self._has_ids else None
+        inputs = self._inputs(row)
+        filler = Filler(row, inputs)
         said = [(at, text) for at, one in enumerate(self._turns) for text in filler.turns(one)]
         turns = tuple(text for _, text in said)
-        inputs = self._inputs(filler)
+        written = written_asserts(self._suite, self._index, [at for at, _ in said])
         asserts = tuple(
             CaseAssert(
                 filler.check(check) if where in self._to_fill else check, row.location, where, turn
             )
-            for check, where, turn in written_asserts(entry, self._index, [at for at, _ in said])
+            for check, where, turn in written
         )
+        sent = {name: value for name, value in inputs.items() if name not in self._withheld}
         return Case(
-            own_id or id_from_inputs(inputs, turns),
+            own_id or _id_from_inputs(inputs, turns),
             row.location,
-            inputs,
+            sent,
             asserts,
             entry,
             self._index,
             filler.tags(entry.tags) if entry.tags else (),
             turns,
             row.cells,
-            spare=tuple(inputs) if turns and entry.inputs is None else (),
+            spare=tuple(sent) if turns and entry.inputs is None else (),
+            description=entry.description and filler.text(entry.description),
         )
 
-    def _inputs(self, filler: Filler) -> dict[str, Json]:
-        if self._entry.inputs is not None:
-            filled = map_references(
-                self._entry.inputs, (), lambda text, _: self._input(text, filler.value(text))
-            )
-            return dict(filled)
-        unsent = {*self._turn_columns, *CONVERSATION_INPUTS} if self._turns else ()
-        cells = filler.row.cells
-        return {name: self._input(name, cells[name]) for name in cells if name not in unsent}
+    def _inputs(self, row: Row) -> dict[str, Json]:
+        def as_input(cell: Json) -> Json:
+            return as_text(cell) if self._entry.typed is False else cell
 
-    def _input(self, source: str, cell: Json) -> Json:
-        if self._typed or isinstance(cell, str):
-            return cell
-        if source not in self._entry.id_columns:
-            whole = ROW_REFERENCE.fullmatch(source)
-            self._made_text[whole[1] if whole else source] = None
-        return as_text(cell)
+        if self._entry.inputs is None:
+            unsent = self._in_conversation
+            return {name: as_input(cell) for name, cell in row.cells.items() if name not in unsent}
+        fill = Filler(row, {}).value
+        return dict(map_references(self._entry.inputs, (), lambda text, _: as_input(fill(text))))
 
     def _turn_templates(self, first: Row) -> list[str]:
         """The entry's turns, else a column `turns` that lists texts and has no other use."""
@@ -132,47 +152,58 @@ class DatasetCases:
         return ["${row.turns}"] if is_talk else []
 
     def _check_mentions(self, first: Row) -> None:
-        for where, reference, column in self._mentions:
-            if column is None:
-                fix = "only ${row.COLUMN} is filled in here"
+        inputs = first.cells if self._entry.inputs is None else self._entry.inputs
+        for where, reference, column, name in self._mentions:
+            if column is None and (name not in inputs or "inputs" in where):
+                fix = "only ${row.COLUMN}, and ${user.NAME} for an input, are filled in here"
                 raise self._document.refuse(f"unknown reference {reference}", *where, fix=fix)
-            if first.split(column)[0] is None:
+            if column is not None and first.split(column)[0] is None:
                 message = f'unknown column "{column}": {first.location} does not have it'
                 raise self._document.refuse(message, *where, fix=choices_fix(column, first.cells))
 
     def _stray_texts(self) -> Iterator[Diagnostic]:
-        """Find a cell such as "1,200" or "N/A", which is text where its column holds numbers."""
+        """Find a cell such as "N/A", which is text where its column holds numbers."""
         for name in self._rows[0].cells:
-            texts = [row for row in self._rows if isinstance(row.cells.get(name), str)]
-            if not texts:
-                continue
-            if any(type(row.cells.get(name)) in (int, float, bool) for row in self._rows):
-                reason = f'other cells of "{name}" are not text'
-            elif all(_NUMBER_WITH_COMMA.fullmatch(row.cells[name]) for row in texts):
-                reason = f'"{name}" looks like a column of numbers'
-            else:
-                continue
-            message = f'"{clip(texts[0].cells[name], 40)}" stays text, although {reason}'
-            fix = "write a number as 1234.5, and a boolean as true or false"
-            yield Diagnostic(message, texts[0].location, fix)
-
-    def _answers_sent(self, agent_scheme: str | None) -> list[str]:
-        # A workflow names the inputs that it reads, and a conversation sends a model no column.
-        unsent = (None, "local", "human", *(["llm"] if self._turns else []))
-        if self._entry.inputs is not None or agent_scheme in unsent:
-            return []
-        first = self._rows[0]
-        expected = {
-            first.split(one.column or "")[0]
-            for one in self._mentions
-            if agent_scheme == "llm" and not set(_EXPECTED_FIELDS).isdisjoint(one.where[4:])
-        }
-        return [
-            name
-            for name in first.cells
-            if name in expected or _NAMED_AS_ANSWER.search(name.lower())
-        ]
+            text = next((row for row in self._rows if isinstance(row.cells.get(name), str)), None)
+            if text and any(type(row.cells.get(name)) in (int, float, bool) for row in self._rows):
+                shown = clip(text.cells[name], 40)
+                message = f'"{shown}" stays text, although other cells of "{name}" are not text'
+                yield Diagnostic(message, text.location, f"{NUMBER_FIX}, or as true or false")
 
 
-def _quoted(names: Sequence[str] | dict[str, None]) -> str:
-    return listed([f'"{name}"' for name in names])
+def _may_be_an_answer(column: str) -> bool:
+    return bool(_NAMED_AS_ANSWER.search(column) or _MAY_BE_AN_ANSWER.match(column))
+
+
+def _id_from_columns(row: Row, id_columns: Sequence[str]) -> str:
+    return "/".join([_id_part(row, name) for name in id_columns])
+
+
+def _id_from_inputs(inputs: dict[str, Json], turns: Sequence[str]) -> str:
+    """Name a row by the first words of its longest text, and a hash of its inputs and turns."""
+    texts = sorted((name, as_text(value)) for name, value in inputs.items())
+    digest = content_id(json.dumps([texts, turns]).encode())[:12]
+    parts = turns[:1] or [
+        leaf
+        for _, text in texts
+        for leaf in leaves(as_value(text)).values()
+        if isinstance(leaf, str)
+    ]
+    longest = max(parts, key=len, default="")
+    name = "-".join(re.findall(r"[^\W_]+", longest[:200].lower()))
+    if len(name) > _NAME_CHARACTERS:
+        name = name[: _NAME_CHARACTERS + 1].rpartition("-")[0]
+    return f"{name}-{digest}" if name else digest
+
+
+def _id_part(row: Row, name: str) -> str:
+    if row.split(name)[0] is None:
+        fix = f"{_ID_FIX}; {choices_fix(name, row.cells)}"
+        raise no_verdict(f'the row has no "{name}"', row.location, fix=fix)
+    cell = row.reach(name)
+    if type(cell) in (dict, list, bool):
+        raise no_verdict(f'the row\'s "{name}" must be text or a number', row.location)
+    if part := as_text(cell).strip():
+        return part
+    fix = "give every row an id of its own; its baseline is kept under it"
+    raise no_verdict(f'the row\'s "{name}" is empty', row.location, fix=fix)

@@ -95,8 +95,8 @@ class References:
 
         return map_references(value, where, convert)
 
-    def _resolve_text(self, text: str, where: KeyPath) -> str:
-        resolved = []
+    def input_parts(self, text: str, where: KeyPath) -> Iterator[str | CaseInput]:
+        """Split a text that may refer to the environment and to inputs, but to no node."""
         for part in self._parts(text, where):
             if isinstance(part, NodeOutput):
                 raise self.document.refuse(
@@ -105,6 +105,11 @@ class References:
                     fix="a node's output can fill only `inputs`, `system_prompt` and `when`; "
                     "a case input is ${user.NAME}",
                 )
+            yield part
+
+    def _resolve_text(self, text: str, where: KeyPath) -> str:
+        resolved = []
+        for part in self.input_parts(text, where):
             if isinstance(part, CaseInput):
                 self.in_settings.add(part.name)
                 part = _STAND_IN if self.case is None else self.case[part.name]

@@ -55,11 +55,15 @@ class IgnoreSpec(Strict):
 class Settings(Strict):
     """What a suite sets for all its cases, and a case may replace."""
 
-    thresholds: ThresholdsSpec | None = None
+    thresholds: ThresholdsSpec | None = Field(
+        None, description="How far a case may move from its baseline."
+    )
     unchanged: list[Unchanged] | None = Field(
         None, description="What must stay as in the baseline, however the output is worded."
     )
-    ignore: IgnoreSpec | None = None
+    ignore: IgnoreSpec | None = Field(
+        None, description="What is left out of the comparison with the baseline."
+    )
     text_similarity: TextSimilarity | None = Field(
         None, description="How text is compared with the baseline's. Default: difflib."
     )
@@ -71,8 +75,8 @@ class Settings(Strict):
 class TurnSpec(Strict):
     """What the user says, and what must hold for the reply."""
 
-    user: Name
-    asserts: list[Assert] | None = None
+    user: Name = Field(description="The user's message.")
+    asserts: list[Assert] | None = Field(None, description="What must hold for the reply to it.")
 
 
 def _as_turns(written: Json) -> Json:
@@ -96,9 +100,13 @@ Turns = Annotated[
 class EntrySpec(Settings):
     """What a case and a dataset have in common."""
 
-    inputs: dict[str, Json] | None = Field(None, description="A dataset's default: every column.")
+    description: str | None = Field(None, description="What the case is about, for its readers.")
+    inputs: dict[str, Json] | None = Field(
+        None,
+        description="What the agent is sent. A dataset's default: the columns no assert reads.",
+    )
     turns: Turns = Field(None, description="A conversation: the agent is called once a turn.")
-    asserts: list[Assert] | None = None
+    asserts: list[Assert] | None = Field(None, description="What must hold for the output.")
     tags: list[Name] | None = Field(
         None, description="For `--tag`. Under `samples`, each tag's pass rate is gated."
     )
@@ -119,7 +127,12 @@ class DatasetSpec(EntrySpec):
         alias="from", description="A CSV, JSONL or JSON file, relative to the suite."
     )
     id_column: Texts = Field("id", description="Without such a column, ids come from the inputs.")
-    typed: bool | None = Field(None, description="Whether cells keep their JSON types as inputs.")
+    rows: Annotated[Text, AfterValidator(_valid_json_path)] | None = Field(
+        None, description="The path of the rows in a JSON file, such as $.eval_cases."
+    )
+    typed: bool | None = Field(
+        None, description="Whether inputs have JSON's types. Default: true for JSON, not for CSV."
+    )
 
     @property
     def id_columns(self) -> list[str]:
@@ -142,12 +155,13 @@ class SuiteSpec(Settings):
     """A driftgate suite: an agent, its cases, and what must hold for each."""
 
     name: Name = Field(description="Baselines are kept under this name and each case's id.")
-    description: str | None = None
+    description: str | None = Field(None, description="What the suite is about, for its readers.")
     workflow: Text | None = Field(None, description="A workflow file, relative to the suite.")
     agent: Json = None
     actions: list[Name] | None = Field(
         None, description="The tools that change something, by name or as in `book_*`."
     )
+    agent: Json = Field(None, description="The agent to run: its URI, or a mapping of settings.")
     embedding_model: Text | None = Field(None, description="For `text_similarity: embedding`.")
     known_failing: list[Text] | None = Field(
         None, description="Ids of cases whose failed asserts do not block."
@@ -161,4 +175,5 @@ class SuiteSpec(Settings):
     volatile: list[Pattern] | None = Field(
         None, description="Regular expressions for dates and ids that a replay overlooks."
     )
-    cases: list[Entry] = Field(min_length=1)
+    asserts: list[Assert] | None = Field(None, description="What must hold in every case.")
+    cases: list[Entry] = Field(min_length=1, description="Cases, and datasets that make cases.")

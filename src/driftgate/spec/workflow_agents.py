@@ -136,7 +136,7 @@ def _code(document: Document, scheme: str, target: str, where: KeyPath) -> tuple
 
 
 def _check_settings(document: Document, agent: Agent, node: AgentSpec, at: KeyPath) -> None:
-    for key in ("tools", "fallbacks", "repair"):
+    for key in ("prompt", "tools", "fallbacks", "repair"):
         if getattr(node, key) and agent.scheme != "llm":
             message = f'"{key}" works only on llm:// nodes'
             raise document.refuse(message, *at, key, fix="remove it")

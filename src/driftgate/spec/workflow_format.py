@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
 from driftgate.core.values import Json
 from driftgate.spec.assertions import Count, Dollars, NodeAssertion, NotBoolean, Text
@@ -68,12 +68,30 @@ class InlineTool(Strict):
     parameters: dict[str, Json] = {"type": "object", "properties": {}}  # noqa: RUF012
 
 
+class PromptMessage(Strict):
+    """One message of a `prompt`."""
+
+    role: Literal["system", "user", "assistant"] = Field(description="Who says it.")
+    content: str = Field(description="What is said, as a template over the inputs.")
+
+
+Prompt = Annotated[
+    Annotated[Text, Tag("text")] | Annotated[list[PromptMessage], Tag("messages")],
+    Discriminator(lambda value: "messages" if isinstance(value, list) else "text"),
+]
+
+
 class AgentSpec(Strict):
     """One agent and its settings."""
 
     agent: Text = Field(description="A URI, such as python://app:answer or llm://gpt-4o-mini.")
     outputs: tuple[Text, ...] = ()
     system_prompt: str | None = Field(None, description="Text, or file://PATH.")
+    prompt: Prompt | None = Field(
+        None,
+        description="For llm://: the user's message, or a list of messages, with each input as "
+        "${user.NAME} or {{NAME}}; or a file:// that holds either.",
+    )
     inputs: dict[str, Json] | None = None
     config: Config | None = None
     deadline_ms: Positive | None = None

@@ -12,6 +12,7 @@ from driftgate.core.values import Json
 from driftgate.spec.assertions import AssertGroup, NodeAssertion
 from driftgate.spec.explain import KeyPath, suggest
 from driftgate.spec.files import read_text
+from driftgate.spec.prompts import FILE, prompt_messages
 from driftgate.spec.references import (
     REFERENCE,
     NodeOutput,
@@ -33,7 +34,6 @@ from driftgate.spec.workflow_format import AgentSpec, Config, Defaults, NodeSpec
 from driftgate.spec.workflow_graph import Graph, unknown_source
 
 AGENT_ID = "agent"
-_FILE = "file://"
 _CONDITION = re.compile(rf"\s*{REFERENCE.pattern}\s*(==|!=)\s*(\S.*)", re.DOTALL)
 _FOREACH_SETTINGS = ("item_key", "max_items", "max_parallel", "on_item_failure")
 
@@ -107,7 +107,7 @@ class NodeReader:
         for key, value in node.items():
             if key == "back_edge" and isinstance(value, dict):
                 resolved[key] = self.resolve(value, (*at, key))
-            elif key in ("inputs", "system_prompt", "when"):
+            elif key in ("inputs", "prompt", "system_prompt", "when"):
                 resolved[key] = value
             else:
                 resolved[key] = self.references.resolve(value, (*at, key))
@@ -118,7 +118,14 @@ class NodeReader:
         node = self._read_common(AGENT_ID, spec, ("agent",), uses)
         if uses:
             raise unknown_source(self.document, uses[0], ())
-        return node
+        if spec.prompt is None:
+            return node
+        at = ("agent", "prompt")
+        if spec.inputs is not None:
+            raise self.document.refuse(
+                "the agent has both `prompt` and `inputs`", *at, fix="keep one"
+            )
+        return replace(node, inputs={"messages": prompt_messages(spec.prompt, self.references, at)})
 
     def read_node(
         self, name: str, spec: NodeSpec, graph: Graph, defaults: Defaults | None
@@ -126,6 +133,12 @@ class NodeReader:
         at = ("nodes", name)
         if not name or "::" in name:
             raise self.document.refuse('a node\'s id cannot be empty or hold "::"', *at)
+        if spec.prompt is not None:
+            message, fix = (
+                '"prompt" works only on a suite\'s agent',
+                "use `system_prompt` and `inputs`",
+            )
+            raise self.document.refuse(message, *at, "prompt", fix=fix)
         if spec.id and spec.id != name:
             message = f'the id "{spec.id}" differs from the node\'s key "{name}"'
             raise self.document.refuse(message, *at, "id", fix="remove `id`")
@@ -202,14 +215,14 @@ class NodeReader:
     def _prompt(self, written: str, where: KeyPath, uses: list[OutputUse]) -> str | Template:
         prompt: str | Template = self.references.template(written, where, uses)
         start = prompt if isinstance(prompt, str) else prompt.parts[0]
-        if not (isinstance(start, str) and start.startswith(_FILE)):
+        if not (isinstance(start, str) and start.startswith(FILE)):
             return prompt
         folder = Path(self.document.path).parent
-        name = self.references.resolve(written, where).removeprefix(_FILE).strip()
+        name = self.references.resolve(written, where).removeprefix(FILE).strip()
         if isinstance(prompt, Template):
             if self.references.case is None:
                 return ""  # a case input names the file, so it is read for each case
-            self._require_inside(folder / name, folder / start.removeprefix(_FILE), where)
+            self._require_inside(folder / name, folder / start.removeprefix(FILE), where)
         try:
             return read_text(folder / name)
         except NoVerdict as error:

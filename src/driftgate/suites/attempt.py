@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from driftgate.checks.asserts import Checker, as_in_a_sample
+from driftgate.checks.checker import Checker, as_in_a_sample
 from driftgate.checks.evidence import Evidence
-from driftgate.checks.tools import near_misses
+from driftgate.checks.tool_calls import near_misses
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
 from driftgate.results.run import AssertResult, AssertStatus, Attempt

@@ -10,9 +10,9 @@ from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.spec.assertions import PythonCheck
 from driftgate.spec.case import CONVERSATION_INPUTS, Case
-from driftgate.spec.cases import expand_cases, read_suite
 from driftgate.spec.discovery import is_meant_as_suite, passed_over, refuse_misshapen_suite
 from driftgate.spec.document import Document, load_document, refuse_all
+from driftgate.spec.suite_reader import expand_cases, read_suite
 from driftgate.spec.workflow import Workflow, agent_workflow, load_workflow
 from driftgate.suites.attempt import RunnableCase
 from driftgate.suites.check_code import CheckCode

@@ -4,18 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from driftgate.checks import limits, search, structure, text, tools
-from driftgate.checks.evidence import Evidence, Subject
-from driftgate.checks.outcome import BadOutput, Outcome, Skipped, Uncheckable, failed, passed
+from driftgate.checks import bounds, structure, text, tool_calls
+from driftgate.checks.evidence import Evidence, NoSuchPart, NotJson, content_of, parts_at
+from driftgate.checks.outcome import BadOutput, Outcome, Skipped, Uncheckable, failed
 from driftgate.checks.python import CallCheck, python_check
-from driftgate.checks.structure import NoSuchPart, content_of
-from driftgate.core.patterns import PatternError, regex_finds
+from driftgate.core.patterns import PatternError
 from driftgate.core.values import Json, as_text
 from driftgate.llm.gateway import Session
 from driftgate.results.run import AssertResult
 from driftgate.results.snapshot import NodeRun
 from driftgate.spec import assertions
-from driftgate.spec.assertions import Assert, AssertGroup, Limit, Material, PartOfOutput
+from driftgate.spec.assertions import (
+    Assert,
+    AssertGroup,
+    Limit,
+    Material,
+    OutputAssert,
+    PartOfOutput,
+)
 from driftgate.spec.case import CaseAssert
 
 if TYPE_CHECKING:
@@ -94,31 +100,36 @@ class Checker:
         return replace(blank, status=status, reason=reason, score=score, brief=brief)
 
     def _check(self, check: Assert | Limit, evidence: Evidence) -> Outcome:
-        if isinstance(check, assertions.ToolCalled) and check.forbids:
-            # A forbidden call was made even if the agent crashed after it.
-            outcome = tools.check_calls(evidence.calls(check.node), check)
-            if outcome.status == "failed":
-                return outcome
+        """Apply a check to its part of the evidence. To find nothing in nothing is no pass."""
+        if isinstance(check, assertions.ToolCalled | assertions.ToolOrder):
+            return tool_calls.check_calls(check, evidence)
         path = check.path if isinstance(check, assertions.TextAssert) else None
         try:
             outputs = evidence.outputs(check.node, path)
         except NoSuchPart as absent:
-            if _absence_relied_on(check, passed("")) == "output":
+            if check.needs_an_answer:
                 raise
             return failed(str(absent))
+        except NotJson:
+            # What is forbidden in a part of the JSON is forbidden in the text that came instead.
+            whole = check.forbids and self._apply(check, evidence, evidence.outputs(check.node))
+            if whole and whole.status == "failed":
+                return whole
+            raise
         outcome = self._apply(check, evidence, outputs)
-        subject = _absence_relied_on(check, outcome)
-        if subject and (missing := evidence.missing(subject, check.node, path)):
-            error = BadOutput if subject == "output" else Uncheckable
-            raise error(missing)
+        needs_output = outcome.status == "passed" and check.needs_an_answer
+        if needs_output and (missing := evidence.missing("output", check.node, path)):
+            raise BadOutput(missing)
         return outcome
 
-    def _apply(self, check: Assert | Limit, evidence: Evidence, outputs: list[Json]) -> Outcome:
+    def _apply(
+        self, check: OutputAssert | Limit, evidence: Evidence, outputs: list[Json]
+    ) -> Outcome:
         match check:
             case assertions.Contains(type="contains"):
-                return search.contains(outputs, check)
+                return text.contains(outputs, check)
             case assertions.Contains():
-                return search.lacks(outputs, check)
+                return text.lacks(outputs, check)
             case assertions.Regex():
                 return text.matches(content_of(outputs), check.pattern, check.path or "the output")
             case assertions.Equals():
@@ -127,15 +138,14 @@ class Checker:
                 return structure.json_path(outputs, check)
             case assertions.JsonSchema():
                 return structure.json_schema(outputs, check.shape)
-            case assertions.ToolCalled() | assertions.ToolOrder():
-                evidence.require_traffic(check.node)
-                return tools.check_calls(evidence.calls(check.node), check)
+            case assertions.Todo():
+                raise Uncheckable(f"this check is still to be written: {check.note}")
             case assertions.PythonCheck():
                 assert self.call
                 return python_check(check, evidence, self.call)
             case Limit():
                 gap = evidence.missing("traffic", None)
-                return limits.within_limit(check, evidence.nodes[0], content_of(outputs), gap)
+                return bounds.within_limit(check, evidence.nodes[0], content_of(outputs), gap)
             case assertions.Judged(type="llm_judge"):
                 return self._grade(check, evidence, content_of(outputs))
             case assertions.Judged():
@@ -162,30 +172,6 @@ def as_in_a_sample(result: AssertResult) -> AssertResult:
     return replace(result, status="failed") if result.bad_output else result
 
 
-def _absence_relied_on(check: Assert | Limit, outcome: Outcome) -> Subject | None:
-    """Name the evidence in which a check found nothing, if its outcome depends on that."""
-    has_passed = outcome.status == "passed"
-    match check:
-        case assertions.ToolCalled(times=None):
-            return None if has_passed else "traffic"
-        case assertions.ToolCalled(times=0):
-            return "traffic" if has_passed else None
-        case assertions.ToolCalled() | assertions.ToolOrder():
-            return "traffic"
-        case (
-            assertions.Contains(type="not_contains")
-            | Limit(type="max_length")
-            | assertions.Judged()
-        ):
-            wants_nothing = isinstance(check, Limit) and check.limit == 0
-            return "output" if has_passed and not wants_nothing else None
-        case assertions.Regex() if has_passed:
-            # /^$/ asks for an empty output, while /^(?!.*bad)/ only forbids something.
-            forbids = regex_finds(check.pattern, "") and regex_finds(check.pattern, "some words")
-            return "output" if forbids or check.forbids else None
-    return None
-
-
 def _material(written: Material | None, node: str | None, evidence: Evidence) -> str | None:
     if isinstance(written, PartOfOutput):
         return content_of(evidence.outputs(node, written.path))
@@ -199,6 +185,6 @@ def _baseline_content(check: assertions.Judged, evidence: Evidence) -> str:
     if outputs is None:
         raise Skipped("the baseline has no output of this node to compare with")
     try:
-        return content_of(structure.parts_at(check.path, outputs) if check.path else outputs)
+        return content_of(parts_at(check.path, outputs) if check.path else outputs)
     except Uncheckable:
         raise Skipped(f"the baseline has no {check.path} to compare with") from None

@@ -1,22 +1,34 @@
 """Reads a suite's cases, and refuses those that cannot mean what they say."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location, no_verdict
 from driftgate.core.limits import MAX_CASES
+from driftgate.core.patterns import PatternError, regex_finds
 from driftgate.core.values import as_text, leaves
-from driftgate.spec.case import CONVERSATION_INPUTS, Case
+from driftgate.spec.assertions import Judged
+from driftgate.spec.case import CONVERSATION_INPUTS, Case, written_case
+from driftgate.spec.cells import Cell, mentions
 from driftgate.spec.dataset_cases import DatasetCases
 from driftgate.spec.document import MAX_ERRORS_SHOWN, Document, refuse_all
 from driftgate.spec.explain import choices_fix
-from driftgate.spec.idle_asserts import doubtful_asserts, unfilled_references
 from driftgate.spec.suite import DatasetSpec, EntrySpec, SuiteSpec
 from driftgate.spec.workflow import Workflow
-from driftgate.spec.written_cases import written_case
 
 _CRITICAL_ALONE = "add `samples`, or remove it: without samples, any failed case blocks"
 _FAILED_SAMPLE = "remove it: with `samples`, the baseline holds how often each case passes"
+_MEANT_TO_BE_FILLED = re.compile(r"\$\{\s*(env|user|rows|inputs?|vars?)\.")
+_UNFILLED_FIX = (
+    "an assert can use ${user.NAME} for an input that the case has; read the environment in a "
+    r"`python` assert; to forbid this very text, use a `regex` such as '(?s)^(?!.*\$\{)'"
+)
+_LOOKS_BACK = re.compile(r"(?<!\[)\^|\\[AbB]|\(\?<[=!]")
+_SPREADSHEET_DAMAGE = re.compile(
+    r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|ERROR!)|\d[.,]\d+E\+\d+|NaN|nan|=\".*\""
+)
+_SEVERAL_TEXTS = re.compile(r"[\w ]+(?:[|;\n][\w ]*\w)+")
 
 
 class SuiteCases(NamedTuple):
@@ -25,6 +37,7 @@ class SuiteCases(NamedTuple):
 
 
 def read_suite(document: Document) -> SuiteSpec:
+    """Validate a suite file's keys, alone and together."""
     entries = document.data.get("cases") if isinstance(document.data, dict) else None
     if isinstance(entries, list) and len(entries) > MAX_CASES:
         raise document.refuse(f"over the limit of {MAX_CASES:,} cases", "cases", MAX_CASES)
@@ -63,7 +76,6 @@ def expand_cases(suite: SuiteSpec, document: Document, workflow: Workflow) -> Su
     cases: dict[str, Case] = {}
     problems: list[Diagnostic] = []
     warnings: list[Diagnostic] = []
-    scheme = workflow.nodes[0].agent.scheme if suite.workflow is None else None
 
     def add(found: Iterable[Case]) -> None:
         for case in found:
@@ -72,18 +84,18 @@ def expand_cases(suite: SuiteSpec, document: Document, workflow: Workflow) -> Su
                 problems.append(Diagnostic(message, case.location, "give each case its own id"))
             if len(cases) > MAX_CASES:
                 raise no_verdict(f"over the limit of {MAX_CASES:,} cases", case.location)
-            problems.extend(_case_problems(case, document, workflow.node_ids))
+            problems.extend(_case_problems(case, document, workflow))
 
     for index, entry in enumerate(suite.cases):
         problems.extend(_misread_inputs(entry, index, document))
         if entry.text_similarity == "embedding" and not suite.embedding_model:
             problems.append(_needs_embedding_model(document.locate("cases", index)))
         if isinstance(entry, DatasetSpec):
-            dataset = DatasetCases(entry, index, document)
+            dataset = DatasetCases(suite, index, document, workflow.case_inputs)
             add(dataset)
-            warnings += dataset.warnings(scheme)
+            warnings += dataset.warnings()
             continue
-        add([written_case(entry, index, document)])
+        add([written_case(suite, index, document)])
         if entry.baseline_run_id is not None:
             location = document.locate("cases", index, "baseline_run_id")
             fix = "remove it, and set the baseline with `driftgate bless`"
@@ -93,12 +105,16 @@ def expand_cases(suite: SuiteSpec, document: Document, workflow: Workflow) -> Su
     problems.extend(_unknown_ids(suite, document, cases))
     if problems:
         raise refuse_all(problems)
-    doubts = {doubt.message: doubt for case in cases.values() for doubt in doubtful_asserts(case)}
+    doubts = {doubt.message: doubt for case in cases.values() for doubt in _doubtful_asserts(case)}
     return SuiteCases(list(cases.values()), warnings + list(doubts.values())[:MAX_ERRORS_SHOWN])
 
 
-def _case_problems(case: Case, document: Document, nodes: Collection[str]) -> Iterator[Diagnostic]:
-    yield from unfilled_references(case, document)
+def _case_problems(case: Case, document: Document, workflow: Workflow) -> Iterator[Diagnostic]:
+    nodes = workflow.node_ids
+    if case.turns and workflow.nodes[0].settings.prompt:
+        message = "a conversation cannot be sent through `prompt`"
+        yield Diagnostic(message, document.locate("agent", "prompt"), "use `system_prompt`")
+    yield from _unfilled_references(case, document)
     for check, _, where, _ in case.asserts:
         if check.node is not None and check.node not in nodes:
             location = document.locate(*where, "node")
@@ -134,3 +150,40 @@ def _unknown_ids(
 def _needs_embedding_model(location: Location) -> Diagnostic:
     fix = "add `embedding_model` at the top of the suite, such as text-embedding-3-small"
     return Diagnostic("`text_similarity: embedding` needs a model", location, fix)
+
+
+def _unfilled_references(case: Case, document: Document) -> Iterator[Diagnostic]:
+    """Find each reference that would stay as it is written, where no output could fail it."""
+    if case.row is not None:
+        return  # a dataset's references are all filled, and its cells are data
+    for placed in case.asserts:
+        check = placed.check
+        may_pass_on_nonsense = check.forbids or isinstance(check, Judged)
+        for mention in mentions(dict(check), ()) if may_pass_on_nonsense else ():
+            if _MEANT_TO_BE_FILLED.match(mention.written):
+                message = f"{mention.written} is not filled in here, so the assert could not fail"
+                yield Diagnostic(message, document.locate(*placed.where), _UNFILLED_FIX)
+
+
+def _doubtful_asserts(case: Case) -> Iterator[Diagnostic]:
+    """Find asserts that are valid, and that hardly mean what their author meant."""
+    for check, location, *_ in case.asserts:
+        if check.type == "regex" and _matches_anything(check.pattern):
+            message = f"the pattern /{check.pattern}/ matches every output"
+            fix = "look for a stray `|`, use `+` for `*`, or start it with `^`"
+            yield Diagnostic(message, location, fix)
+        elif check.type == "not_contains" and isinstance(cell := check.value, Cell):
+            if _SEVERAL_TEXTS.fullmatch(cell) and "; " not in cell:
+                message = f"`not_contains` looks for {cell!r} as one text"
+                yield Diagnostic(message, location, 'to forbid several, write ["one", "other"]')
+            elif _SPREADSHEET_DAMAGE.fullmatch(cell):
+                message = f'`not_contains` looks for "{cell}", which a spreadsheet may have written'
+                yield Diagnostic(message, location, "format the column as text, and type it again")
+
+
+def _matches_anything(pattern: str) -> bool:
+    """Whether a pattern matches the empty stretch at the end of every text."""
+    try:
+        return not _LOOKS_BACK.search(pattern) and regex_finds(pattern, "")
+    except PatternError:
+        return False  # the assert itself reports it

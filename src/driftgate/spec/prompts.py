@@ -1,0 +1,45 @@
+"""The `prompt` of an `llm://` agent: messages that are templates over a case's inputs."""
+
+import re
+from pathlib import Path
+
+from pydantic import RootModel
+
+from driftgate.core.values import Json
+from driftgate.spec.document import load_document
+from driftgate.spec.explain import KeyPath
+from driftgate.spec.files import read_text
+from driftgate.spec.references import References, Template
+from driftgate.spec.workflow_format import PromptMessage
+
+FILE = "file://"
+PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
+_INPUT = re.compile(r"(\$\{\s*user\.[^{}\n]+\})")
+
+
+def prompt_messages(
+    prompt: str | list[PromptMessage], references: References, at: KeyPath
+) -> list[dict[str, Json]]:
+    """Give the messages to send, ready for `fill`. In a file, only inputs are filled in."""
+    document = references.document
+    is_file = isinstance(prompt, str) and prompt.startswith(FILE)
+    if isinstance(prompt, str) and is_file:
+        prompt = _read(document.file_beside(prompt.removeprefix(FILE).strip(), *at))
+    messages = [PromptMessage(role="user", content=prompt)] if isinstance(prompt, str) else prompt
+    if not any(message.role == "user" and message.content.strip() for message in messages):
+        raise document.refuse("the prompt has no message of the user's", *at)
+
+    def template(content: str) -> Template:
+        parts: list[Json] = [""]  # a lone reference would otherwise keep its input's type
+        for piece in _INPUT.split(PLACEHOLDER.sub(r"${user.\1}", content)):
+            is_literal = is_file and not _INPUT.fullmatch(piece)
+            parts += [piece] if is_literal else references.input_parts(piece, at)
+        return Template(tuple(parts))
+
+    return [{"role": message.role, "content": template(message.content)} for message in messages]
+
+
+def _read(path: Path) -> str | list[PromptMessage]:
+    if path.suffix.lower() in (".json", ".yaml", ".yml"):
+        return load_document(path).validate(RootModel[list[PromptMessage]]).root
+    return read_text(path).strip()
