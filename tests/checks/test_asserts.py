@@ -88,7 +88,7 @@ ON_ONE_OUTPUT = [
     (lacks("bad"), "word " * 500 + "so bad", 'but it does: "…word word'),
     ({"type": "regex", "pattern": r"\d+ days"}, "in 30 days", "passed"),
     ({"type": "regex", "pattern": "^b"}, "a\nb", "failed: expected the output to match /^b/"),
-    ({"type": "regex", "pattern": "^(?!.*b)"}, "a\nb", "error: /^(?!.*b)/ matches only because"),
+    ({"type": "regex", "pattern": "^(?!.*b)"}, "a\nb", "failed: expected every line to match"),
     ({"type": "regex", "pattern": "^(?!.*b)"}, "a\nc", "passed"),
     ({"type": "json_schema", "schema": {"total": {"type": "string"}}}, {}, 'under "properties"'),
     ({"type": "json_schema", "schema": {"items": {"max": 1}}}, [2], 'did you mean "maximum"'),

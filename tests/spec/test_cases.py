@@ -211,7 +211,7 @@ def test_the_expected_answer_is_not_sent(dataset, agent, column, keys, is_sent, 
 
 def test_a_dataset_that_would_send_nothing_is_refused(dataset):
     with pytest.raises(NoVerdict, match="the agent would be sent nothing"):
-        dataset("r.csv", "id,city\na,Rome", READS_CITY)
+        dataset("r.csv", "city\nRome", READS_CITY)
 
 
 def test_sampling_keys_reach_the_definition_and_are_located(plan):

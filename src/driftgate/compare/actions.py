@@ -6,13 +6,12 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from driftgate.core.values import Json, as_structure
-from driftgate.results.snapshot import Snapshot, ToolCall
+from driftgate.results.snapshot import Snapshot, ToolCall, tool_names
 
 _READING_VERBS = frozenset(
     {"get", "list", "search", "find", "calculate", "think", "read", "fetch", "look", "lookup"}
 )
 _HOSTED_SEARCH = re.compile(r"(?:web|file|google)_(?:search|fetch)")
-_NAMESPACE = re.compile(r"__|[./:]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # The second is what the OpenAI Agents SDK sends for a tool that raised.
 _ERROR_TEXT = re.compile(r"\s*(?:error\b|an error occurred while running the tool)", re.I)
@@ -20,13 +19,12 @@ _ERROR_TEXT = re.compile(r"\s*(?:error\b|an error occurred while running the too
 
 def is_listed(tool: str, patterns: Iterable[str]) -> bool:
     """Tell whether a pattern of `actions` matches a tool, with or without its namespace."""
-    names = [tool, *(tool[each.end() :] for each in _NAMESPACE.finditer(tool))]
-    return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+    return any(fnmatchcase(name, pattern) for pattern in patterns for name in tool_names(tool))
 
 
 def is_reader(tool: str) -> bool:
     """Tell whether a tool is named with a reading verb. `get_or_create_user` is not."""
-    name = _NAMESPACE.split(tool)[-1]
+    name = tool_names(tool)[-1]
     verb, *rest = [word.lower() for word in _WORD.findall(name)] or [""]
     reads = verb in _READING_VERBS and {"and", "or"}.isdisjoint(rest)
     return reads or _HOSTED_SEARCH.match(name) is not None

@@ -85,6 +85,11 @@ class Definition:
     """It goes on after `turns`, so the turns of two tries do not line up."""
 
 
+def tool_names(name: str) -> list[str]:
+    """List a tool's name, and what is left behind each namespace, as in `mcp__shop__refund`."""
+    return [name, *(name[mark.end() :] for mark in _NAMESPACE_END.finditer(name))]
+
+
 @dataclass(frozen=True)
 class ToolCall:
     name: str
@@ -101,9 +106,7 @@ class ToolCall:
 
     @property
     def names(self) -> list[str]:
-        """Its name, and what is left behind each namespace, as in `mcp__shop__refund`."""
-        ends = (mark.end() for mark in _NAMESPACE_END.finditer(self.name))
-        return [self.name, *(self.name[end:] for end in ends)]
+        return tool_names(self.name)
 
 
 @dataclass(frozen=True)

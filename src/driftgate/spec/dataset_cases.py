@@ -96,7 +96,7 @@ class DatasetCases:
             for name in columns
             if name not in named_inputs and (name in read or looks_like_one(name))
         ]
-        if answers and answers == columns and not self._turns:
+        if answers and len(answers) == len(first.cells) and not self._turns:
             message = "every column holds an expected answer, so the agent would be sent nothing"
             raise self._document.refuse(message, "cases", self._index, "from", fix=_INPUTS_FIX)
         return answers

@@ -157,7 +157,6 @@ class SuiteSpec(Settings):
     name: Name = Field(description="Baselines are kept under this name and each case's id.")
     description: str | None = Field(None, description="What the suite is about, for its readers.")
     workflow: Text | None = Field(None, description="A workflow file, relative to the suite.")
-    agent: Json = None
     actions: list[Name] | None = Field(
         None, description="The tools that change something, by name or as in `book_*`."
     )
