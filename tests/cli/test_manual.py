@@ -4,7 +4,6 @@ import re
 import shlex
 
 import click
-import pytest
 
 from driftgate import __version__
 from driftgate.cli.main import driftgate
@@ -22,27 +21,6 @@ def section(page, title):
 def first_column(text):
     cells = re.findall(r"^\| (.+?) \|", text, re.MULTILINE)
     return [name for cell in cells for name in re.findall(r"`([^` ]+)[^`]*`", cell)]
-
-
-def flags_of(command):
-    options = [
-        each for each in command.params if isinstance(each, click.Option) and not each.hidden
-    ]
-    return [flag for each in options for flag in (*each.opts, *each.secondary_opts)]
-
-
-def test_the_page_has_every_command_and_no_other():
-    assert sorted(re.findall(r"^## `(.+)`$", CLI, re.MULTILINE)) == sorted(driftgate.commands)
-
-
-@pytest.mark.parametrize("name", driftgate.commands)
-def test_the_page_has_every_flag_of_a_command_and_no_other(name):
-    text = section(CLI, f"`{name}`")
-    shared = re.search(r"^Shared flags: (.+)", text, re.MULTILINE)
-    shared = re.findall(r"`(.+?)`", shared[1]) if shared else []
-    assert set(shared) <= set(first_column(section(CLI, "Shared flags")))
-    own = [flag for flag in first_column(text) if flag.startswith("--")]
-    assert sorted(own + shared) == sorted(flags_of(driftgate.commands[name]))
 
 
 def test_every_example_parses():

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from docs import generate
 from docs.showcase import END, START, red_check
 from tests.support.model_server import ModelServer
 from tests.support.process import ROOT
@@ -49,6 +50,12 @@ def test_the_files_that_a_page_shows_run_and_can_be_blessed(page, project):
         project.run("bless", expect=0)
 
         assert project.run("run", "--json", expect=0).json["passed"] == total > 0
+
+
+@pytest.mark.parametrize("name", generate.PAGES)
+def test_a_generated_page_is_current(name):
+    written = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    assert written == generate.page_text(name), "run `uv run python -m docs.generate`"
 
 
 def test_the_readme_shows_the_comment_that_the_action_writes(tmp_path):

@@ -12,7 +12,11 @@ from driftgate.core.diagnostics import NoVerdict
 @options.paths_argument
 @options.json_option
 @click.option("--history", is_flag=True, help="List the store's versions, newest first.")
-@click.option("--restore", metavar="VERSION", help="Make an old version current, as a new one.")
+@click.option(
+    "--restore",
+    metavar="VERSION",
+    help="Make an old version current, as a new one. 4 characters of its id may do.",
+)
 @options.reason_option
 @options.store_option
 def baselines(paths: tuple[str, ...], store: str, as_json: bool, **flags: Any) -> None:

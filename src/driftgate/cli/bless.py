@@ -12,14 +12,21 @@ from driftgate.cli import options
 @options.case_option
 @options.tag_option
 @click.option("--skip-failed", is_flag=True, help="Leave out the cases that cannot be blessed.")
-@click.option("--run", "run_id", metavar="ID", help="Bless this run instead of the latest.")
+@click.option(
+    "--run",
+    "run_id",
+    metavar="ID",
+    help="Bless this `run_id` of `run --json`, from the last 50 runs.",
+)
 @click.option("--force", is_flag=True, help="With --run: take a run of another case or workflow.")
 @options.reason_option
 @options.store_option
 def bless(store: str, **flags: Any) -> None:
     """Make each case's latest run its baseline.
 
-    Prints the id of the new version.
+    It runs nothing, and prints the id of the new version. Without --case, --tag or --run, it also
+    drops the baselines of removed cases. Nothing is blessed if a chosen case errored or failed an
+    assert. If the run had uncommitted changes, the blessing stays on this machine.
     """
     from driftgate.commands.bless import BlessSettings, bless_runs
     from driftgate.report.listings import version_summary

@@ -70,7 +70,11 @@ class _Evaluate(click.Command):
 @click.option("--compare", is_flag=True, help="Run nothing: compare two JSON reports, OLD NEW.")
 @options.threshold_option
 @_file_option("--replay", "--llm-replay", help="Answer model calls from this fixture.")
-@_file_option("--record", "--llm-record", help="Call the provider and overwrite this fixture.")
+@_file_option(
+    "--record",
+    "--llm-record",
+    help="Call the provider, and write these cases' calls to this fixture.",
+)
 @_file_option("--update-golden", help="As --record, and the report says `golden_updated`.")
 @options.volatile_option
 @options.record_host_option

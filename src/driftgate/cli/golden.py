@@ -40,7 +40,12 @@ from driftgate.results.snapshot import Thresholds
 @options.timeout_option
 @options.store_option
 def golden(workflow: str, **flags: Any) -> None:
-    """Run one workflow, and compare it with an earlier run."""
+    """Run one workflow, and compare it with an earlier run.
+
+    It exits 1 if the workflow does not complete, a limit is broken, or a node's status differs from
+    the baseline's. --json prints run_id, run_status, baseline_run_id, node_errors, divergences,
+    passed, error and outputs.
+    """
     from driftgate.cli.printing import end_with_single
     from driftgate.commands.golden import run_single_workflow
 

@@ -13,7 +13,11 @@ from driftgate.cli import options
 @options.out_option
 @options.store_option
 def merge(folders: tuple[str, ...], as_json: bool, out: Path | None, store: str) -> None:
-    """Join the --out folders of all shards into one run, with one verdict."""
+    """Join the --out folders of all shards into one run, with one verdict.
+
+    A shard that is missing, repeated or from another run is exit 2, and so are shards that ran
+    without the baselines in --store.
+    """
     from driftgate.cli.printing import end_with
     from driftgate.commands.run import merge_here
     from driftgate.gate.bundle.out_folder import prepare_out_folder

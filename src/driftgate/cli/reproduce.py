@@ -20,7 +20,9 @@ def reproduce(bundle: str, live: bool, as_json: bool, out: Path | None, **flags:
     """Repeat a run from its bundle, with no key and no store.
 
     BUNDLE is a folder that --out wrote, or the Action's bundle artifact, zipped or not. The code
-    that is checked out runs against the bundle's recorded traffic and baselines.
+    that is checked out runs against the bundle's recorded traffic and baselines, with the run's
+    settings and packages. A request that was not recorded is exit 2, so add --live after changing a
+    prompt.
     """
     from driftgate.cli.printing import end_with
     from driftgate.commands.reproduce import reproduce_run
