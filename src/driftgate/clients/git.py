@@ -87,10 +87,28 @@ class Git:
             blobs[name] = about.split()[2] if entry[0] in "HS" else None
         return blobs
 
+    def tree(self, commit: str) -> dict[str, str]:
+        """Give the blob id of each of a commit's files, by its name from the working directory."""
+        listing = self._ask("ls-tree", "-rz", "--end-of-options", commit, ":/")
+        entries = (entry.partition("\t") for entry in listing.split("\0")[:-1])
+        return {name: about.split()[2] for about, _, name in entries}
+
+    def changed_since(self, commit: str) -> list[str]:
+        """List the tracked files that differ from a commit, from the root."""
+        options = ("--name-only", "--no-renames", "--no-relative", "-z")
+        return self._ask("diff", *options, "--end-of-options", commit, "--").split("\0")[:-1]
+
+    def content(self, commit: str, name: str) -> bytes | None:
+        """Read a commit's file as a checkout would write it. `name` is from the root."""
+        return self._run("cat-file", "--filters", "--end-of-options", f"{commit}:{name}")
+
     def user(self) -> str | None:
         return self._ask("var", "GIT_AUTHOR_IDENT").partition(" <")[0] or None
 
     def _ask(self, *arguments: str) -> str:
+        return (self._run(*arguments) or b"").decode(errors="replace")
+
+    def _run(self, *arguments: str) -> bytes | None:
         # In a container, the mounted checkout belongs to another user.
         options = ("-c", "safe.directory=*", "-c", "core.fsmonitor=false", "--no-optional-locks")
         try:
@@ -99,10 +117,8 @@ class Git:
                 env={**self._environment, "GIT_NO_LAZY_FETCH": "1"},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                encoding="utf-8",
-                errors="replace",
                 check=False,
             )
         except FileNotFoundError:
-            return ""
-        return "" if done.returncode else done.stdout
+            return None
+        return None if done.returncode else done.stdout

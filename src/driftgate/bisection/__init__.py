@@ -1,0 +1,1 @@
+"""Proves which edits broke a red run's cases, by rerunning them with edits undone."""
