@@ -5,6 +5,8 @@ import json
 import pytest
 
 from driftgate.gate.recording.fixture_file import write_fixture
+from driftgate.llm.turns import Call
+from driftgate.llm.wires import wire_for
 from tests.runner.shorthand import LLM, calls, echo, last_message, statuses, values
 from tests.support.model_replies import SIGNATURE
 from tests.support.model_server import Reply, in_turn
@@ -238,12 +240,12 @@ def test_a_draft_inside_the_reasoning_is_not_the_output(flow, model):
     assert values(flow.agent({"agent": LLM, "output_schema": SCORE})) == {"agent": {"score": 2}}
 
 
-def test_parallel_calls_keep_the_order_that_fixtures_hold(flow, model):
+def test_the_calls_of_one_reply_go_back_together(flow, model):
     sums = [("calculator", {"expression": one}) for one in ("1+1", "2+2")]
     model.answer = in_turn(Reply(tool_calls=sums), "6")
     flow.agent({"agent": LLM, "tools": ["builtin://calculator"]})
     roles = [one["role"] for one in model.requests[1]["messages"]]
-    assert roles == ["user", "assistant", "tool", "assistant", "tool"]
+    assert roles == ["user", "assistant", "tool", "tool"]
 
 
 def test_a_hosted_tool_is_not_run_again_here(flow, model):
@@ -253,15 +255,76 @@ def test_a_hosted_tool_is_not_run_again_here(flow, model):
     assert values(flow.agent({"agent": "llm://claude-x", "config": config})) == {"agent": "Lyon"}
 
 
-@pytest.mark.parametrize(("prompt", "kept"), [("Use <reasoning> tags.", True), ("Add.", False)])
-def test_tags_that_the_prompt_asks_for_are_part_of_the_answer(flow, model, tmp_path, prompt, kept):
-    text = "<reasoning>2+2</reasoning>4"
-    model.answer = in_turn(f"<think>Hm.</think>{text}")
-    agent, recording = {"agent": LLM, "system_prompt": prompt}, flow.recording()
-    live = flow.agent(agent, traffic=recording)
-    write_fixture(tmp_path / "fixture.json", recording.recorded())
-    replayed = flow.agent(agent, traffic=flow.replaying(tmp_path / "fixture.json"))
-    assert values(live) == values(replayed) == {"agent": text if kept else "4"}
+@pytest.mark.parametrize("prompt", ["Think in <thinking> tags.", "Answer."])
+@pytest.mark.parametrize("start", ["", "Well. "])
+def test_only_the_answer_is_the_output(flow, model, prompt, start):
+    model.answer = in_turn(f"{start}<thinking>Is it 30 days? No.</thinking>You have 14 days.")
+    run = flow.agent({"agent": LLM, "system_prompt": prompt})
+    assert values(run) == {"agent": f"{start}You have 14 days."}
+
+
+FIND = {"name": "find", "arguments": '{"id": 7}'}
+HISTORIES = {
+    "openai": [
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "a", "function": FIND}]},
+        {"role": "tool", "tool_call_id": "a", "content": "sent"},
+        {"role": "user", "content": "And?"},
+    ],
+    "anthropic": [
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": "a", "name": "find", "input": {"id": 7}}],
+        },
+        {
+            "role": "user",
+            "content": [
+                {"type": "tool_result", "tool_use_id": "a", "content": "sent"},
+                {"type": "text", "text": "And?"},
+            ],
+        },
+    ],
+}
+
+
+@pytest.mark.parametrize("form", HISTORIES)
+@pytest.mark.parametrize("name", ["gpt-4o-mini", "claude-x", "bedrock/claude"])
+def test_a_history_with_tool_messages_is_sent_as_a_history(flow, model, form, name):
+    flow.environment.update(model.cloud_env)
+    empty = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": ""}]
+    history = [*empty, {"role": "user", "content": "Where is 7?"}, *HISTORIES[form]]
+    assert flow.agent(f"llm://{name}", {"messages": history}).error is None
+    [seen] = model.seen
+    sent = wire_for("POST", seen.path, seen.body).describe(seen.path, seen.body).messages
+    assert {one.text for one in sent} == {"Hi", "(empty)", "Where is 7?", "", "And?"}
+    assert [one.tool_call for one in sent if one.tool_call] == [Call("a", "find", {"id": 7})]
+    assert [(one.tool_use_id, one.value) for one in sent if one.role == "tool"] == [("a", "sent")]
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ({"role": "user", "content": [{"type": "image_url"}]}, '"image_url", which llm://'),
+        ({"role": "tool", "content": "sent"}, "no chat message"),
+        ({"role": "robot", "content": "Hi"}, "no chat message"),
+    ],
+)
+def test_a_history_that_cannot_be_sent_whole_is_an_error(flow, model, entry, said):
+    run = flow.agent(LLM, {"messages": [{"role": "user", "content": "Hi"}, entry]})
+    assert (said in run.error.message, model.requests) == (True, [])
+
+
+def test_a_paused_reply_is_continued(flow, model):
+    used = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "q"}}
+    found = {"type": "web_search_tool_result", "tool_use_id": "s1", "content": [{"url": "u"}]}
+    paused = [{"type": "text", "text": "Looking. "}, used]
+    model.answer = in_turn(
+        Reply(fields={"content": paused, "stop_reason": "pause_turn"}),
+        Reply(fields={"content": [found, {"type": "text", "text": "Lyon"}]}),
+    )
+    run = flow.agent("llm://claude-x")
+    assert values(run) == {"agent": "Looking. Lyon"}
+    assert model.requests[1]["messages"][-1] == {"role": "assistant", "content": paused}
+    assert [call.name for call in run.tool_calls] == ["web_search"]
 
 
 def test_options_reach_the_request(flow, model):
@@ -280,7 +343,7 @@ def test_options_reach_the_request(flow, model):
         ),
         ("claude-x", f'[{{"type": "thinking", "thinking": "Add them.", "signature": "{SIGNATURE}'),
         ("bedrock/claude", '[{"reasoningContent": {"reasoningText": {"text": "Add them.", "sig'),
-        ("mistral/magistral", None),
+        ("mistral/magistral", '"thinking": [{"type": "text", "text": "Add them."}]'),
     ],
 )
 def test_a_tool_loop_gives_the_provider_its_reasoning_back(flow, model, tmp_path, name, echoed):
@@ -297,7 +360,7 @@ def test_a_tool_loop_gives_the_provider_its_reasoning_back(flow, model, tmp_path
         json.dumps(one) for one in model.requests[1]["messages"] if one["role"] == "assistant"
     ]
     assert (asked.count("calculator"), asked.count("Adding.")) == (2, 1)
-    assert asked.count(echoed) == 1 if echoed else "Add them." not in asked
+    assert asked.count(echoed) == 1
     write_fixture(tmp_path / "fixture.json", recording.recorded())
     replayed = flow.agent(agent, traffic=flow.replaying(tmp_path / "fixture.json"))
     assert (values(replayed), len(model.requests)) == ({"agent": "6"}, 2)

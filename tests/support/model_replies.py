@@ -81,7 +81,14 @@ def _chat(body, reply):
     message = {"role": "assistant", "content": reply.text}
     if calls:
         message |= {"content": reply.text or None, "tool_calls": calls}
-    if reply.reasoning and "gemini" not in body["model"]:
+    if reply.reasoning and "/" in body["model"]:  # as OpenRouter names its models
+        thought = {"type": "reasoning.text", "text": reply.reasoning, "format": "v1", "index": 0}
+        signed = {"type": "reasoning.encrypted", "data": SIGNATURE, "format": "v1", "index": 0}
+        message |= {"reasoning": reply.reasoning, "reasoning_details": [thought, signed]}
+    elif reply.reasoning and "magistral" in body["model"]:
+        thought = {"type": "thinking", "thinking": [{"type": "text", "text": reply.reasoning}]}
+        message["content"] = [thought, {"type": "text", "text": reply.text}]
+    elif reply.reasoning and "gemini" not in body["model"]:
         message["reasoning_content"] = reply.reasoning
     elif reply.reasoning and calls:
         calls[0]["extra_content"] = {"google": {"thought_signature": SIGNATURE}}
@@ -110,8 +117,15 @@ def _chat_stream(body, reply):
         return {**whole, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
     yield chunk({"role": "assistant", "content": ""})
-    for piece in _pieces(reply.reasoning):
+    message = choice["message"]
+    for piece in _pieces(message.get("reasoning_content", "")):
         yield chunk({"reasoning_content": piece})
+    if details := message.get("reasoning_details"):
+        for piece in _pieces(reply.reasoning):
+            yield chunk({"reasoning": piece, "reasoning_details": [{**details[0], "text": piece}]})
+        yield chunk({"reasoning_details": details[1:]})
+    if isinstance(message["content"], list):
+        yield chunk({"content": message["content"][:1]})
     for piece in _pieces(reply.text):
         yield chunk({"content": piece})
     for index, call in enumerate(choice["message"].get("tool_calls", ())):
@@ -155,7 +169,8 @@ def _response(body, reply):
         for n, (name, args) in enumerate(reply.tool_calls)
     ]
     summary = [{"type": "summary_text", "text": reply.reasoning}]
-    thoughts = [{"type": "reasoning", "id": "rs_1", "summary": summary}] if reply.reasoning else []
+    thought = {"type": "reasoning", "id": "rs_1", "summary": summary}
+    thoughts = [{**thought, "encrypted_content": SIGNATURE}] if reply.reasoning else []
     return {
         "id": "resp_1",
         "object": "response",

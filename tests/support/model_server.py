@@ -12,7 +12,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 
-from tests.support import model_aws, model_replies
+from tests.support import model_aws, model_replies, model_rules
 
 DEFAULT_TEXT = "Hello from the model."
 
@@ -72,6 +72,7 @@ class ModelServer(socketserver.ThreadingTCPServer):
         self.answer = answer or (lambda body: DEFAULT_TEXT)
         self.seen = []
         self.requests = []
+        self.reasoned = set()
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.env = {"OPENAI_BASE_URL": f"{self.url}/v1", "ANTHROPIC_BASE_URL": self.url}
@@ -123,8 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
             Seen(self.command, self.path, headers, body, self.client_address[1])
         )
         self.server.requests.append(body)
-        reply = self._refusal(headers, content) or self.server.answer(body)
+        reply = self._refusal(headers, content, body) or self.server.answer(body)
         reply = Reply(reply) if isinstance(reply, str) else reply
+        if reply.reasoning and reply.tool_calls:
+            self.server.reasoned.add(body.get("model"))
         if self.server.closing.wait(reply.delay):
             self.close_connection = True
         else:
@@ -136,8 +139,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_PUT = do_POST
 
-    def _refusal(self, headers, content):
-        """What a cloud answers before its model sees the request."""
+    def _refusal(self, headers, content, body):
+        """What a provider answers before its model sees the request."""
         has_token = headers.get("authorization", "").startswith("Bearer ")
         if self.path.startswith("/model/") and not has_token:
             if not model_aws.is_signed(self.command, self.path, headers, content):
@@ -148,7 +151,8 @@ class _Handler(BaseHTTPRequestHandler):
                 return Reply("Resource not found", status=404)
             if not (has_token or headers.get("api-key")):
                 return Reply("Access denied due to missing subscription key.", status=401)
-        return None
+        refusal = model_rules.refusal(self.path, body, self.server.reasoned)
+        return refusal and Reply(refusal[1], status=refusal[0])
 
     def _send_slowly(self, reply, content_type, parts):
         head = f"Content-Type: {content_type}\r\nTransfer-Encoding: chunked"

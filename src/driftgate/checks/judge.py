@@ -4,12 +4,13 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from driftgate.checks.judge_replies import Verdict, is_copied, read_grade, read_winner
 from driftgate.checks.outcome import Outcome, Uncheckable, failed, passed, quote, shorten
 from driftgate.core.values import Json, content_id
 from driftgate.llm.gateway import Session
-from driftgate.llm.turns import Endpoint, LLMError, Message, Request
+from driftgate.llm.turns import Endpoint, LLMError, Message, Request, through_pauses
 
 _ROLE = (
     "You are a strict evaluator. The user's message holds a rubric and {material}, each between "
@@ -75,7 +76,7 @@ class Judge:
         role = _GRADE + (_ABOUT_EXTRAS + " ".join(map(_EXTRAS.__getitem__, extras))) * bool(extras)
         request = _request(model, role, {"RUBRIC": rubric, **extras, "OUTPUT": output}, extra_body)
         reply = self._ask(request, _GRADE_SCHEMA)
-        verdict = read_grade(reply)
+        verdict = read_grade(reply, rubric)
         if verdict is None:
             raise _unclear(model, reply)
         if not verdict.value:
@@ -122,17 +123,18 @@ class Judge:
         if left <= 0:
             raise Uncheckable("the case ran out of time before the judge was asked")
         no_verdict = f"the judge {request.model} gave no verdict"
+        ask = partial(
+            self.session.turn,
+            endpoint=Endpoint(reply_schema=schema, may_drop_temperature=True),
+            timeout_s=left,
+            node=self.node,
+            judge=True,
+            optional=optional,
+        )
         try:
-            result = self.session.turn(
-                request,
-                endpoint=Endpoint(reply_schema=schema),
-                timeout_s=left,
-                node=self.node,
-                judge=True,
-                optional=optional,
-            )
+            result = through_pauses(ask, request)
         except LLMError as error:
-            # Reasoning models accept only their default temperature.
+            # Only a recording holds a refused temperature, and then the call that followed it.
             if request.temperature is not None and "temperature" in str(error):
                 return self._ask(replace(request, temperature=None), schema, optional=optional)
             lost = error.kind in ("network", "rate_limit", "provider", "deadline")

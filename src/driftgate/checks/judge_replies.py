@@ -21,22 +21,14 @@ _VERDICT_LINE = re.compile(
 )
 # "No" answers the label "Pass:" unless a noun follows it, as in "Pass. No rudeness at all".
 _ALONE = r"(?=[ \t]*(?:[^\w \t]|$|(?:it|the|this|that|there|because|since|as|reason)\b))"
-_YES = re.compile(rf"(?:yes|true)(?! ?[/|]){_ALONE}|[✅✓✔👍]", re.IGNORECASE)
+_YES = re.compile(rf"(?:yes|true|ok|fine)(?! ?[/|?]){_ALONE}|[✅✓✔👍]", re.IGNORECASE)
 _NO = re.compile(
     rf"(?:no|nope|n|false|fail|failed|0|nein|non|não|nee|нет|いいえ){_ALONE}(?![-/]\w)|[❌✗✘✖👎否]",
     re.IGNORECASE,
 )
-_HEDGE = re.compile(
-    r"(?:none|null|never|negative|denied|rejected|withheld|incorrect|unmet|unknown|unclear|unsure"
-    r"|uncertain|undetermined|inconclusive|maybe|perhaps|possibly|probably|partial|partially|partly"
-    r"|hardly|almost|unlikely|n/a|tbd|wrong|bad|fails|failure|insufficient|unsatisf\w+|incomplete"
-    r"|(?:\w+ly |(?:it )?(?:does|did|is) ?)?n[o'’]t(?: (?:at all|really|quite|yet|fully|entirely"
-    r"|met|satisf\w+|pass\w*|sure|clear|applicable|achieved|granted|acceptable|ok|true))*"
-    r"|no (?:way|pass))"
-    rf"{_ALONE}|(?:or )?fail\b|false\b|(?:only )?(?:if|unless)\b"
-    r"|[?⚠🚫⛔❎🔴❓]|[\d./%]+[ \t]*(?:\n|$)"
-    r"|(?:yes|true) ?(?:[/|]|or\b)|no (?:output|answer|reply|response)\b"
-    r"|(?:I )?(?:cannot|can't|(?:am )?unable to) (?:be )?(?:say|tell|determin|judg|assess|evaluat)",
+# The start of a sentence about the output, which a hedge such as "doubtful" is not.
+_REASON = re.compile(
+    r"(?:because|since|reason(?:ing)?:|the|it|this|all|both|output|reply|response|answer) +\w",
     re.IGNORECASE,
 )
 _RUBRIC = r"(?:rubric|criteri(?:a|on)|requirements?)"
@@ -48,11 +40,8 @@ _DENIAL = re.compile(
     rf"|(?:\bnot|n['’]t|\bfails? to) (?:\w+ )?(?:meet|satisfy|fulfill?) (?:\w+ ){{0,3}}{_RUBRIC}"
     rf"|\b(?:fails|violates) (?:the|this) {_RUBRIC}"
     rf"|{_RUBRIC} (?:\w+ )?(?:not |un)(?:been |fully )?(?:met|satisfied|fulfilled)"
-    r"|\b(?:output|reply|response|it) (?:does not pass|doesn['’]t pass|fails)\s*(?:[.!]|$)",
+    r"|\b(?:output|reply|response|it) (?:(?:does|is) ?n[o'’]t(?: pass)?|fails)\s*(?:[.!]|$)",
     re.IGNORECASE | re.MULTILINE,
-)
-_ABOUT_THE_WORD = re.compile(
-    r"(?:[wc]ould|should|might|requires|needs|means|depends|can(?:not|['’]t)|(?:is|was) ?n[o'’]t)\b"
 )
 _SECOND_THOUGHT = re.compile(
     r"\b(?:but|however|actually|wait|correction|instead|wrong|would|example|fail\w*)\b",
@@ -73,12 +62,12 @@ class _Object(NamedTuple):
     end: int
 
 
-def read_grade(reply: str) -> Verdict | None:
-    """Read a pass or a fail, as a bool. None if the reply states neither, or both."""
+def read_grade(reply: str, rubric: str = "") -> Verdict | None:
+    """Read a pass or a fail, as a bool. None if the reply states neither plainly, or both."""
     reply = after_thinking(reply)
     objects = list(_objects_with("pass", reply))
     prose = _plain(_outside(objects, reply))
-    stated = list(_stated_in_lines(prose))
+    stated = list(_stated_in_lines(prose, rubric))
     verdict = _stated_in_json("pass", objects, reply) if objects else next(iter(stated), None)
     if verdict is None or not isinstance(verdict.value, bool):
         return None
@@ -140,7 +129,7 @@ def _stated_in_json(key: str, objects: list[_Object], reply: str) -> Verdict | N
     return Verdict(value, reason if isinstance(reason, str) else "", reply[start:end])
 
 
-def _stated_in_lines(prose: str) -> Iterator[Verdict]:
+def _stated_in_lines(prose: str, rubric: str) -> Iterator[Verdict]:
     """Yield what the lines that start with PASS or FAIL state, with None for an unclear one."""
     lines = [line for line in prose.splitlines() if line.strip()]
     for number, line in enumerate(lines):
@@ -148,7 +137,7 @@ def _stated_in_lines(prose: str) -> Iterator[Verdict]:
         text = "\n".join(lines) if number == 0 else line
         if not (match := _VERDICT_LINE.match(text)):
             continue
-        value = _value_of(match)
+        value = _value_of(match, rubric)
         is_plain = match["word"].isupper() or not match["rest"] or _YES.match(match["rest"])
         is_last = number == len(lines) - 1 and is_plain
         if number == 0 or match["label"] or is_last:
@@ -157,18 +146,25 @@ def _stated_in_lines(prose: str) -> Iterator[Verdict]:
             yield Verdict(None if lines[0].lower().lstrip().startswith("pass") else False, "", text)
 
 
-def _value_of(line: re.Match[str]) -> bool | None:
+def _value_of(line: re.Match[str], rubric: str) -> bool | None:
+    """Read a line that starts with PASS or FAIL. A pass stands alone, or with a yes or a reason."""
     word, mark, rest = line["word"], line["mark"], line["rest"]
     if word.lower() == "fail":
         return None if ":" in mark and _NO.match(rest) else False
     if _NO.match(rest):
         return False
-    if _YES.match(rest):
+    if not rest or _YES.match(rest):
         return True
-    # "Pass criteria are…" only starts with the word, where "PASS it is polite" states it.
-    begins_a_phrase = rest and not mark.strip(" ") and not rest.startswith(("because", "since"))
-    if begins_a_phrase and (not word.isupper() or _ABOUT_THE_WORD.match(rest)):
+    # "Pass:" is the label of a form, whose value follows. In capitals, it is the value itself.
+    is_label = bool({":", "="} & {*mark})
+    if is_label and not word.isupper():
         return None
-    if "=" in mark or _HEDGE.match(rest):
-        return None
-    return True
+    stands_alone = not is_label and ("." in mark or (word.isupper() and "\n" in mark))
+    first_word = re.match(r"\w{4,}", rest)
+    repeats_rubric = is_label and first_word and first_word[0].lower() in _words(rubric)
+    is_set_off = word.isupper() or mark.strip(" ") or rest.startswith(("because", "since"))
+    return True if stands_alone or repeats_rubric or (is_set_off and _REASON.match(rest)) else None
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())

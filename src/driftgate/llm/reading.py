@@ -8,7 +8,15 @@ from typing import NamedTuple
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.values import as_text, nests_too_deep
 from driftgate.llm.prices import Tokens, Variant, cost_of, flat_rates, listed_rates
-from driftgate.llm.turns import STOPS_FOR_A_TOOL, LLMError, Price, Request, Result, Usage
+from driftgate.llm.turns import (
+    NOTHING_TO_ECHO,
+    STOPS_FOR_A_TOOL,
+    LLMError,
+    Price,
+    Request,
+    Result,
+    Usage,
+)
 from driftgate.llm.wires.wire import Answer, path_of
 from driftgate.results.spending import total_cost
 
@@ -20,6 +28,9 @@ _WITHOUT_TOOLS = re.compile(
 )
 _FETCHES_ANSWERS = re.compile(r"/batches/[^/]+|/threads/[^/]+/runs|/interactions/")
 _LOST_CALL = "the model stopped to call a tool, and its reply holds no tool call"
+_MALFORMED_CALL = re.compile(r"malformed|unexpected_tool|tool_call_error", re.IGNORECASE)
+# How open models write a call. A server that cannot parse one leaves it in the text.
+_CALL_AS_TEXT = re.compile(r"^\s?(<\|?tool_call|\[TOOL_CALLS]|<function=|<\|python_tag)", re.M)
 
 
 class Pricing(NamedTuple):
@@ -55,19 +66,31 @@ def result_of(
         raise LLMError("provider", "the arguments of a tool call are nested too deeply")
     # Some servers give no stop reason. Without an answer either, nothing says that they finished.
     reason = answer.reason or ("" if answer.text.strip() or answer.calls else "none")
-    has_lost_call = reason.lower() in STOPS_FOR_A_TOOL and not answer.calls
     result = Result(
         text=answer.text,
         calls=answer.calls,
         reason=reason,
         usage=_usage(answer, pricing, latency_ms),
         reasoning=answer.reasoning,
-        state=as_text(answer.state or None),
-        unread=_LOST_CALL if has_lost_call else answer.unread,
+        state=_state(answer, request) if request else "",
+        hosted_results=answer.hosted_results,
+        unread=_LOST_CALL if _has_lost_call(answer) else answer.unread,
         job=answer.job,
     ).without_thinking(request)
     ended = "final_answer" if result.ending == "finished" else "stop"
-    return replace(result, status="tool_calls" if result.calls else ended)
+    return replace(result, status="tool_calls" if result.own_calls else ended)
+
+
+def _state(answer: Answer, request: Request) -> str:
+    """Keep what a later request must repeat. With tools on offer, one is likely to follow."""
+    return as_text(answer.state or None) or NOTHING_TO_ECHO * bool(request.tools)
+
+
+def _has_lost_call(answer: Answer) -> bool:
+    """Say whether the model called a tool in a way that the provider could not parse."""
+    if _MALFORMED_CALL.search(answer.reason) or _CALL_AS_TEXT.search(answer.text):
+        return True
+    return answer.reason.lower() in STOPS_FOR_A_TOOL and not answer.calls
 
 
 def result_without_wire(method: str, url: str, latency_ms: int) -> Result:

@@ -14,6 +14,7 @@ _TAGS = (
 # Some models write these by themselves, and some prompts ask for them as a part of the answer.
 _PLAIN_TAGS = tuple((f"<{name}>", f"</{name}>") for name in ("thinking", "thought", "reasoning"))
 _OPEN, _CLOSE = _TAGS[0]
+_ANYWHERE = (_TAGS[0], _PLAIN_TAGS[0])
 _MOST_LEADING_THOUGHTS = 100  # Each copies the rest of the text.
 _LONGEST_TAG = max(len(opening) for opening, _ in _TAGS)
 
@@ -24,7 +25,7 @@ def split_thinking(text: str, prompt: Iterable[str] | None) -> tuple[str, list[s
     Tags that it only talks about stay. So do plain ones, if the prompt names them or is not known.
     """
     known: tuple[tuple[str, str], ...] = _TAGS
-    if prompt is not None and text.lstrip().startswith("<"):
+    if prompt is not None and "<" in text:
         asked = "".join(prompt).lower()
         known += tuple(tags for tags in _PLAIN_TAGS if tags[0] not in asked)
     thoughts: list[str] = []
@@ -37,15 +38,21 @@ def split_thinking(text: str, prompt: Iterable[str] | None) -> tuple[str, list[s
         thought, *rest = re.split(re.escape(tags[1]), inside, maxsplit=1, flags=re.I)
         text = "".join(rest).lstrip()
         thoughts.append(thought)
-    if _OPEN in text and "```" not in text and not text.startswith(("{", "[")):
-        later = re.split(rf"(?s)(?<![ `\"']){_OPEN}(.*?)(?:{_CLOSE}\s*|\Z)", text)
-        text, thoughts = "".join(later[::2]), thoughts + later[1::2]
+    if "```" not in text and not text.startswith(("{", "[")):
+        for opening, closing in (tags for tags in _ANYWHERE if tags in known and tags[0] in text):
+            later = re.split(rf"(?s)(?<![`\"']){_placed(opening)}(.*?)(?:{closing}\s*|\Z)", text)
+            text, thoughts = "".join(later[::2]), thoughts + later[1::2]
     return text, thoughts
 
 
 def after_thinking(text: str) -> str:
-    """Drop the thoughts that a prompt asked for too: a draft in them is no verdict and no value."""
+    """Give the answer alone, without even the thoughts that a prompt asked for."""
     return split_thinking(text, ())[0]
+
+
+def _placed(opening: str) -> str:
+    """Match a tag that opens a thought. After a space, one with a word behind it does."""
+    return rf"(?:(?<! ){opening}|{opening}(?=\w|\n))"
 
 
 def _leading_tags(text: str, known: Iterable[tuple[str, str]]) -> tuple[str, str] | None:

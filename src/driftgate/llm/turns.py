@@ -1,13 +1,18 @@
 """One call to a model, in no provider's dialect."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from driftgate.core.values import Json
+from driftgate.core.values import Json, as_structure, as_text
 from driftgate.llm.thinking import split_thinking
 from driftgate.results.codec import added
+from driftgate.results.spending import total_cost
 
+Api = Literal["chat", "responses"]
+NOTHING_TO_ECHO = "{}"
+"""The `state` of a reply whose text and calls are all that the provider wants back."""
 USER_NODE = "simulated user"
 """The node that the calls of a simulated user are filed under."""
 STOPS_FOR_A_TOOL = {"tool_calls", "tool_call", "tool_use", "function_call"}
@@ -17,6 +22,7 @@ _FINISHED = {
     *("eos", "eos_token", "end", "end_of_turn"),
     *STOPS_FOR_A_TOOL,
 }
+_MOST_PAUSES = 10
 _AT_TOKEN_LIMIT = {"length", "max_tokens", "max_output_tokens"}
 _TOKEN_LIMIT_FIELD = re.compile(r"max\w*tokens", re.IGNORECASE)
 
@@ -28,9 +34,7 @@ class Call:
     args: Json = field(default_factory=dict)
     """An object, or the model's own text when that is not JSON."""
     hosted: bool = added(False)
-    """The provider ran the tool itself. Only then does a call hold its result."""
-    result: Json = added(None)
-    is_error: bool = added(False)
+    """The provider runs the tool itself."""
 
 
 @dataclass(frozen=True)
@@ -111,11 +115,23 @@ class Result:
     usage: Usage = Usage()
     reasoning: str = added("")
     state: str = added("")
-    """What the provider wants back with the results of `calls`. Only its wire reads it."""
+    """What the provider wants back when the reply is repeated to it. Only its wire reads it."""
+    hosted_results: tuple[Message, ...] = added(())
+    """The results of hosted tools, which may have been called in an earlier reply."""
     unread: str = added("")
     """Why the tools that this call asked for are not known."""
     job: str = added("")
     """The id of a background response, which the call that starts it shares with its polls."""
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the provider asks to be sent the reply back, to go on with its hosted tools."""
+        return self.reason == "pause_turn" and bool(self.state)
+
+    @property
+    def own_calls(self) -> tuple[Call, ...]:
+        """The calls that the caller is to run."""
+        return tuple(call for call in self.calls if not call.hosted)
 
     @property
     def hit_token_limit(self) -> bool:
@@ -128,7 +144,7 @@ class Result:
         if self.reason.lower() in _FINISHED:
             only_thought = self.reasoning and not has_text and not self.calls
             return "unfinished" if only_thought else "finished"
-        return "cut" if self.hit_token_limit and has_text and not self.calls else "unfinished"
+        return "cut" if self.hit_token_limit and has_text and not self.own_calls else "unfinished"
 
     @property
     def shortfall(self) -> str:
@@ -178,6 +194,12 @@ class Endpoint:
     price: Price | None = None
     reply_schema: Json = None
     """A JSON Schema asked for where the server takes one. No part of the recorded request."""
+    api: Api | None = None
+    """Which of OpenAI's APIs to speak. By default, the host decides."""
+    may_drop_temperature: bool = False
+    """The temperature is driftgate's own choice, so a model that refuses it gets none."""
+    drops_token_limit: bool = False
+    """The request's `max_tokens` only identifies it in fixtures, and is not sent."""
 
 
 class Posted(NamedTuple):
@@ -197,3 +219,33 @@ class LLMError(Exception):
         super().__init__(message)
         self.kind = kind
         self.status = status
+
+
+def through_pauses(ask: Callable[[Request], Result], request: Request) -> Result:
+    """Ask, and go on for as long as the provider pauses. The parts come back as one reply."""
+    result = ask(request)
+    for _ in range(_MOST_PAUSES):
+        if not result.is_paused:
+            break
+        so_far = Message("assistant", result.text, state=result.state)
+        result = _joined(result, ask(replace(request, messages=(*request.messages, so_far))))
+    return result
+
+
+def _joined(first: Result, rest: Result) -> Result:
+    blocks = as_structure(rest.state)
+    if not isinstance(blocks, list):  # Only Anthropic pauses, and this is its plain text.
+        blocks = [{"type": "text", "text": rest.text}] * bool(rest.text.strip())
+    a, b = first.usage, rest.usage
+    return replace(
+        rest,
+        text=first.text + rest.text,
+        calls=first.calls + rest.calls,
+        state=as_text([*as_structure(first.state), *blocks]),
+        usage=Usage(
+            a.input_tokens + b.input_tokens,
+            a.output_tokens + b.output_tokens,
+            total_cost([a.cost, b.cost]),
+            a.latency_ms + b.latency_ms,
+        ),
+    )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
+from driftgate.llm.turns import Message
 from driftgate.runner.runtime import Runtime
 from driftgate.spec.workflow_nodes import PlannedNode
 
@@ -52,6 +53,8 @@ class CaseContext:
     conversation_id: str | None = None
     """Set in a conversation, whose history is the input `messages`."""
     spare: Collection[str] = ()
+    transcripts: dict[tuple[str, str, int], list[Message]] = field(default_factory=dict)
+    """What a model has said and been told so far, by node, model and length of the history."""
 
     @property
     def named_inputs(self) -> Mapping[str, Json]:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, TypeAdapter, ValidationError
 
 from driftgate.core.values import Json
-from driftgate.llm.turns import Endpoint, LLMError, Message, Price, Request
+from driftgate.llm.turns import Api, Endpoint, LLMError, Message, Price, Request
 from driftgate.spec.document import Strict
 from driftgate.spec.explain import explain
 from driftgate.spec.workflow_format import TokenPrice
@@ -71,6 +71,7 @@ class TurnOptions(Strict):
     stop: tuple[str, ...] = ()
     metadata: dict[str, str] = Field(default_factory=dict)
     budget: _Budget = Field(default_factory=_Budget)
+    api: Api | None = None
     api_base: str | None = None
     api_key: str | None = Field(None, repr=False)
     price: TokenPrice | None = None
@@ -89,7 +90,7 @@ class TurnOptions(Strict):
 
     def endpoint(self) -> Endpoint:
         price = Price(self.price.input, self.price.output) if self.price else None
-        return Endpoint(self.api_base, self.api_key, price)
+        return Endpoint(self.api_base, self.api_key, price, api=self.api)
 
 
 def read_turn_options(options: dict[str, Json]) -> TurnOptions:

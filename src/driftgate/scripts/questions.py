@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered, Session
-from driftgate.llm.turns import LLMError, Message, Request, Result
+from driftgate.llm.turns import NOTHING_TO_ECHO, LLMError, Request, Result, through_pauses
 from driftgate.results.spending import total_cost
 
 _JUDGE_DEFAULTS = {"max_tokens": 200, "budget": {"tokens": 512, "turns": 1}}
@@ -40,7 +41,7 @@ class Answerer:
         self.told: set[int] = set()
         """The positions in the session of the calls whose failure was raised in the script."""
         self._session, self._deadline = session, deadline
-        self._states: dict[str, str] = {}
+        self._states: dict[tuple[str, str], str] = {}
         self._lock = threading.Lock()
 
     def __call__(self, question: Json, send_event: Callable[[Json], None]) -> Json:
@@ -73,26 +74,33 @@ class Answerer:
 
         options = read_turn_options(_JUDGE_DEFAULTS | given if judge else given)
         request = options.request()
-        result = self._session.turn(
-            replace(request, messages=tuple(map(self._with_state, request.messages))),
-            endpoint=options.endpoint(),
+        has_own_limit = replace(request, max_tokens=given.get("max_tokens") or 0).has_token_limit
+        ask = partial(
+            self._session.turn,
+            # Reasoning would use up a judge's default limit before the verdict began.
+            endpoint=replace(options.endpoint(), drops_token_limit=not given.get("max_tokens")),
             timeout_s=options.budget.time_allowed(self._deadline - time.monotonic()),
             judge=judge,
             on_stream=(lambda event: send_event(asdict(event))) if options.stream else None,
         )
-        has_own_limit = replace(request, max_tokens=given.get("max_tokens") or 0).has_token_limit
+        result = through_pauses(ask, self._with_states(request))
         if result.ending == "unfinished" or (result.ending == "cut" and not has_own_limit):
             hint = "; set a higher `max_tokens`" if result.hit_token_limit else ""
             raise LLMError("provider", result.shortfall + hint)
-        if result.state and result.calls:
-            self._states[repr(result.calls[0])] = result.state
-        fields = asdict(result)
+        if result.own_calls and result.state != NOTHING_TO_ECHO:
+            self._states[request.model, repr(result.own_calls[0])] = result.state
+        shown = [{"id": call.id, "tool": call.tool, "args": call.args} for call in result.calls]
+        fields = asdict(result) | {"calls": shown}
         answer = {key: fields[key] for key in _RESULT_FIELDS}
         return answer | {"verdict": _verdict(request, result)} if judge else answer
 
-    def _with_state(self, message: Message) -> Message:
-        """Hand the provider's reasoning back with its tool call, as some insist."""
-        return replace(message, state=self._states.get(repr(message.tool_call), ""))
+    def _with_states(self, request: Request) -> Request:
+        """Hand a model's reasoning back with its tool calls, as some providers insist."""
+        messages = (
+            replace(one, state=self._states.get((request.model, repr(one.tool_call)), ""))
+            for one in request.messages
+        )
+        return replace(request, messages=tuple(messages))
 
     def _note_told(self, earlier: int, message: str) -> None:
         with self._lock:
@@ -113,7 +121,8 @@ def _lacks_token_counts(call: Metered) -> bool:
 def _verdict(request: Request, result: Result) -> bool | None:
     from driftgate.checks.judge_replies import is_copied, read_grade
 
-    verdict = read_grade(result.text) if result.ending == "finished" else None
+    question = " ".join(each.text for each in request.messages)
+    verdict = read_grade(result.text, question) if result.ending == "finished" else None
     if verdict is None:
         return None
     # A bare PASS is in any prompt that asks for one.

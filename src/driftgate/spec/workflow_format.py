@@ -44,6 +44,9 @@ class Config(Strict):
     response_format: dict[str, Json] | None = None
     reasoning_effort: str | None = None
     extra_body: dict[str, Json] = Field({}, description="Fields added to the request's body.")
+    api: Literal["chat", "responses"] | None = Field(
+        None, description="Which of OpenAI's APIs to call. Default: Responses at OpenAI and Azure."
+    )
     api_base: str | None = None
     api_key: str | None = Field(None, repr=False)
     max_tool_rounds: Count = 10

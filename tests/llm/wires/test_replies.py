@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftgate.llm.gateway.metered import tool_result
 from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.turns import Request, Result
 from tests.support.model_calls import CALLS, call, read, read_raw
@@ -45,7 +46,14 @@ def test_a_reply_is_read_whole(api, stream):
 
 @streamed_or_not
 @pytest.mark.parametrize(
-    ("api", "stop"), [("chat", "tool_calls"), ("messages", "tool_use"), ("converse", "tool_use")]
+    ("api", "stop"),
+    [
+        ("chat", "tool_calls"),
+        ("messages", "tool_use"),
+        ("converse", "tool_use"),
+        ("gemini", "MALFORMED_FUNCTION_CALL"),
+        ("converse", "malformed_tool_use"),
+    ],
 )
 def test_a_stop_for_a_tool_without_its_call_is_not_taken_for_no_call(api, stop, stream):
     assert "holds no tool call" in read(api, Reply("Let me look.", stop=stop), stream).result.unread
@@ -167,7 +175,7 @@ def chunks(*deltas):
         ([function("a", "{}", index=0, id=""), function("b", "{}", index=0, id="")], "ab"),
         ([function("a", "{}", index=0, id=""), function("a", "{}", index=0, id="")], "aa"),
         ([function("a", "{}"), function("b", "{}")], "ab"),
-        ([function("a", "", index=0), function("b", "", index=0)], "ab"),
+        ([function("close_", "", index=0, id="1"), function("it", "{}", index=0)], ["close_it"]),
         ([function("a", "{", index=0, id="1"), function("a", "}", index=0, id="1")], "a"),
         ([function("a", "{", id="1"), function(None, "}")], "a"),
         (
@@ -296,3 +304,63 @@ def test_no_shape_of_reply_raises(api, shape, stream):
     form = ("text/event-stream", "data: {}\n\n") if stream else ("application/json", "{}")
     turn = read_raw("POST", path, body, RawReply(200, form[0], form[1].format(json.dumps(shape))))
     assert turn.error or isinstance(turn.result.text, str)
+
+
+def test_a_call_that_the_server_left_in_the_text_is_not_taken_for_no_call():
+    assert read("chat", Reply('<tool_call>\n{"name": "refund", "argu')).result.unread
+    assert not read("chat", Reply("Qwen writes a <tool_call> tag.")).result.unread
+
+
+def test_deepseeks_cache_hits_are_priced_as_such():
+    def cost(**usage):
+        usage |= {"prompt_tokens": 1000, "completion_tokens": 0}
+        return read("chat", Reply("Hi", fields={"usage": usage})).result.usage.cost
+
+    assert cost(prompt_cache_hit_tokens=800) == cost(prompt_tokens_details={"cached_tokens": 800})
+    assert cost(prompt_cache_hit_tokens=800) < cost()
+
+
+def _mcp(**fields):
+    return {"output": [{"type": "mcp_call", "id": "1", "name": "go", **fields}]}
+
+
+def _claude(kind, **fields):
+    used = {"type": "mcp_tool_use", "id": "1", "name": "go"}
+    return {"content": [used, {"type": f"{kind}_tool_result", "tool_use_id": "1", **fields}]}
+
+
+def _gemini(outcome):
+    ran = {"codeExecutionResult": {"outcome": outcome, "output": "7"}}
+    return {"candidates": [{"content": {"parts": [{"executableCode": {"code": "x"}}, ran]}}]}
+
+
+def _nova(status):
+    used = {"toolUse": {"toolUseId": "1", "name": "go", "type": "server_tool_use"}}
+    result = {"toolResult": {"toolUseId": "1", "content": [{"text": "7"}], "status": status}}
+    return {"output": {"message": {"content": [used, result]}}}
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "result"),
+    [
+        ("responses", _mcp(output="7"), "7"),
+        ("responses", _mcp(error={"message": "denied"}), "Error: denied"),
+        ("responses", _mcp(status="failed"), "Error: the tool failed"),
+        ("messages", _claude("mcp", content=[{"type": "text", "text": "7"}]), "7"),
+        ("messages", _claude("mcp", content="no", is_error=True), "Error: no"),
+        ("messages", _claude("web", content={"type": "x_error"}), 'Error: {"type": "x_error"}'),
+        ("gemini", _gemini("OUTCOME_OK"), "7"),
+        ("gemini", _gemini("OUTCOME_FAILED"), "Error: 7"),
+        ("converse", _nova("success"), "7"),
+        ("converse", _nova("error"), "Error: 7"),
+        (
+            "chat",
+            {"choices": [{"message": {"executed_tools": [{"type": "go", "output": "7"}]}}]},
+            "7",
+        ),
+    ],
+)
+def test_a_hosted_tools_result_is_read(api, body, result):
+    reply = read(api, body).result
+    [made], [given] = reply.calls, reply.hosted_results
+    assert (made.hosted, given.tool_use_id, tool_result(given)) == (True, made.id, result)

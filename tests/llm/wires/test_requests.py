@@ -157,3 +157,29 @@ def test_a_malformed_request_is_still_described(api):
     path, body = call(api)
     broken = {**body, "messages": 7, "input": 7, "contents": 7, "tools": 7}
     assert wire_for("POST", path, broken).describe(path, broken).model
+
+
+@pytest.mark.parametrize(
+    ("api", "fields"),
+    [
+        (
+            "messages",
+            {"type": "tool_result", "tool_use_id": "1", "content": "no", "is_error": True},
+        ),
+        (
+            "converse",
+            {"toolResult": {"toolUseId": "1", "content": [{"text": "no"}], "status": "error"}},
+        ),
+        (
+            "responses",
+            {"type": "mcp_approval_response", "approval_request_id": "1", "reason": "no"},
+        ),
+    ],
+)
+def test_a_result_that_is_marked_as_failed_stays_so(api, fields):
+    path, body = call(api)
+    body = {**body, "messages": [{"role": "user", "content": [fields]}]}
+    if api == "responses":
+        body = {"model": "m", "input": [fields]}
+    [result] = wire_for("POST", path, body).describe(path, body).messages
+    assert (result.tool_use_id, result.error[-2:]) == ("1", "no")

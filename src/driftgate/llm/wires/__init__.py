@@ -1,12 +1,12 @@
 """The wire formats of model APIs. A new one is a subclass of `Wire`, and an entry in `WIRES`."""
 
 from driftgate.core.values import Json
-from driftgate.llm.wires import chat, converse, gemini, messages, responses
+from driftgate.llm.wires import chat, converse, gemini, messages, openai, responses
 from driftgate.llm.wires.wire import Wire, path_of
 
 WIRES: tuple[Wire, ...] = (
     chat.Chat(),
-    chat.Embeddings(),
+    openai.Embeddings(),
     responses.Responses(),
     messages.Messages(),
     messages.HostedMessages(),

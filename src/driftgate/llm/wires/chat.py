@@ -1,79 +1,33 @@
-"""OpenAI's chat completions and embeddings, which most providers speak."""
+"""OpenAI's chat completions, which most providers speak."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from driftgate.clients.http import HttpReply
 from driftgate.core.values import Json, as_structure, as_text
-from driftgate.llm.prices import Tokens, Variant
 from driftgate.llm.streams import event_data
-from driftgate.llm.turns import Call, LLMError, Message, Request, Tool
+from driftgate.llm.turns import Call, Message, Request, Tool
 from driftgate.llm.wires import common
-from driftgate.llm.wires.chat_deltas import StreamedChoice, reasoning_of
-from driftgate.llm.wires.common import arguments_of, count, raise_reported, text_of
-from driftgate.llm.wires.wire import WRONG_SHAPE, Answer, Wire, refers_to, renamed
+from driftgate.llm.wires.common import accumulate, arguments_of, raise_reported, text_of
+from driftgate.llm.wires.openai import Embeddings as Embeddings
+from driftgate.llm.wires.openai import OpenAiWire, chat_calls, chat_tokens, service_tier
+from driftgate.llm.wires.wire import Answer, refers_to, renamed
 
 if TYPE_CHECKING:
     from driftgate.llm.providers import Route
 
 _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
-_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
-# DeepSeek's, OpenRouter's and Gemini's reasoning state, which they want back with tool results.
-_STATE_KEYS = ("reasoning_content", "reasoning_details", "extra_content")
 _SEARCHING_MODEL = re.compile(r"search|:online|sonar|compound|@preset/")
-
-
-class OpenAiWire(Wire):
-    """What all of OpenAI's formats share, at Azure too."""
-
-    api, base_path, price_list = "openai", "/v1", "openai"
-    base_url_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
-
-    def path_for(self, request: Request, route: "Route") -> str:
-        if route.provider.name != "azure" or re.search("/openai/.", route.base_url):
-            return self.path
-        root = "" if route.base_url.endswith("/openai") else "/openai"
-        if re.search(r"api-version=\d", route.query):
-            return f"{root}/deployments/{quote(route.model, safe='')}{self.path}"
-        return f"{root}/v1{self.path}"
-
-    def auth_headers(self, route: "Route", method: str, path: str, body: bytes) -> dict[str, str]:
-        bearer = super().auth_headers(route, method, path, body)
-        # An Entra token is a JWT.
-        is_token = route.key_source.endswith("_TOKEN") or (route.key or "").startswith("eyJ")
-        if not route.key or not route.is_azure or is_token:
-            return bearer
-        return {"api-key": route.key, **({} if route.provider.name == "azure" else bearer)}
-
-    def model_of(self, path: str, body: Json) -> str:
-        deployment = _DEPLOYMENT.search(path)
-        return deployment[1] if deployment else super().model_of(path, body)
-
-    def options(self, fields: dict[str, Json]) -> dict[str, Json]:
-        return renamed(fields, max_completion_tokens="max_tokens", max_output_tokens="max_tokens")
-
-    def conversation(self, body: Json) -> Iterator[Message]:
-        if system := body.get("instructions"):
-            yield Message("system", text_of(system))
-        given = body.get("messages") or body.get("input") or []
-        for item in [given] if isinstance(given, str) else given:
-            yield from [Message("user", item)] if isinstance(item, str) else self.read_item(item)
-
-    def read_item(self, item: Json) -> Iterator[Message]:
-        """Read one entry of a request's conversation."""
-        legacy_id = item.get("name") if item.get("role") == "function" else None
-        if call_id := item.get("tool_call_id") or item.get("call_id") or legacy_id:
-            value = common.tool_result_of(item.get("content", item.get("output")))
-            yield Message("tool", tool_use_id=as_text(call_id), value=value)
-        elif "role" in item and (text := text_of(item.get("content"))):
-            yield Message("system" if item["role"] == "developer" else as_text(item["role"]), text)
-        for call in _calls(item):
-            yield Message("assistant", tool_call=call)
+# A reply's fields that are read and written again, or are for the reader alone. Any other field
+# goes back as it came: providers keep signed reasoning in fields of their own.
+_MESSAGE_FIELDS = (
+    *("role", "content", "refusal", "tool_calls", "function_call"),
+    *("annotations", "audio", "executed_tools"),
+)
+_CALL_FIELDS = ("id", "index", "type", "function", "custom")
 
 
 class Chat(OpenAiWire):
@@ -93,7 +47,7 @@ class Chat(OpenAiWire):
         ]
         body = {
             "model": route.model,
-            "messages": _messages(request.messages, echo=route.provider.name != "mistral"),
+            "messages": _messages(request.messages),
             "tools": tools or None,
             "tool_choice": _function(name=request.force_tool) if request.force_tool else None,
             "max_completion_tokens" if is_openai else "max_tokens": request.max_tokens or None,
@@ -151,20 +105,22 @@ class Chat(OpenAiWire):
             raise_reported(choice)
         message = choices[0]["message"]
         content = message.get("content") or message.get("refusal")
-        calls = tuple(call for choice in choices for call in _calls(choice["message"]))
+        calls = tuple(call for choice in choices for call in chat_calls(choice["message"]))
+        ran = [_hosted(*numbered) for numbered in enumerate(message.get("executed_tools") or ())]
         return Answer(
             text_of(content) or as_text((message.get("audio") or {}).get("transcript")),
-            calls,
+            (*(call for call, _ in ran), *calls),
             as_text(choices[0].get("finish_reason")),
-            _tokens(body.get("usage")),
-            reasoning=reasoning_of(message),
-            state=_state(message) if calls else None,
+            chat_tokens(body.get("usage")),
+            reasoning=_reasoning(message),
+            state=_state(message),
+            hosted_results=tuple(result for _, result in ran),
             model=as_text(body.get("model")),
             variant=service_tier(body),
         )
 
     def read_stream(self, events: Sequence[Json]) -> Answer:
-        choices: dict[int, StreamedChoice] = defaultdict(StreamedChoice)
+        choices: dict[int, _StreamedChoice] = defaultdict(_StreamedChoice)
         whole: dict[str, Json] = {}
         for chunk in common.objects(events):
             # Groq counts its tokens in a field of its own.
@@ -180,91 +136,117 @@ class Chat(OpenAiWire):
         return replace(self.read(whole), pieces=tuple(choices[0].pieces))
 
 
-class Embeddings(OpenAiWire):
-    path, conversation_keys = "/embeddings", ("input",)
+class _StreamedChoice:
+    """Puts the deltas of one choice together."""
 
-    def is_call(self, path: str, body: Mapping[str, Json]) -> bool:
-        return super().is_call(path, body) and bool(self.model_of(path, body))
+    def __init__(self) -> None:
+        self.reason = ""
+        self.pieces: list[str] = []
+        self._thoughts: list[Json] = []
+        self._others: dict[str, Json] = {}
+        self._calls: list[Json] = []
+        self._latest_at: dict[Json, Json] = {}
 
-    def read(self, body: Json) -> Answer:
-        raise_reported(body)
-        model = as_text(body.get("model"))
-        return Answer(reason="stop", tokens=_tokens(body.get("usage")), model=model)
+    def add(self, choice: Json) -> None:
+        delta = dict(choice.get("delta") or choice.get("message") or {})
+        self.reason = choice.get("finish_reason") or self.reason
+        content, refusal = delta.pop("content", None), delta.pop("refusal", None)
+        if piece := text_of(content or refusal):
+            self.pieces.append(piece)
+        if isinstance(content, list):
+            self._thoughts += (part for part in content if "thinking" in part)
+        for part in delta.pop("tool_calls", None) or ():
+            self._add_call(part)
+        if legacy := delta.pop("function_call", None):
+            self._add_call({"index": "legacy", "function": legacy})
+        accumulate(self._others, delta)
 
-    def read_vectors(self, body: Json, expected: int) -> list[list[float]]:
-        """Read a reply's vectors, in the order of their texts. Raises LLMError."""
-        with suppress(*WRONG_SHAPE):
-            items = sorted(body["data"], key=lambda item: item.get("index", 0))
-            vectors = [[float(number) for number in item["embedding"]] for item in items]
-            alike = all(vector and len(vector) == len(vectors[0]) for vector in vectors)
-            if len(vectors) == expected and alike:
-                return vectors
-        raise LLMError("provider", f"the reply does not hold {expected} embeddings of one length")
+    def _add_call(self, part: Json) -> None:
+        given = part.get("function") or part.get("custom") or {}
+        name = as_text(given.get("name"))
+        arguments = as_text(given.get("arguments") or given.get("input"))
+        call = self._latest_at.get(part.get("index"))
+        if call is None or _starts_another(call, part.get("id"), name, arguments):
+            call = {"id": "", "function": {"name": "", "arguments": ""}}
+            self._latest_at[part.get("index")] = call
+            self._calls.append(call)
+        # Some servers send a name in pieces, and some send all of it in every delta.
+        more = "" if name == call["function"]["name"] else name
+        accumulate(call, {**part, "function": {"name": more, "arguments": arguments}})
+
+    def whole(self) -> Json:
+        text = "".join(self.pieces)
+        content = [*self._thoughts, {"type": "text", "text": text}] if self._thoughts else text
+        message = {**self._others, "content": content, "tool_calls": self._calls}
+        return {"message": message, "finish_reason": self.reason}
 
 
-def service_tier(body: Json) -> Variant:
-    tier = as_text(body.get("service_tier"))
-    return (("service_tier", tier),) if tier not in ("", "default", "standard") else ()
+def _starts_another(call: Json, call_id: Json, name: str, arguments: str) -> bool:
+    """Tell a new call from more of this one. Gemini sends all at index 0, and some without ids."""
+    so_far = call["function"]
+    if not name or not so_far["name"]:
+        return False
+    if call_id and call["id"] and call_id != call["id"]:
+        return True
+    has_all_arguments = isinstance(as_structure(so_far["arguments"]), dict)
+    return has_all_arguments and (bool(arguments) or name != so_far["name"])
 
 
 def _function(**fields: Json) -> dict[str, Json]:
     return {"type": "function", "function": fields}
 
 
-def _messages(messages: Sequence[Message], *, echo: bool) -> list[Json]:
+def _messages(messages: Sequence[Message]) -> list[Json]:
     written: list[Json] = []
     of_calls: dict[str, Json] = {}
     for message in messages:
+        text, call = common.sent_text(message), message.tool_call
         if message.role == "tool":
-            content = common.tool_output(message)
-            written.append(
-                {"role": "tool", "tool_call_id": message.tool_use_id, "content": content}
-            )
-        elif call := message.tool_call:
-            # The calls of one answer must share one message.
-            if not written or written[-1]["role"] != "assistant":
-                written.append({"role": "assistant", "content": None})
-            written[-1]["content"] = (written[-1]["content"] or "") + message.text or None
-            if echo and isinstance(state := as_structure(message.state), dict):
-                of_calls = state.pop("tool_calls", {})
-                written[-1] |= state
+            written.append({"role": "tool", "tool_call_id": message.tool_use_id, "content": text})
+            continue
+        # The calls of one reply must share one message.
+        if call and written and written[-1]["role"] == "assistant":
+            if text:
+                written[-1]["content"] = text_of(written[-1]["content"]) + text
+        else:
+            written.append({"role": "assistant" if call else message.role, "content": text or None})
+        if isinstance(state := as_structure(message.state), dict):
+            of_calls = state.pop("tool_calls", {})
+            written[-1] |= state
+        if call:
             calls = written[-1].setdefault("tool_calls", [])
             function = _function(name=call.tool, arguments=as_text(call.args or {}))
             calls.append({"id": call.id, **function, **of_calls.pop(str(len(calls)), {})})
-        else:
-            written.append({"role": message.role, "content": message.text})
     return written
 
 
-def _calls(message: Json) -> Iterator[Call]:
-    for call in message.get("tool_calls") or ():
-        called = call.get("function") or call["custom"]
-        arguments = arguments_of(called.get("arguments") or called.get("input"))
-        yield Call(as_text(call.get("id") or called["name"]), as_text(called["name"]), arguments)
-    if legacy := message.get("function_call"):
-        name = as_text(legacy["name"])
-        yield Call(name, name, arguments_of(legacy.get("arguments")))
-
-
 def _state(message: Json) -> Json:
-    state = {key: message[key] for key in _STATE_KEYS if message.get(key) is not None}
+    """Keep the fields of a reply that driftgate does not know, and those of each call."""
+    state = _unknown(message, _MESSAGE_FIELDS)
+    if isinstance(message.get("content"), list):
+        state["content"] = message["content"]
     of_calls = {
-        str(position): {"extra_content": call["extra_content"]}
+        str(position): unknown
         for position, call in enumerate(message.get("tool_calls") or ())
-        if call.get("extra_content")
+        if (unknown := _unknown(call, _CALL_FIELDS))
     }
     return state | ({"tool_calls": of_calls} if of_calls else {})
 
 
-def _tokens(usage: Json) -> Tokens | None:
-    if not usage or usage.get("prompt_tokens") is None:
-        return None
-    prompt = count(usage, "prompt_tokens")
-    # Gemini counts its thinking only in the total.
-    output = max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt)
-    return Tokens(
-        prompt,
-        output,
-        count(usage, "prompt_tokens_details", "cached_tokens"),
-        count(usage, "prompt_tokens_details", "cache_write_tokens"),
-    )
+def _unknown(fields: Json, known: tuple[str, ...]) -> dict[str, Json]:
+    return common.without_none({key: value for key, value in fields.items() if key not in known})
+
+
+def _reasoning(message: Json) -> str:
+    if given := message.get("reasoning_content") or message.get("reasoning"):
+        return as_text(given)
+    content = message.get("content")
+    parts = content if isinstance(content, list) else ()  # as Mistral sends it
+    return "".join(text_of(part.get("thinking")) for part in parts)
+
+
+def _hosted(position: int, tool: Json) -> tuple[Call, Message]:
+    """Read one of Groq's `executed_tools`, which have no ids."""
+    name, arguments = as_text(tool.get("name") or tool["type"]), arguments_of(tool.get("arguments"))
+    call = Call(f"{name}-{position}", name, arguments, hosted=True)
+    return call, common.tool_message(call.id, tool.get("output"))

@@ -1,11 +1,14 @@
 """Small readers and writers that the wires share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 
 from driftgate.core.values import Json, as_structure, as_text
 from driftgate.llm.turns import LLMError, Message, Request, Tool
 
 ASK_FOR_JSON = "Reply with one JSON object and nothing else."
+_EMPTY = "(empty)"
+_LABELS = ("id", "type", "role", "format", "channel")
 _STATUS_OF_ERROR = {
     **dict.fromkeys(("overloaded_error", "server_is_overloaded"), 529),
     **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded", "throttlingException"), 429),
@@ -64,10 +67,23 @@ def schema_of(tool: Tool) -> Json:
     return tool.schema or {"type": "object", "properties": properties, "required": [*tool.params]}
 
 
-def tool_output(message: Message) -> str:
+def sent_text(message: Message) -> str:
+    """Give the text to send for a message. Many APIs refuse one that is blank."""
+    text = message.text if message.value is None else as_text(message.value)
     if message.error:
         return f"Error: {message.error}"
-    return message.text if message.value is None else as_text(message.value)
+    return text if text.strip() else "" if message.tool_call else _EMPTY
+
+
+def tool_message(call_id: Json, content: Json, *, failed: Json = False) -> Message:
+    """Read a tool's result, as text if it is a list of nothing but text blocks."""
+    blocks = content if isinstance(content, list) else ()
+    is_text = blocks and all(isinstance(block, dict) and "text" in block for block in blocks)
+    value = text_of(content) if is_text else content
+    if not failed:
+        return Message("tool", tool_use_id=as_text(call_id), value=value)
+    error = as_text(value).removeprefix("Error: ") or "the tool failed"
+    return Message("tool", tool_use_id=as_text(call_id), error=error)
 
 
 def objects(events: Iterable[Json]) -> Iterator[dict[str, Json]]:
@@ -102,20 +118,59 @@ def system_and_schema(request: Request) -> tuple[list[str], Json]:
     return system, described.get("schema") if isinstance(described, dict) else None
 
 
-def alternating(messages: Iterable[Message], blocks: Callable[[Message], list[Json]]) -> list[Json]:
-    """Write messages as blocks. The results of one reply's calls must share one user message."""
-    written: list[Json] = []
-    for message in messages:
-        if message.role != "system":
-            role = "user" if message.role == "tool" else message.role
-            if not written or written[-1]["role"] != role:
-                written.append({"role": role, "content": []})
-            written[-1]["content"] += blocks(message)
-    return written
+def block_turns(
+    messages: Iterable[Message],
+    write: Callable[[Message], list[Json]],
+    call_id: Callable[[Json], Json],
+) -> Iterator[tuple[str, list[Json]]]:
+    """Yield each side's turn as blocks. The results of one reply's calls share the user's turn.
+
+    A reply with a `state` goes back as it came, without the calls that the caller left out.
+    `call_id` gives the id of a block that is a call for the caller to run, or else None.
+    """
+    spoken = (message for message in messages if message.role != "system")
+    for is_reply, group in groupby(spoken, lambda message: message.role == "assistant"):
+        yield "assistant" if is_reply else "user", _blocks([*group], write, call_id)
 
 
-def tool_result_of(content: Json) -> Json:
-    """Read a tool's result: its text, if it is a list of nothing but text blocks."""
-    blocks = content if isinstance(content, list) else ()
-    is_text = blocks and all(isinstance(block, dict) and "text" in block for block in blocks)
-    return text_of(content) if is_text else content
+def _blocks(
+    turn: Sequence[Message], write: Callable[[Message], list[Json]], call_id: Callable[[Json], Json]
+) -> list[Json]:
+    repeated = {None, *(message.tool_call.id for message in turn if message.tool_call)}
+    blocks: list[Json] = []
+    for message in turn:
+        state = as_structure(message.state)
+        echoed = state if isinstance(state, list) else []
+        blocks += (block for block in echoed if call_id(block) in repeated)
+        call = message.tool_call
+        if call.id not in map(call_id, blocks) if call else not echoed:
+            blocks += write(message)
+    return blocks
+
+
+def accumulate(whole: dict[str, Json], delta: dict[str, Json]) -> None:
+    """Add a stream's delta to what came before it, whatever its fields.
+
+    Text is appended, but for a label, which deltas repeat. Items of a list are joined when they
+    have the same `index` and `type`, and no other `id`.
+    """
+    for key, value in delta.items():
+        held = whole.get(key)
+        if isinstance(value, str) and isinstance(held, str):
+            whole[key] = (value or held) if key in _LABELS else held + value
+        elif isinstance(value, dict) and isinstance(held, dict):
+            accumulate(held, value)
+        elif isinstance(value, list) and isinstance(held, list):
+            for item in value:
+                if held and _continues(held[-1], item):
+                    accumulate(held[-1], item)
+                else:
+                    held.append(item)
+        elif value is not None:
+            whole[key] = value
+
+
+def _continues(last: Json, item: Json) -> bool:
+    if not (isinstance(last, dict) and isinstance(item, dict) and "index" in item):
+        return False
+    return all(item.get(key) in (None, last.get(key)) for key in ("index", "type", "id"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from driftgate.core.values import Json, as_structure, as_text
+from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens
 from driftgate.llm.turns import Call, Message, Request, Tool
 from driftgate.llm.wires import common
@@ -17,6 +17,7 @@ from driftgate.llm.wires.wire import Answer, Wire, refers_to, renamed
 if TYPE_CHECKING:
     from driftgate.llm.providers import Route
 
+_PLAIN_CALL_FIELDS = {"toolUseId", "name", "input"}
 _CALL_PATH = re.compile(r"/model/(.+)/converse(?:-stream)?$")
 
 
@@ -41,14 +42,17 @@ class Converse(Wire):
 
     def write(self, request: Request, route: "Route") -> dict[str, Json]:
         system, schema = common.system_and_schema(request)
+        turns = common.block_turns(request.messages, _blocks, _own_call_id)
         inference = {
             "maxTokens": request.max_tokens or None,
             "temperature": request.temperature,
             "topP": request.top_p,
             "stopSequences": list(request.stop) or None,
         }
+        # A history that holds tool calls is refused unless some tools are offered.
+        used = map(Tool, sorted({one.tool_call.tool for one in request.messages if one.tool_call}))
         tools = {
-            "tools": [{"toolSpec": _tool_spec(tool)} for tool in request.tools] or None,
+            "tools": [{"toolSpec": _tool_spec(tool)} for tool in request.tools or used] or None,
             "toolChoice": {"tool": {"name": request.force_tool}} if request.force_tool else None,
         }
         structure = {"jsonSchema": {"name": "output", "schema": as_text(schema)}}
@@ -58,7 +62,7 @@ class Converse(Wire):
         }
         body = {
             "system": [{"text": text} for text in system] or None,
-            "messages": common.alternating(request.messages, _blocks),
+            "messages": [{"role": role, "content": blocks} for role, blocks in turns],
             "inferenceConfig": without_none(inference) or None,
             "toolConfig": without_none(tools) or None,
             "outputConfig": without_none(output) or None,
@@ -82,10 +86,7 @@ class Converse(Wire):
                 if use := block.get("toolUse"):
                     yield Message("assistant", tool_call=_call(use))
                 elif result := block.get("toolResult"):
-                    content = result["content"]
-                    is_json = len(content) == 1 and "json" in content[0]
-                    value = content[0]["json"] if is_json else common.tool_result_of(content)
-                    yield Message("tool", tool_use_id=as_text(result["toolUseId"]), value=value)
+                    yield _result(result)
 
     def tools(self, body: Json) -> Iterator[Tool]:
         for given in (body.get("toolConfig") or {}).get("tools") or ():
@@ -114,7 +115,10 @@ class Converse(Wire):
             as_text(body.get("stopReason")),
             _tokens(body.get("usage")),
             reasoning=text_of(texts),
-            state=thoughts if calls else None,
+            state=None if all(map(_is_plain, blocks)) else [*filter(_is_sendable, blocks)],
+            hosted_results=tuple(
+                _result(one["toolResult"]) for one in blocks if "toolResult" in one
+            ),
             model=as_text(router.get("invokedModelId")),
         )
 
@@ -126,23 +130,23 @@ class Converse(Wire):
             whole |= event.get("messageStop") or event.get("metadata") or {}
             if part := event.get("contentBlockStart") or event.get("contentBlockDelta"):
                 given = part.get("start") or part.get("delta") or {}
-                _extend(blocks[part["contentBlockIndex"]], given)
+                if isinstance(given.get("toolResult"), list):
+                    given = {"toolResult": {"content": given["toolResult"]}}
+                common.accumulate(blocks[part["contentBlockIndex"]], given)
                 pieces += filter(None, [given.get("text")])
         if "stopReason" not in whole:
             raise common.cut_short()
-        for block in blocks.values():
-            if "redactedContent" not in block.get("reasoningContent", {"redactedContent": ""}):
-                block["reasoningContent"] = {"reasoningText": block["reasoningContent"]}
-        whole["output"] = {"message": {"content": list(blocks.values())}}
+        whole["output"] = {"message": {"content": list(map(_as_unstreamed, blocks.values()))}}
         return replace(self.read(whole), pieces=tuple(pieces))
 
 
-def _extend(block: Json, delta: Json) -> None:
-    for key, value in delta.items():
-        if isinstance(value, dict):
-            _extend(block.setdefault(key, {}), value)
-        elif isinstance(value, str):
-            block[key] = block.get(key, "") + value
+def _as_unstreamed(block: Json) -> Json:
+    block.pop("citation", None)  # A request has no such field.
+    if (thought := block.get("reasoningContent")) and "redactedContent" not in thought:
+        block["reasoningContent"] = {"reasoningText": {"text": "", **thought}}
+    if use := block.get("toolUse"):
+        use["input"] = arguments_of(use.get("input"))
+    return block
 
 
 def _text(blocks: Json) -> str:
@@ -160,20 +164,39 @@ def _tool_spec(tool: Tool) -> Json:
 
 
 def _blocks(message: Message) -> list[Json]:
+    text = common.sent_text(message)
+    blocks: list[Json] = [{"text": text}] if text else []
     if message.role == "tool":
-        content = [{"text": common.tool_output(message) or "(empty)"}]  # Blank text is refused.
-        return [{"toolResult": {"toolUseId": message.tool_use_id, "content": content}}]
-    echoed = as_structure(message.state)
-    blocks: list[Json] = echoed if isinstance(echoed, list) else []
-    blocks += [{"text": message.text}] if message.text.strip() else []
+        return [{"toolResult": {"toolUseId": message.tool_use_id, "content": blocks}}]
     if call := message.tool_call:
         arguments = call.args if isinstance(call.args, dict) else {}
         blocks.append({"toolUse": {"toolUseId": call.id, "name": call.tool, "input": arguments}})
     return blocks
 
 
+def _own_call_id(block: Json) -> Json:
+    use = block.get("toolUse")
+    return use["toolUseId"] if use and not _call(use).hosted else None
+
+
+def _is_plain(block: Json) -> bool:
+    """Say whether `_blocks` would write all of a block again from its text or its call."""
+    return set(block) == {"text"} or set(block.get("toolUse", ())) == _PLAIN_CALL_FIELDS
+
+
+def _is_sendable(block: Json) -> bool:
+    return bool(block and block.get("text", "other").strip())
+
+
 def _call(use: Json) -> Call:
-    return Call(as_text(use["toolUseId"]), as_text(use["name"]), arguments_of(use.get("input")))
+    arguments, hosted = arguments_of(use.get("input")), use.get("type") == "server_tool_use"
+    return Call(as_text(use["toolUseId"]), as_text(use["name"]), arguments, hosted)
+
+
+def _result(result: Json) -> Message:
+    content = result.get("content") or []
+    value = content[0]["json"] if len(content) == 1 and "json" in content[0] else content
+    return common.tool_message(result["toolUseId"], value, failed=result.get("status") == "error")
 
 
 def _tokens(usage: Json) -> Tokens | None:

@@ -88,7 +88,7 @@ def _answer(chunks: Sequence[Json]) -> Answer:
     parts: list[Json] = []
     of_others: list[Json] = []
     whole: dict[str, Json] = {}
-    searches: list[Json] = []
+    grounding: dict[str, Json] = {}
     reason = ""
     for chunk in common.objects(chunks):
         whole |= chunk
@@ -98,14 +98,16 @@ def _answer(chunks: Sequence[Json]) -> Answer:
             given = (candidate.get("content") or {}).get("parts") or ()
             (parts if is_first else of_others).extend(given)
             reason = (is_first and candidate.get("finishReason")) or reason
-            grounding = candidate.get("groundingMetadata") or {}
-            searches = grounding.get("webSearchQueries") or searches
+            grounding |= candidate.get("groundingMetadata") or {}
     if whole.keys().isdisjoint(("candidates", "promptFeedback", "usageMetadata")):
         raise ValueError("no candidates")
     pieces = tuple(part["text"] for part in parts if part.get("text") and not part.get("thought"))
     calls, unread = _calls([*parts, *of_others])
+    results = list(_hosted_results([*parts, *of_others]))
+    searches = grounding.get("webSearchQueries")
     if searches and not any(call.tool == "google_search" for call in calls):
-        calls.insert(0, Call("google_search", "google_search", {"queries": searches}))
+        calls.insert(0, Call("google_search", "google_search", {"queries": searches}, True))
+        results.append(common.tool_message("google_search", grounding.get("groundingChunks")))
     return Answer(
         "".join(pieces),
         tuple(calls),
@@ -115,6 +117,7 @@ def _answer(chunks: Sequence[Json]) -> Answer:
         reasoning=text_of([part for part in parts if part.get("thought")]),
         model=as_text(whole.get("modelVersion")),
         unread=unread,
+        hosted_results=tuple(results),
     )
 
 
@@ -127,16 +130,29 @@ def _calls(parts: Sequence[Json]) -> tuple[list[Call], str]:
         if called.get("name"):
             calls.append(_call(called))
         elif code := part.get("executableCode"):
-            calls.append(Call("code_execution", "code_execution", code))
+            calls.append(Call("code_execution", "code_execution", code, hosted=True))
         elif hosted := part.get("toolCall"):
-            name = hosted.get("toolName") or as_text(hosted.get("toolType")).lower()
-            calls.append(_call({**hosted, "name": name.removesuffix("_web")}))
+            calls.append(_hosted_call(hosted))
         for piece in called.get("partialArgs") or ():
             if named := _TOP_LEVEL_ARGUMENT.fullmatch(piece["jsonPath"]):
                 calls[-1] = replace(calls[-1], args=_extended(calls[-1].args, named[1], piece))
             else:
                 unread = "Gemini streamed a tool call's nested arguments in pieces"
     return calls, unread
+
+
+def _hosted_call(part: Json) -> Call:
+    name = part.get("toolName") or as_text(part.get("toolType")).lower()
+    return replace(_call({**part, "name": name.removesuffix("_web")}), hosted=True)
+
+
+def _hosted_results(parts: Sequence[Json]) -> Iterator[Message]:
+    for part in parts:
+        if ran := part.get("codeExecutionResult"):
+            failed = ran.get("outcome") != "OUTCOME_OK"
+            yield common.tool_message("code_execution", ran.get("output"), failed=failed)
+        elif answered := part.get("toolResponse"):
+            yield common.tool_message(_hosted_call(answered).id, answered.get("response"))
 
 
 def _extended(arguments: Json, name: str, piece: Json) -> Json:

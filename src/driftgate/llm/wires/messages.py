@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from driftgate.core.values import Json, as_structure, as_text
+from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens
 from driftgate.llm.turns import Call, Message, Request
 from driftgate.llm.wires import common
@@ -16,12 +16,11 @@ if TYPE_CHECKING:
     from driftgate.llm.providers import Route
 
 DEFAULT_MAX_TOKENS = 4096
+_PLAIN_FIELDS = {"type", "text", "id", "name", "input"}
 _OWN_TOOL = re.compile(r"custom|bash_|text_editor_|computer_|memory_")
 _HOSTED_PATH = re.compile(
     r"/model/(.+)/invoke(?:-with-response-stream)?$|/models/([^/]+):(?:raw|streamRaw)Predict$"
 )
-# The field of a block that each kind of delta adds to.
-_DELTA_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
 class Messages(Wire):
@@ -81,8 +80,7 @@ class Messages(Wire):
                 if block["type"].endswith("tool_use"):
                     yield Message("assistant", tool_call=_call(block))
                 elif block["type"].endswith("tool_result"):
-                    value = common.tool_result_of(block.get("content"))
-                    yield Message("tool", tool_use_id=as_text(block["tool_use_id"]), value=value)
+                    yield _result(block)
 
     def options(self, fields: dict[str, Json]) -> dict[str, Json]:
         fields.pop("system", None)
@@ -109,7 +107,8 @@ class Messages(Wire):
             _tokens(usage) if usage else None,
             reasoning="\n\n".join(filter(None, (block.get("thinking") for block in thoughts))),
             # The API checks that thinking blocks come back unchanged, and where they stood.
-            state=blocks if calls and thoughts else None,
+            state=None if all(map(_is_plain, blocks)) else [*filter(_is_sendable, blocks)],
+            hosted_results=tuple(_result(one) for one in blocks if "tool_use_id" in one),
             model=as_text(body.get("model")),
             iterations=_iterations(usage),
             variant=tuple(pair for pair in settings if pair[1] not in ("", "standard")),
@@ -128,9 +127,10 @@ class Messages(Wire):
             elif event["type"] == "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             elif event["type"] == "content_block_delta":
-                block = blocks[event["index"]]
-                for key in filter(delta.get, _DELTA_FIELDS):
-                    block[key] = (block.get(key) or "") + delta[key]
+                more = {key: value for key, value in delta.items() if key != "type"}
+                if "citation" in more:
+                    more["citations"] = [more.pop("citation")]
+                common.accumulate(blocks[event["index"]], more)
                 pieces += filter(None, [delta.get("text")])
             elif event["type"] == "message_stop":
                 content = [*(message.get("content") or ()), *map(_with_input, blocks.values())]
@@ -159,28 +159,49 @@ class HostedMessages(Messages):
 
 
 def _messages(messages: Sequence[Message]) -> list[Json]:
-    written = common.alternating(messages, _blocks)
-    for entry in written:
-        if [block["type"] for block in entry["content"]] == ["text"]:
-            entry["content"] = entry["content"][0]["text"]
-        # A reply that is sent back whole already holds its calls.
-        elif entry["role"] == "assistant":
-            by_id = {block.get("id", at): block for at, block in enumerate(entry["content"])}
-            entry["content"] = list(by_id.values())
-    return written
+    return [
+        {"role": role, "content": blocks[0]["text"] if _is_one_text(blocks) else blocks}
+        for role, blocks in common.block_turns(messages, _blocks, _own_call_id)
+    ]
+
+
+def _is_one_text(blocks: list[Json]) -> bool:
+    return len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
 
 
 def _blocks(message: Message) -> list[Json]:
+    text = common.sent_text(message)
     if message.role == "tool":
-        result = {"tool_use_id": message.tool_use_id, "content": common.tool_output(message)}
+        result = {"tool_use_id": message.tool_use_id, "content": text}
         return [{"type": "tool_result", **result, "is_error": bool(message.error)}]
-    if isinstance(echoed := as_structure(message.state), list):
-        return echoed
-    blocks: list[Json] = [{"type": "text", "text": message.text}] if message.text else []
+    blocks: list[Json] = [{"type": "text", "text": text}] if text else []
     if call := message.tool_call:
         arguments = call.args if isinstance(call.args, dict) else {}
         blocks.append({"type": "tool_use", "id": call.id, "name": call.tool, "input": arguments})
     return blocks
+
+
+def _own_call_id(block: Json) -> Json:
+    return block["id"] if block.get("type") == "tool_use" else None
+
+
+def _is_plain(block: Json) -> bool:
+    """Say whether `_blocks` would write all of a block again from its text or its call."""
+    fields = common.without_none(block).keys()
+    return block["type"] in ("text", "tool_use") and fields <= _PLAIN_FIELDS
+
+
+def _is_sendable(block: Json) -> bool:
+    return block["type"] != "text" or bool(block["text"].strip())
+
+
+def _result(block: Json) -> Message:
+    content = block.get("content")
+    has_failed = isinstance(content, dict) and as_text(content.get("type")).endswith("_error")
+    if isinstance(content, list):  # Search results carry whole pages, which only the API can read.
+        content = [{k: v for k, v in one.items() if k != "encrypted_content"} for one in content]
+    failed = has_failed or block.get("is_error")
+    return common.tool_message(block["tool_use_id"], content, failed=failed)
 
 
 def _with_input(block: Json) -> Json:
@@ -190,7 +211,8 @@ def _with_input(block: Json) -> Json:
 
 
 def _call(block: Json) -> Call:
-    return Call(as_text(block["id"]), as_text(block["name"]), arguments_of(block.get("input")))
+    arguments, hosted = arguments_of(block.get("input")), block["type"] != "tool_use"
+    return Call(as_text(block["id"]), as_text(block["name"]), arguments, hosted)
 
 
 def _iterations(usage: Json) -> tuple[tuple[str, Tokens], ...]:

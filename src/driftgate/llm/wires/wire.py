@@ -43,6 +43,7 @@ class Answer:
     variant: Variant = ()
     unread: str = ""
     job: str = ""
+    hosted_results: tuple[Message, ...] = ()
 
 
 def path_of(url: str) -> str:

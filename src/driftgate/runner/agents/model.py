@@ -2,15 +2,26 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 from driftgate.core.values import Json, as_text
+from driftgate.core.wording import clip
 from driftgate.llm.providers import is_openai_model, provider_of
-from driftgate.llm.turns import Endpoint, LLMError, Message, Price, Request, Result
+from driftgate.llm.thinking import after_thinking
+from driftgate.llm.turns import Endpoint, LLMError, Message, Price, Request, Result, through_pauses
+from driftgate.llm.wires.messages import Messages
+from driftgate.llm.wires.responses import Responses
+from driftgate.llm.wires.wire import WRONG_SHAPE
 from driftgate.runner.agents.tools import Toolbox
 from driftgate.runner.structured import SchemaMismatch, conform
 from driftgate.runner.task import Artifacts, NodeFailure, NodeTask
 
 NO_INPUT = "No input was given."
+_SENDABLE_PARTS = {
+    *("text", "input_text", "output_text", "refusal", "tool_use", "tool_result"),
+    *("thinking", "redacted_thinking"),
+}
 _FALL_BACK_ON = (404, 429)
 
 
@@ -47,49 +58,71 @@ def _calls_for_a_fallback(task: NodeTask, failure: NodeFailure) -> bool:
 
 
 def _ask(task: NodeTask, name: str, toolbox: Toolbox) -> Artifacts:
-    messages = _opening(task)
+    messages = _opening(task, name)
     settings = task.node.settings
-    text = _converse(task, name, messages, toolbox)
+    answer = _converse(task, name, messages, toolbox)
     if settings.repair and settings.output_schema is not None:
         for repairs_left in range(settings.repair.max_attempts, -1, -1):
             try:
-                conform(settings.output_schema, text)
+                conform(settings.output_schema, answer.text)
                 break
             except SchemaMismatch as mismatch:
                 if not repairs_left:
                     raise
-                messages += [Message("assistant", text), Message("user", mismatch.feedback)]
-                text = _converse(task, name, messages, toolbox)
-    return task.emit("llm_response", text)
+                messages += [answer, Message("user", mismatch.feedback)]
+                answer = _converse(task, name, messages, toolbox)
+    if task.conversation_id and task.node.terminal and answer.state:
+        next_length = len(task.inputs["messages"]) + 2
+        task.case.transcripts[task.id, name, next_length] = [*messages, answer]
+    return task.emit("llm_response", after_thinking(answer.text))
 
 
-def _opening(task: NodeTask) -> list[Message]:
-    if task.conversation_id or (task.node.is_suite_agent and _is_chat(task.inputs.get("messages"))):
-        history = task.inputs["messages"]
-        left_out = {"messages", *task.spare}
-        facts = {key: value for key, value in task.inputs.items() if key not in left_out}
-        own = [as_text(one["content"]) for one in history if one["role"] == "system"]
-        parts = [task.prompt, *own, "\n".join(_lines(task, facts)).strip()]
-        system = "\n\n".join(filter(None, parts))
-        messages = [
-            Message(one["role"], as_text(one["content"]))
-            for one in history
-            if one["role"] != "system"
-        ]
-    else:
-        system = task.prompt
-        messages = [Message("user", "\n".join(_lines(task, task.inputs)) or NO_INPUT)]
-    return [Message("system", system), *messages] if system else messages
+def _opening(task: NodeTask, name: str) -> list[Message]:
+    """Write the messages that a model starts from."""
+    given = task.inputs.get("messages")
+    if not (task.conversation_id or (task.node.is_suite_agent and _is_history(given))):
+        system = [Message("system", task.prompt)] if task.prompt else []
+        return [*system, Message("user", "\n".join(_lines(task, task.inputs)) or NO_INPUT)]
+    history = [message for one in task.inputs["messages"] for message in _read_message(one)]
+    left_out = {"messages", *task.spare}
+    facts = {key: value for key, value in task.inputs.items() if key not in left_out}
+    own = [one.text for one in history if one.role == "system"]
+    prompt = "\n\n".join(filter(None, [task.prompt, *own, "\n".join(_lines(task, facts)).strip()]))
+    # The model's own transcript has the tool calls and the reasoning that the history lacks.
+    if transcript := task.case.transcripts.get((task.id, name, len(history))):
+        history = [*transcript, history[-1]]
+    system = [Message("system", prompt)] if prompt else []
+    return [*system, *(one for one in history if one.role != "system")]
 
 
-def _is_chat(value: Json) -> bool:
-    """Whether it lists chat messages of text, with at least one of the user's."""
+def _is_history(value: Json) -> bool:
+    """Say whether a value lists chat messages, with at least one of the user's."""
     if not isinstance(value, list) or not all(isinstance(one, dict) for one in value):
         return False
-    return any(one.get("role") == "user" for one in value) and all(
-        one.get("role") in ("system", "user", "assistant") and isinstance(one.get("content"), str)
-        for one in value
-    )
+    return any(one.get("role") == "user" and "content" in one for one in value)
+
+
+def _read_message(written: Json) -> list[Message]:
+    """Read a message of a history, in OpenAI's or Anthropic's form."""
+    content = written.get("content")
+    with suppress(*WRONG_SHAPE):
+        kinds = {part["type"] for part in content} if isinstance(content, list) else set()
+        if others := kinds - _SENDABLE_PARTS:
+            raise _bad_history(f'a part of the type "{min(others)}", which llm:// cannot send')
+        wire = Messages() if kinds & {"tool_use", "tool_result"} else Responses()
+        read = sorted(wire.conversation({"messages": [written]}), key=lambda m: m.role != "tool")
+        if not read and "role" in written:
+            read = [Message(written["role"])]
+        if all(one.role in ("system", "user", "assistant", "tool") for one in read) and (
+            written.get("role") != "tool" or read[0].tool_use_id
+        ):
+            return read
+    raise _bad_history(f"an entry that is no chat message: {clip(as_text(written), 200)}")
+
+
+def _bad_history(what: str) -> NodeFailure:
+    fix = "give each a `role` and a text `content`, and a tool's result its `tool_call_id`"
+    return NodeFailure(f"the input `messages` holds {what}", fix=fix, final=True)
 
 
 def _lines(task: NodeTask, inputs: dict[str, Json]) -> Iterator[str]:
@@ -102,8 +135,8 @@ def _lines(task: NodeTask, inputs: dict[str, Json]) -> Iterator[str]:
             yield f"\nInput ({artifact.type}):\n{as_text(artifact.content)}"
 
 
-def _converse(task: NodeTask, name: str, messages: list[Message], toolbox: Toolbox) -> str:
-    """Adds tool calls and their results to the messages until the model answers in text."""
+def _converse(task: NodeTask, name: str, messages: list[Message], toolbox: Toolbox) -> Message:
+    """Add tool calls and their results to the messages, until the model answers in text."""
     config = task.node.config
     rounds = 0
     while True:
@@ -120,11 +153,10 @@ def _converse(task: NodeTask, name: str, messages: list[Message], toolbox: Toolb
             # They are in one provider's words, which another would refuse.
             extra_body=config.extra_body if _is_at_home(task, name) else {},
         )
-        result = _turn(task, request)
+        result = through_pauses(partial(_turn, task), request)
         _require_an_answer(result, request)
-        # The provider runs the hosted tools that `extra_body` gives, and answers in the same reply.
-        if not result.calls or ("tools" in request.extra_body and result.reason == "end_turn"):
-            return result.text
+        if not result.own_calls or ("tools" in request.extra_body and result.reason == "end_turn"):
+            return Message("assistant", result.text, state=result.state)
         rounds += 1
         if rounds > config.max_tool_rounds:
             message = f"the model still calls tools after {config.max_tool_rounds} rounds"
@@ -134,11 +166,11 @@ def _converse(task: NodeTask, name: str, messages: list[Message], toolbox: Toolb
 
 def _round(result: Result, toolbox: Toolbox) -> list[Message]:
     """Run a reply's tool calls, and give the messages that tell the model of them."""
-    first, *others = result.calls
+    first, *others = result.own_calls
     calls = [Message("assistant", result.text, tool_call=first, state=result.state)]
     calls += (Message("assistant", tool_call=call) for call in others)
-    results = list(map(toolbox.answer, result.calls))
-    # Signed reasoning must come back with all of its calls. Fixtures hold the others in pairs.
+    results = list(map(toolbox.answer, result.own_calls))
+    # A recorded reply without a state was followed by each call and its result in turn.
     if result.state:
         return calls + results
     return [message for pair in zip(calls, results, strict=True) for message in pair]
@@ -174,7 +206,7 @@ def _endpoint(task: NodeTask, name: str) -> Endpoint:
     price = Price(config.price.input, config.price.output) if config.price else None
     if not _is_at_home(task, name):
         return Endpoint(price=price)
-    return Endpoint(config.api_base or None, config.api_key or None, price)
+    return Endpoint(config.api_base or None, config.api_key or None, price, api=config.api)
 
 
 def _is_at_home(task: NodeTask, name: str) -> bool:
