@@ -36,7 +36,7 @@ def failure(session, request=None, **options):
 
 
 def test_the_request_to_an_openai_server(start, server):
-    start({"OPENAI_API_KEY": KEY}).session().turn(Request("o3", temperature=0, **CONVERSATION))
+    start({"OPENAI_API_KEY": KEY}).session().turn(Request("o3", temperature=1, **CONVERSATION))
     [seen] = server.seen
     calls = [
         {"id": id, "type": "function", "function": {"name": "find", "arguments": arguments}}
@@ -56,7 +56,7 @@ def test_the_request_to_an_openai_server(start, server):
         "tools": [{"type": "function", "function": function}],
         "tool_choice": {"type": "function", "function": {"name": "find"}},
         "max_completion_tokens": 50,
-        "temperature": 0,
+        "temperature": 1,
         "stop": ["END"],
     }
 
