@@ -30,9 +30,9 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 10
     permissions:
-      contents: read # the repository's details
       actions: write # the dispatch
       pull-requests: write # the answer
+      issues: write # the reaction to the comment
     steps:
       - uses: OWNER/driftgate@v1
         with:

@@ -7,9 +7,8 @@ on:
   merge_group:
   push:
     branches: [main, master] # every branch that pull requests go into
-  schedule:
-    - cron: "17 5 * * 1" # weekly: notices a model that changed, and keeps the store alive
   workflow_dispatch:
+  workflow_call: # by driftgate-weekly.yml
 
 permissions: {}
 
@@ -34,6 +33,11 @@ jobs:
         with:
           persist-credentials: false
       - uses: aws-actions/configure-aws-credentials@e6de054238d6b7531b4efff3b6587d9aade6a06c # v6.2.3
+        # A fork gets no OIDC token, so it reads the store's backup. Dependabot does the same.
+        if: >-
+          github.event_name != 'pull_request'
+          || (github.event.pull_request.head.repo.full_name == github.repository
+          && github.event.pull_request.user.login != 'dependabot[bot]')
         with:
           aws-region: ${{ vars.AWS_REGION }}
           role-to-assume: >-

@@ -6,9 +6,8 @@ on:
   merge_group:
   push:
     branches: [main, master] # every branch that pull requests go into
-  schedule:
-    - cron: "17 5 * * 1" # weekly: notices a model that changed, and keeps the store alive
   workflow_dispatch:
+  workflow_call: # by driftgate-weekly.yml
 
 permissions: {}
 

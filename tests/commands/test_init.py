@@ -5,7 +5,7 @@ import yaml
 
 from tests.support.process import ROOT
 
-WORKFLOWS = ["driftgate.yml", "driftgate-bless.yml"]
+WORKFLOWS = ["driftgate.yml", "driftgate-weekly.yml", "driftgate-bless.yml"]
 
 
 def test_a_new_repository_goes_green_and_then_notices_a_change(project):
@@ -33,16 +33,17 @@ def test_it_overwrites_nothing(project):
     suite = project.write("evals/starter.yaml", "mine")
     (project.path / "evals/starter_agent.py").symlink_to("elsewhere.py")
 
-    assert project.run("init", expect=0).stdout.splitlines()[:5] == [
+    assert project.run("init", expect=0).stdout.splitlines()[:6] == [
         "kept    evals/starter.yaml",
         "kept    evals/starter_agent.py",
         "created .github/workflows/driftgate.yml",
+        "created .github/workflows/driftgate-weekly.yml",
         "created .github/workflows/driftgate-bless.yml",
         "created .gitignore",
     ]
     assert suite.read_text() == "mine"
     assert not (project.path / "evals/elsewhere.py").exists()
-    assert project.run("init", expect=0).stdout.count("kept    ") == 5
+    assert project.run("init", expect=0).stdout.count("kept    ") == 6
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,7 @@ def test_it_warns_below_the_root_of_a_repository(project):
 def uses(project):
     texts = ((project.path / ".github/workflows" / name).read_text() for name in WORKFLOWS)
     jobs = (job for text in texts for job in yaml.safe_load(text)["jobs"].values())
-    return {job["steps"][-1]["uses"] for job in jobs}
+    return {job["steps"][-1]["uses"] for job in jobs if "steps" in job}
 
 
 @pytest.mark.parametrize(
@@ -123,3 +124,9 @@ def test_a_copy_installed_from_github_names_itself(project, tmp_path):
     project.run("init", env={"PYTHONPATH": record.parent}, fresh=True, expect=0)
 
     assert uses(project) == {f"acme/gate@{'a' * 40}"}
+
+
+def test_it_writes_no_weekly_workflow_for_a_gate_that_cannot_be_called(project):
+    project.write(".github/workflows/driftgate.yml", "on: pull_request")
+
+    assert "weekly" not in project.run("init", expect=0).stdout

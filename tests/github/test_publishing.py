@@ -145,3 +145,10 @@ def test_enterprise_server_is_told_what_to_use_instead(hub):
     hub.server_url = "https://git.example.com"
 
     assert "s3://" in hub.push("main", suite()).execute(expect=2).errors[0]
+
+
+def test_dependabot_gets_the_permissions_that_the_workflow_asks_for(hub, model, first):
+    pr = hub.open_pull("bump", {"README.md": "Hello\n"}, author="dependabot[bot]")
+
+    assert pr.run.execute(env=model.env, expect=0).warnings == []
+    assert "✅" in gate_comment(pr)

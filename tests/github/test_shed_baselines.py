@@ -33,15 +33,28 @@ def test_a_second_gate_of_the_same_suites_starts_while_the_first_is_in_use(hub, 
     run.execute({"name": "large"}, expect=code)
 
 
-def test_a_store_that_is_deleted_from_s3_or_swapped_for_another_is_lost(hub):
+def test_a_store_that_is_deleted_from_s3_is_lost_and_the_cache_takes_over_its_backup(hub):
     with S3Server() as bucket:
         hub.env.update(bucket.env)
         hub.push("main", suite()).execute({"store": bucket.store}, expect=0)
         pr = hub.open_pull("stricter", {SUITE: REGRESSED})
         bucket.client.delete_object(Bucket=bucket.bucket, Key=KEY)
 
-        for store in bucket.store, "cache":
-            assert "they are gone" in pr.run.rerun().execute({"store": store}, expect=2).errors[0]
+        assert "they are gone" in pr.run.execute({"store": bucket.store}, expect=2).errors[0]
+        assert verdicts(pr.run.rerun().execute({"store": "cache"}))["refund"] == "fail"
+
+
+def test_a_fork_that_cannot_reach_s3_is_compared_with_the_backup(hub, model):
+    with S3Server() as bucket:
+        hub.push("main", suite()).execute({"store": bucket.store}, env=hub.env | bucket.env)
+    pr = hub.open_pull("stricter", {SUITE: REGRESSED}, fork=True)
+    without_variables = {"store": "s3:///driftgate.db"}
+
+    assert verdicts(pr.run.execute(without_variables, env=model.env))["refund"] == "fail"
+    hub.artifacts.clear()
+    assert "no current backup" in pr.run.rerun().execute(expect=2).errors[0]
+    own = hub.open_pull("own", {"README.md": "Hello\n"})
+    assert "does not name a bucket" in own.run.execute(without_variables, expect=2).errors[0]
 
 
 def test_shards_that_read_another_store_are_not_merged(hub, first):

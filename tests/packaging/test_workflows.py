@@ -10,7 +10,8 @@ from tests.support.process import ROOT, sealed_environment
 
 EXAMPLES = ROOT / "examples/github"
 BLESSINGS = sorted(path.name for path in EXAMPLES.glob("*-bless.yml"))
-GATES = sorted(path.name for path in EXAMPLES.glob("*.yml") if path.name not in BLESSINGS)
+WEEKLIES = sorted(path.name for path in EXAMPLES.glob("*-weekly.yml"))
+GATES = sorted({path.name for path in EXAMPLES.glob("*.yml")} - {*BLESSINGS, *WEEKLIES})
 
 
 def load(path):
@@ -33,11 +34,41 @@ def test_examples_use_declared_inputs_and_are_listed(name):
 @pytest.mark.parametrize("name", GATES)
 def test_gates_start_alike_and_their_check_is_never_skipped(name):
     workflow, plain = load(EXAMPLES / name), load(EXAMPLES / "driftgate.yml")
+    assert "schedule" not in workflow["on"]  # GitHub would disable the required check with it
     for key in ("on", "permissions", "concurrency"):
         assert workflow[key] == plain[key]
     for job in workflow["jobs"].values():
         assert job.get("if") == ("always()" if "needs" in job else None)
         assert job["permissions"]["contents"] == job["permissions"]["actions"] == "read"
+
+
+@pytest.mark.parametrize(
+    ("weekly", "job", "gate"),
+    [
+        *(("driftgate-weekly.yml", "weekly", f"{n}.yml") for n in ("driftgate", "forks", "shards")),
+        *(("monorepo-weekly.yml", n, f"monorepo-{n}.yml") for n in ("billing", "search")),
+        ("s3-weekly.yml", "weekly", "s3.yml"),
+    ],
+)
+def test_a_weekly_workflow_grants_all_that_its_gate_asks_for(weekly, job, gate):
+    """GitHub refuses to start a called workflow that asks for more than its caller has."""
+    granted, called = load(EXAMPLES / weekly)["jobs"][job]["permissions"], load(EXAMPLES / gate)
+    assert "workflow_call" in called["on"]
+    for each in called["jobs"].values():
+        assert all(granted[name] in (level, "write") for name, level in each["permissions"].items())
+    assert f"]({weekly})" in (EXAMPLES / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", GATES + BLESSINGS)
+def test_every_example_grants_what_the_stand_in_has_found_enough(name):
+    """The stand-in's jobs get the permissions of the starter workflows, and of a shard."""
+    tested = {
+        **load(EXAMPLES / "driftgate-bless.yml")["jobs"],
+        "shard": load(EXAMPLES / "shards.yml")["jobs"]["shard"],
+    }
+    gate = load(EXAMPLES / "driftgate.yml")["jobs"]["driftgate"]
+    for job_name, job in load(EXAMPLES / name)["jobs"].items():
+        assert job["permissions"].items() >= tested.get(job_name, gate)["permissions"].items()
 
 
 @pytest.mark.parametrize("name", BLESSINGS)

@@ -94,10 +94,41 @@ def test_a_rival_between_the_read_and_the_put_is_kept(s3, existing):
     ("status", "code"), [(409, "ConditionalRequestConflict"), (404, "NoSuchKey")]
 )
 def test_the_other_signs_of_a_lost_race_are_retried(s3, status, code):
+    s3.write(blessed("old").export())
+    s3.requests.clear()
     s3.fail("PUT", status, code)
     remote(s3).push(blessed("ours"))
 
-    assert pulled(remote(s3)) == ("found", {"ours"})
+    assert pulled(remote(s3)) == ("found", {"old", "ours"})
+    first, second = (headers["If-Match"] for method, headers in s3.requests if method == "PUT")
+    assert first == second
+
+
+@pytest.mark.parametrize(("attempts", "tries"), [("", 6), ("9", 9), ("2", 2)])
+def test_a_busy_server_is_asked_as_often_as_aws_max_attempts_says(s3, monkeypatch, attempts, tries):
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    s3.fail("PUT", 503, "SlowDown", times=tries - 1)
+    remote(s3, AWS_MAX_ATTEMPTS=attempts).push(blessed("a"))
+
+    s3.fail("GET", 503, "SlowDown", times=tries)
+    with pytest.raises(NoVerdict, match="S3 answered 503"):
+        pulled(remote(s3, AWS_MAX_ATTEMPTS=attempts))
+
+
+def test_an_empty_variable_of_the_process_is_unset(s3, monkeypatch):
+    names = "PROFILE", "DEFAULT_PROFILE", "MAX_ATTEMPTS", "RETRY_MODE", "CA_BUNDLE", "SESSION_TOKEN"
+    empty = {f"AWS_{name}": "" for name in (*names, "REGION", "ENDPOINT_URL_S3", "DEFAULTS_MODE")}
+    monkeypatch.setattr(os, "environ", sealed_environment(**s3.env, **empty))
+
+    assert pulled(S3Remote(s3.store, os.environ)) == ("new", set())
+
+
+def test_the_read_role_reads_and_is_told_what_a_write_needs(s3):
+    remote(s3).push(blessed("a"))
+
+    assert pulled(remote(s3, **s3.read_only_env)) == ("found", {"a"})
+    with pytest.raises(NoVerdict, match="allow s3:PutObject"):
+        remote(s3, **s3.read_only_env).push(blessed("b"))
 
 
 def test_a_server_that_takes_an_etag_only_without_quotes_is_written_to(s3):
@@ -169,7 +200,7 @@ def test_a_download_that_breaks_off_is_tried_again_but_never_used(s3):
     s3.truncate(times=2)
     assert pulled(remote(s3)) == ("found", {"a"})
 
-    s3.truncate(times=3)
+    s3.truncate(times=6)
     with pytest.raises(NoVerdict, match="the download broke off"):
         remote(s3).push(blessed("b"))
     assert pulled(remote(s3)) == ("found", {"a"})
@@ -203,14 +234,13 @@ def test_a_corrupt_or_newer_store_is_never_overwritten(s3, content, said):
 @pytest.mark.parametrize("silent", [False, True])
 def test_a_server_that_refuses_or_says_nothing_is_unreachable(s3, monkeypatch, silent):
     monkeypatch.setattr(s3_store, "_GET_TIMEOUT_S", 0.05)
-    monkeypatch.setattr(s3_store, "_TRIES", 1)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         if silent:
             ours.listen()
         endpoint = f"http://127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(NoVerdict, match=r"(?s)cannot read the store.*check the network"):
-            pulled(remote(s3, AWS_ENDPOINT_URL=endpoint))
+            pulled(remote(s3, AWS_ENDPOINT_URL=endpoint, AWS_MAX_ATTEMPTS="1"))
 
 
 def test_a_put_may_wait_its_turn_for_longer_than_a_get(s3, monkeypatch):
@@ -225,11 +255,11 @@ def test_a_put_may_wait_its_turn_for_longer_than_a_get(s3, monkeypatch):
 def test_the_given_environment_beats_the_processs(s3, monkeypatch):
     process = {**s3.env, "AWS_ENDPOINT_URL": f"{s3.url}/wrong", "AWS_SESSION_TOKEN": "other"}
     monkeypatch.setattr(os, "environ", sealed_environment(**process))
-    given = {"AWS_ACCESS_KEY_ID": "given", "AWS_REGION": "eu-west-3", "AWS_PROFILE": ""}
+    given = {**s3.read_only_env, "AWS_REGION": "eu-west-3", "AWS_PROFILE": ""}
 
     assert pulled(remote(s3, **given)) == ("new", set())
     ((_, headers),) = s3.requests
-    assert "Credential=given/" in headers["Authorization"]
+    assert "Credential=dummy-read-only-key/" in headers["Authorization"]
     assert "/eu-west-3/s3/" in headers["Authorization"]
     assert "X-Amz-Security-Token" not in headers
 

@@ -3,9 +3,16 @@
 with S3Server() as s3:            # or SeaweedServer(folder)
     project.run("bless", "--store", s3.store, env=s3.env)
     s3.read(); s3.write(data); s3.requests; s3.fail("GET", 403, "AccessDenied")
+
+moto lets anyone do anything. So S3Server refuses, as S3 does, an unknown key, a wrong checksum,
+and a put by the role of `s3.read_only_env`. It also matches an ETag as HTTP does, with its quotes.
 """
 
+import base64
+import hashlib
+import io
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -17,6 +24,7 @@ from tests.support.process import sealed_environment
 
 KEY = "stores/driftgate.db"
 _ACCESS_KEY, _SECRET_KEY = "dummy-access-key", "dummy-secret-key"
+_READ_ONLY_KEY = "dummy-read-only-key"
 _START_TIMEOUT_S = 120
 
 
@@ -62,7 +70,7 @@ class S3Server(_Bucket):
                 pass
 
         self.requests = []
-        self.refusal = lambda request: None
+        self.refusal = _refusal
         """Gives the status and the code with which this bucket refuses a request, if it does."""
         self._faults = []
         self._lock = threading.Lock()
@@ -71,6 +79,7 @@ class S3Server(_Bucket):
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         self._connect(self._http.server_port)
         self.client.create_bucket(Bucket=self.bucket)
+        self.read_only_env = {**self.env, "AWS_ACCESS_KEY_ID": _READ_ONLY_KEY}
         self.requests.clear()
         return self
 
@@ -111,6 +120,7 @@ class S3Server(_Bucket):
             return reply.get_data(), reply.status_code, reply.headers
 
         request = Request(environ)
+        environ["wsgi.input"] = io.BytesIO(request.get_data())
         self.requests.append((request.method, dict(request.headers)))
         if refusal := self.refusal(request):
             self.fail(request.method, *refusal)
@@ -118,6 +128,20 @@ class S3Server(_Bucket):
         if fault:
             self._faults.remove(fault)
         return Response(*(fault[1](serve) if fault else serve()))(environ, start_response)
+
+
+def _refusal(request):
+    key = re.search("Credential=([^/]+)/", request.headers.get("Authorization", ""))
+    if not key or (key[1] == _READ_ONLY_KEY and request.method != "GET"):
+        return 403, "AccessDenied"
+    if key[1] not in (_ACCESS_KEY, _READ_ONLY_KEY):
+        return 403, "InvalidAccessKeyId"
+    digest = base64.b64encode(hashlib.md5(request.get_data()).digest()).decode()
+    if request.headers.get("Content-MD5", digest) != digest:
+        return 400, "BadDigest"
+    if not request.headers.get("If-Match", '"').startswith('"'):
+        return 412, "PreconditionFailed"
+    return None
 
 
 class SeaweedServer(_Bucket):

@@ -9,10 +9,13 @@ from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.files import display_path
 
 _SOURCE = Path(__file__).with_name("starter_files")
+_GATE = ".github/workflows/driftgate.yml"
+_WEEKLY = ".github/workflows/driftgate-weekly.yml"
 _FILES = {
     "evals/starter.yaml": "evals/starter.yaml",
     "evals/starter_agent.py": "evals/starter_agent.py",
-    ".github/workflows/driftgate.yml": "workflows/driftgate.yml",
+    _GATE: "workflows/driftgate.yml",
+    _WEEKLY: "workflows/driftgate-weekly.yml",
     ".github/workflows/driftgate-bless.yml": "workflows/driftgate-bless.yml",
 }
 _IGNORED = b".driftgate/"
@@ -28,6 +31,8 @@ def write_starter(folder: Path, action: Action) -> Iterator[tuple[str, Change]]:
     """Write the files that are missing, and yield each one's name with what became of it."""
     try:
         for name, source in _FILES.items():
+            if name == _WEEKLY and b"workflow_call" not in (folder / _GATE).read_bytes():
+                continue  # a gate of the user's own, which this could not call
             text = (_SOURCE / source).read_text(encoding="utf-8")
             content = _using(action, text) if source.startswith("workflows/") else text
             yield name, _create(folder / name, content.encode())

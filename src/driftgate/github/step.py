@@ -13,10 +13,12 @@ from driftgate.github.api.cache_service import CacheService
 from driftgate.github.api.job import Job
 from driftgate.github.api.repository import GitHub
 from driftgate.github.store.backup import Backups
+from driftgate.github.store.bucket import BucketRemote
 from driftgate.github.store.cache import CacheRemote
-from driftgate.github.store.loss import LabelledRemote, LossDetector
+from driftgate.github.store.loss import LossDetector
 from driftgate.report.escaping import markdown_text
 from driftgate.results.run import RunResult, RunVerdict
+from driftgate.store.remote import Remote
 from driftgate.store.store import CACHE, Store, remote_at
 
 
@@ -103,18 +105,29 @@ class Step:
         """Open the gate's store for the branch that was pushed, or a pull request's base."""
         address, gate = self.settings.store, self.settings.gate
         loss = LossDetector(self.github, self.job, gate=gate, warn=self.warn)
-        if address != CACHE:
-            elsewhere = remote_at(address, self.host.environment)
-            if address.startswith("s3://"):
-                elsewhere = LabelledRemote(elsewhere, loss, [branch, self.job.default_branch])
-            return Store(elsewhere)
-        remote = CacheRemote(
-            self.cache,
-            Backups(self.github, self.artifacts, gate=gate),
-            loss,
-            gate=gate,
-            branch=branch,
-            read_branches=[self.job.default_branch],
-            warn=self.warn,
-        )
+        backups = Backups(self.github, self.artifacts, gate=gate)
+        environment, default = self.host.environment, self.job.default_branch
+        remote: Remote
+        if address == CACHE:
+            remote = CacheRemote(
+                self.cache,
+                backups,
+                loss,
+                gate=gate,
+                branch=branch,
+                read_branches=[default],
+                warn=self.warn,
+            )
+        elif address.startswith("s3://"):
+            remote = BucketRemote(
+                address,
+                environment,
+                self.job,
+                backups,
+                loss,
+                branches=[branch, default],
+                warn=self.warn,
+            )
+        else:
+            remote = remote_at(address, environment)
         return Store(remote)

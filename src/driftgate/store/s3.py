@@ -5,13 +5,15 @@ import hashlib
 import random
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import boto3
+import botocore.session
 from botocore import exceptions
 from botocore.config import Config
+from botocore.configprovider import ConfigChainFactory
 from botocore.exceptions import ClientError
 
 from driftgate.core.diagnostics import NoVerdict, no_verdict
@@ -22,13 +24,14 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 _RACES = 40
-_TRIES = 3
+_TRIES = 6
 _CONNECT_TIMEOUT_S = 3
 _GET_TIMEOUT_S = 8
 # A put may wait its turn behind its rivals: SeaweedFS lets about one through a second.
 _PUT_TIMEOUT_S = 60
 # NoSuchKey: the object that we meant to replace was deleted.
-_LOST_RACE = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey", "412", "409")
+_OTHER_ETAG = ("PreconditionFailed", "412")
+_LOST_RACE = (*_OTHER_ETAG, "ConditionalRequestConflict", "409", "NoSuchKey")
 _CHECK_CREDENTIALS = "check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN"
 _FIXES = {
     "NoSuchBucket": "create the bucket, or correct its name",
@@ -64,12 +67,12 @@ class S3Remote:
         refused = None
         for race in range(1, _RACES + 1):
             _, etag = self._read_into(database)
-            # No rival wrote, so it was the quotes: DigitalOcean Spaces takes an ETag without them.
+            # An ETag that is still current was refused for its quotes, as by DigitalOcean Spaces.
             if etag and etag == refused:
                 etag = etag.strip('"')
-            if self._put(database.export(), etag):
+            if not (lost := self._put(database.export(), etag)):
                 return
-            refused = etag
+            refused = etag if lost in _OTHER_ETAG else None
             time.sleep(random.uniform(0, min(0.05 * race, 1)))
         raise no_verdict(
             f"cannot write the store {self.name}: it changed under each of {_RACES} tries",
@@ -89,19 +92,17 @@ class S3Remote:
         database.absorb(data, self.name)
         return "found", etag
 
-    def _download(self, tries: int = _TRIES) -> tuple[bytes, str]:
-        reply = self._reader.get_object(Bucket=self._bucket, Key=self._key)
-        try:
-            return reply["Body"].read(), reply["ETag"]
-        except exceptions.BotoCoreError:  # boto retries a request, but not the reading of its body
-            if tries > 1:
-                return self._download(tries - 1)
-            raise no_verdict(
-                f"cannot read the store {self.name}: the download broke off {_TRIES} times"
-            ) from None
+    def _download(self) -> tuple[bytes, str]:
+        # boto retries a request, but not the reading of its body.
+        reader, tries = self._reader, self._settings.get_config_variable("max_attempts")
+        for _ in range(tries):
+            reply = reader.get_object(Bucket=self._bucket, Key=self._key)
+            with suppress(exceptions.BotoCoreError):
+                return reply["Body"].read(), reply["ETag"]
+        raise no_verdict(f"cannot read the store {self.name}: the download broke off {tries} times")
 
-    def _put(self, data: bytes, etag: str | None) -> bool:
-        """Replace the object that has `etag`, or create it. False when a rival came first."""
+    def _put(self, data: bytes, etag: str | None) -> str | None:
+        """Replace the object that has `etag`, or create it. Returns S3's code for a lost race."""
         with self._attempting("write"):
             # A bucket with Object Lock needs a checksum, and this one needs no framing.
             digest = hashlib.md5(data, usedforsecurity=False).digest()
@@ -119,9 +120,9 @@ class S3Remote:
                     put(IfMatch=etag)
             except ClientError as error:
                 if _code(error) in _LOST_RACE:
-                    return False
+                    return _code(error)
                 raise
-        return True
+        return None
 
     @cached_property
     def _reader(self) -> "S3Client":
@@ -132,14 +133,29 @@ class S3Remote:
         return self._client(_PUT_TIMEOUT_S)
 
     @cached_property
+    def _settings(self) -> botocore.session.Session:
+        """botocore's settings, read from our environment, in which an empty variable is unset."""
+        session = botocore.session.Session()
+        chains = ConfigChainFactory(session, self._environment)
+        defaults = {"max_attempts": _TRIES, "retry_mode": "standard"}
+        for name, (in_file, variables, default, parse) in session.SESSION_VARIABLES.items():
+            session.get_component("config_store").set_config_provider(
+                name,
+                chains.create_config_chain(
+                    name, variables, in_file, defaults.get(name, default), parse
+                ),
+            )
+        return session
+
+    @cached_property
     def _session(self) -> boto3.Session:
         given = self._environment.get
         return boto3.Session(
             aws_access_key_id=given("AWS_ACCESS_KEY_ID"),
             aws_secret_access_key=given("AWS_SECRET_ACCESS_KEY"),
             aws_session_token=given("AWS_SESSION_TOKEN"),
-            region_name=given("AWS_REGION") or given("AWS_DEFAULT_REGION"),
-            profile_name=given("AWS_PROFILE"),
+            region_name=given("AWS_REGION"),
+            botocore_session=self._settings,
         )
 
     def _client(self, silence_timeout_s: float) -> "S3Client":
@@ -147,7 +163,6 @@ class S3Remote:
         config = Config(
             connect_timeout=_CONNECT_TIMEOUT_S,
             read_timeout=silence_timeout_s,
-            retries={"mode": "standard", "total_max_attempts": _TRIES},
             # Some S3-compatible servers would save the checksum's framing inside the object.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",

@@ -36,7 +36,7 @@ def save(hub, *case_ids, branch="main", gate="default"):
 
 
 def read(hub):
-    return pulled(Clients(hub.schedule()).remote())
+    return pulled(Clients(hub.dispatch(workflow="driftgate.yml")).remote())
 
 
 def read_cache_alone(hub):
@@ -382,7 +382,7 @@ def test_a_green_runs_bundle_gives_the_gate_away_though_its_workflow_was_edited(
     run.status, run.conclusion = "completed", "success"
     hub.push("main", {WORKFLOW: "uses: driftgate@v2"})
 
-    assert read(hub) == ("lost", set())
+    assert read(hub) == pulled(Clients(hub.schedule()).remote()) == ("lost", set())
 
 
 def test_a_job_that_may_not_leave_the_label_says_so_until_a_person_has_made_it(hub):

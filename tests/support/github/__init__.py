@@ -42,6 +42,6 @@ Faults match a regular expression against "METHOD /path" (see `hub.requests`):
     hub.evict(); hub.evict(newest=1); hub.pass_days(91)
 """
 
-from tests.support.github.hub import BLESS, GATE, Hub
+from tests.support.github.hub import BLESS, GATE, WEEKLY, Hub
 
-__all__ = ["BLESS", "GATE", "Hub"]
+__all__ = ["BLESS", "GATE", "WEEKLY", "Hub"]

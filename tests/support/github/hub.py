@@ -13,11 +13,13 @@ from tests.support.github.cache import Cache
 from tests.support.github.pulls import Pull
 from tests.support.github.repository import Repository
 from tests.support.github.rest import Rest
-from tests.support.github.runs import Run, Workflow, starter_permissions
+from tests.support.github.runs import Run, Workflow, example_workflow, permissions_of
 from tests.support.github.server import Fault, Reply, Server
 
 GATE = "driftgate.yml"
 BLESS = "driftgate-bless.yml"
+WEEKLY = "driftgate-weekly.yml"
+_IDLE_DAYS = 60
 _CACHE_IDLE_LIFE = timedelta(days=7)
 
 
@@ -33,15 +35,19 @@ class Hub:
         self.retention_days = 90
         self.access = {"maintainer": "admin", "author": "write", payloads.FORK_OWNER: "read"}
         self.workflows = {
-            GATE: Workflow(starter_permissions(GATE, "driftgate"), {}),
+            GATE: Workflow(permissions_of(GATE, "driftgate"), {}),
+            WEEKLY: Workflow(permissions_of(WEEKLY, "weekly"), {}),
             BLESS: Workflow(
-                starter_permissions(BLESS, "bless"),
+                permissions_of(BLESS, "bless"),
                 {"command": "bless"},
                 ("pr", "sha", "cases", "reason", "restore"),
-                starter_permissions(BLESS, "request"),
+                permissions_of(BLESS, "request"),
             ),
         }
         self.runs, self.jobs, self.pulls, self.requested = [], [], [], []
+        self.user_tokens = {}
+        """People's tokens, each with its permissions."""
+        self.disabled_workflows = set()
         self.queues = {}
         self.labels = {}
         # Only comments' ids are documented to be in order.
@@ -118,12 +124,14 @@ class Hub:
         )
 
     def schedule(self):
-        run = self.queue_run("schedule", "refs/heads/main", self.tip("main"), {})
+        run = self.queue_run("schedule", "refs/heads/main", self.tip("main"), {}, workflow=WEEKLY)
         run.payload = {"schedule": "0 6 * * 1"}
         return run
 
     def queue_run(self, event, ref, sha, payload, *, actor="maintainer", pull=None, workflow=None):
         workflow = workflow or (BLESS if event == "issue_comment" else GATE)
+        # A test that asks for a scheduled run has enabled that workflow again.
+        assert event == "schedule" or workflow not in self.disabled_workflows, "it is disabled"
         payload = {**payload, "repository": payloads.repository(), "sender": payloads.user(actor)}
         self.runs.append(Run(self, workflow, event, ref, sha, payload, actor, pull))
         return self.runs[-1]
@@ -172,6 +180,11 @@ class Hub:
     def pass_days(self, days):
         """Makes everything older: idle cache entries go, and artifacts and runs expire."""
         passed = timedelta(days=days)
+        if days >= _IDLE_DAYS:  # as in a public repository
+            scheduled = (
+                n for n in (GATE, BLESS, WEEKLY) if "schedule" in example_workflow(n)["on"]
+            )
+            self.disabled_workflows.update(scheduled)
         for thing in (*self.runs, *self.artifacts, *self.caches):
             thing.created_at -= passed
         for artifact in self.artifacts:

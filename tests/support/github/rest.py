@@ -17,7 +17,11 @@ _REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eye
 class Rest:
     def __init__(self, hub):
         self._hub = hub
+        # Each permission is the one in GitHub's "Permissions required for GitHub Apps", whose data
+        # is src/github-apps/data/*/server-to-server-permissions.json in github/docs. A GET needs
+        # `read` and any other method `write`. None is `metadata`, which every token has.
         for method, path, permission, handler in [
+            ("GET", "?", None, lambda request: payloads.repository()),
             ("GET", "commits", "contents", self._commits),
             ("GET", r"compare/(.+)\.\.\.(.+)", "contents", self._compare),
             ("GET", "git/matching-refs/(.*)", "contents", self._refs),
@@ -32,7 +36,7 @@ class Rest:
             ("GET", r"issues/(\d+)/comments", "pull-requests", self._comments),
             ("POST", r"issues/(\d+)/comments", "pull-requests", self._post_comment),
             ("PATCH", r"issues/comments/(\d+)", "pull-requests", self._edit_comment),
-            ("POST", r"issues/comments/(\d+)/reactions", "pull-requests", self._react),
+            ("POST", r"issues/comments/(\d+)/reactions", "issues", self._react),
             ("GET", "actions/runs", "actions", self._runs),
             ("GET", r"actions/runs/(\d+)", "actions", self._run),
             ("POST", r"actions/runs/(\d+)/rerun", "actions", self._rerun),
@@ -48,11 +52,11 @@ class Rest:
 
     def _guarded(self, permission, handler):
         def handle(request, *groups):
-            job = next((job for job in self._hub.jobs if job.token == request.bearer), None)
-            if job is None or job.finished:
+            tokens = {job.token: job.permissions for job in self._hub.jobs if not job.finished}
+            if (permissions := (tokens | self._hub.user_tokens).get(request.bearer)) is None:
                 raise _refuse(401, "Bad credentials")
             needed = "read" if request.method == "GET" else "write"
-            granted = job.permissions.get(permission, "none")
+            granted = permissions.get(permission, "none")
             if permission and _LEVELS.index(granted) < _LEVELS.index(needed):
                 raise _refuse(403, "Resource not accessible by integration")
             return handler(request, *groups)

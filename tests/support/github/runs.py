@@ -28,10 +28,14 @@ class Workflow:
 
 
 @cache
-def starter_permissions(workflow, job):
-    """Jobs get what `driftgate init` grants them, so that a route that needs more fails here."""
-    file = ROOT / "src/driftgate/commands/starter_files/workflows" / workflow
-    return MappingProxyType(yaml.safe_load(file.read_bytes())["jobs"][job]["permissions"])
+def example_workflow(name):
+    file = ROOT / "examples/github" / name
+    return yaml.load(file.read_bytes(), yaml.BaseLoader)  # which keeps the key `on` as text
+
+
+def permissions_of(workflow, job):
+    """Jobs get what the real workflow grants them, so that a route that needs more fails here."""
+    return MappingProxyType(example_workflow(workflow)["jobs"][job]["permissions"])
 
 
 class Run:
@@ -89,7 +93,7 @@ class Run:
             workflow = self.hub.workflows[self.workflow]
             is_a_comment = self.event == "issue_comment"
             permissions = workflow.comment_permissions if is_a_comment else workflow.permissions
-        if self.from_fork or (self.pull and self.actor == "dependabot[bot]"):
+        if self.from_fork:  # Dependabot, unlike a fork, gets what `permissions` asks for
             permissions = {key: "read" for key, level in permissions.items() if level != "none"}
         self.status = "in_progress"
         job = Job(self, name, permissions, cache_mode)
@@ -109,7 +113,12 @@ class Run:
             **(inputs or {}),
         }
         no_keys = {"OPENAI_API_KEY": "", "ANTHROPIC_API_KEY": ""}
-        step_env = {**(no_keys if self.from_fork else self.hub.env), **(env or {})}
+        gets_secrets = not self.from_fork and self.actor != "dependabot[bot]"
+        step_env = {**(self.hub.env if gets_secrets else no_keys), **(env or {})}
+        if permissions is None and step_inputs.get("shard"):
+            permissions = permissions_of("shards.yml", "shard")
+        elif permissions is None and step_inputs.get("command") == "merge":
+            permissions = permissions_of("shards.yml", "driftgate")
         started = self.start_job(job, permissions)
         step = execute_step(started, step_inputs, step_env, checkout or self.sha)
         started.finished = True

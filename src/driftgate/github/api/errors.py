@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from driftgate.clients.http import HttpError, HttpReply
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.redaction import REDACTED
-from driftgate.github.api.job import Job
+from driftgate.github.api.job import Access
 
 RUN_AGAIN = "re-run the job"
 _MAX_MESSAGE = 300
@@ -47,20 +47,20 @@ def attempting(action: str) -> Iterator[None]:
         raise GitHubError(message, fix=RUN_AGAIN) from None
 
 
-def message_in(reply: HttpReply, job: Job) -> str:
+def message_in(reply: HttpReply, access: Access) -> str:
     """Return the service's own explanation, without tokens or the query of a signed URL."""
     try:
         body = reply.json()
         message = str(body.get("message") or body.get("msg") or "")
     except (ValueError, AttributeError):
         return ""
-    for token in filter(None, (job.token, job.runtime_token)):
+    for token in filter(None, access.secrets):
         message = message.replace(token, REDACTED)
     return " ".join(_QUERY.sub("", message).split())[:_MAX_MESSAGE]
 
 
-def refusal(action: str, reply: HttpReply, job: Job) -> str:
+def refusal(action: str, reply: HttpReply, access: Access) -> str:
     """Word a reply that refused a request."""
     status = "GitHub refused" if reply.ok else f"GitHub answered {reply.status}"
-    message = message_in(reply, job)
+    message = message_in(reply, access)
     return f"cannot {action}: {status}" + (f" ({message})" if message else "")

@@ -18,13 +18,30 @@ _RUN_AS_A_STEP = "run driftgate as a `uses:` step of a workflow; elsewhere, use 
 
 
 @dataclass(frozen=True)
-class Job:
-    """The job that driftgate runs in, from the runner's variables and the event."""
+class Access:
+    """A repository, where its API is, and the token to ask with."""
 
     repository: str
-    server_url: str
     api_url: str
     graphql_url: str
+    token: str = field(repr=False)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.token,)
+
+    def fix_for_bad_token(self) -> str:
+        return "sign in again with `gh auth login`, or set GITHUB_TOKEN to a valid token"
+
+    def fix_for_missing(self, permission: str) -> str:
+        return f"use a token that has `{permission}` on {self.repository}"
+
+
+@dataclass(frozen=True)
+class Job(Access):
+    """The job that driftgate runs in, from the runner's variables and the event."""
+
+    server_url: str
     sha: str
     ref: str
     event_name: str
@@ -38,7 +55,6 @@ class Job:
     cache_mode: str
     retention_days: int
     """The longest that the repository keeps artifacts."""
-    token: str = field(repr=False)
     runtime_token: str = field(repr=False)
 
     @classmethod
@@ -76,6 +92,31 @@ class Job:
             token=token.strip(),
             runtime_token=given("ACTIONS_RUNTIME_TOKEN", ""),
         )
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return self.token, self.runtime_token
+
+    def fix_for_bad_token(self) -> str:
+        return "give the `github-token` input a valid token, or leave the input out"
+
+    def fix_for_missing(self, permission: str) -> str:
+        if self.is_from_fork and permission.endswith("write"):
+            return "read the job summary: a pull request from a fork gets no write permission"
+        return f"add `{permission}` to the job's `permissions`"
+
+    @property
+    def is_from_fork(self) -> bool:
+        if not (pull := self.event.get("pull_request")):
+            return False
+        # A fork that was deleted has no `repo`.
+        return bool((pull["head"].get("repo") or {}).get("full_name") != self.repository)
+
+    @property
+    def gets_secrets(self) -> bool:
+        """False for a fork's pull request and for Dependabot's, which has secrets of its own."""
+        author = ((self.event.get("pull_request") or {}).get("user") or {}).get("login")
+        return not self.is_from_fork and author != "dependabot[bot]"
 
     @property
     def ref_name(self) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from driftgate.clients.http import HttpClient
 from driftgate.core.values import Json
 from driftgate.github.api.errors import attempting
-from driftgate.github.api.job import Job, queued_pull, target_branch
+from driftgate.github.api.job import Access, queued_pull, target_branch
 from driftgate.github.api.rest import PAGE_SIZE, Purpose, Rest
 from driftgate.github.api.results_service import get_blob
 
@@ -38,6 +38,7 @@ class WorkflowRun:
     id: int
     event: str
     status: str
+    conclusion: str | None
     attempt: int
     created_at: datetime
     number: int
@@ -60,10 +61,15 @@ class Artifact:
 class GitHub:
     """One repository, through the REST API. Every method raises GitHubError."""
 
-    def __init__(self, job: Job, http: HttpClient) -> None:
-        self._job = job
+    def __init__(self, access: Access, http: HttpClient) -> None:
+        self._access = access
         self._http = http
-        self._rest = Rest(job, http)
+        self._rest = Rest(access, http)
+
+    def default_branch(self) -> str | None:
+        """Return None if there is no such repository, or the token may not see it."""
+        purpose = Purpose(f"find {self._access.repository}", "metadata: read")
+        return self._rest.find(purpose, self._rest.url(), lambda it: str(it["default_branch"]))
 
     def first_parents(self, sha: str) -> dict[str, str | None]:
         """Fetch one page of the history from `sha`, merged branches included."""
@@ -126,13 +132,13 @@ class GitHub:
 
     def open_pulls_from(self, branch: str) -> list[Pull]:
         purpose = Purpose(f"list the pull requests from {branch}", "pull-requests: read")
-        owner = self._job.repository.partition("/")[0]
+        owner = self._access.repository.partition("/")[0]
         query = {"state": "open", "head": f"{owner}:{branch}"}
         return list(self._rest.pages(purpose, "pulls", query=query, read=_pull))
 
     def can_write(self, user: str) -> bool:
         permission = self._rest.find(
-            Purpose(f"check the access of {user}", "contents: read"),
+            Purpose(f"check the access of {user}", "metadata: read"),
             self._rest.url("collaborators", user, "permission"),
             lambda access: access["permission"],
         )
@@ -141,7 +147,7 @@ class GitHub:
     def own_comment(self, pr: int, marker: str) -> Comment | None:
         """Find the first comment that starts with the marker and has this job's identity."""
         comments = self._rest.pages(
-            Purpose(f"read the comments of #{pr}", "pull-requests: write"),
+            Purpose(f"read the comments of #{pr}", "pull-requests: read"),
             *("issues", pr, "comments"),
             read=lambda item: (
                 Comment(item["id"], item["body"] or ""),
@@ -169,7 +175,7 @@ class GitHub:
         self._rest.send(purpose, "PATCH", self._rest.url("issues", "comments", id), {"body": body})
 
     def react(self, comment_id: int, content: str) -> None:
-        purpose = Purpose("react to the comment", "pull-requests: write")
+        purpose = Purpose("react to the comment", "issues: write")
         url = self._rest.url("issues", "comments", comment_id, "reactions")
         self._rest.send(purpose, "POST", url, {"content": content})
 
@@ -184,12 +190,13 @@ class GitHub:
         )
         return sorted(runs, key=lambda run: (run.created_at, run.number), reverse=True)
 
-    def green_runs_on(self, branch: str) -> Iterator[WorkflowRun]:
-        """List the runs of all workflows that succeeded on a branch, newest first."""
+    def runs_on(self, branch: str, **filters: str) -> Iterator[WorkflowRun]:
+        """List the runs of all workflows on a branch, newest first, by `event` or `status`.
+        A pull request's go by the name of its head, which a fork chooses."""
         return self._rest.pages(
             Purpose(f"list the runs on {branch}", "actions: read"),
             *("actions", "runs"),
-            query={"branch": branch, "status": "success"},
+            query={"branch": branch, **filters},
             under="workflow_runs",
             read=_run,
         )
@@ -243,7 +250,7 @@ class GitHub:
         purpose = Purpose("find out whose token this is", "pull-requests: write")
         with attempting(purpose.action):
             query = {"query": "{ viewer { login } }"}
-            reply = self._rest.send(purpose, "POST", self._job.graphql_url, query)
+            reply = self._rest.send(purpose, "POST", self._access.graphql_url, query)
             return str(reply.json()["data"]["viewer"]["login"])
 
 
@@ -267,6 +274,7 @@ def _run(item: Json) -> WorkflowRun:
         id=item["id"],
         event=item["event"],
         status=item["status"],
+        conclusion=item["conclusion"],
         attempt=item.get("run_attempt", 1),
         created_at=datetime.fromisoformat(item["created_at"]),
         number=item.get("run_number", 0),

@@ -11,7 +11,7 @@ from driftgate.clients.http import HttpClient, HttpReply, retry_after
 from driftgate.clients.retries import backoff
 from driftgate.core.values import Json
 from driftgate.github.api.errors import RUN_AGAIN, GitHubError, attempting, message_in, refusal
-from driftgate.github.api.job import Job
+from driftgate.github.api.job import Access
 
 T = TypeVar("T")
 
@@ -32,16 +32,16 @@ class Purpose:
 
 
 class Rest:
-    """Sends requests about the job's repository. Every request raises GitHubError."""
+    """Sends requests about one repository. Every request raises GitHubError."""
 
-    def __init__(self, job: Job, http: HttpClient) -> None:
-        self._job = job
+    def __init__(self, access: Access, http: HttpClient) -> None:
+        self._access = access
         self._http = http
 
     def url(self, *segments: str | int, query: Mapping[str, str | int] | None = None) -> str:
         """Build a URL under this repository. A slash within a segment is data."""
         path = "/".join(quote(str(segment), safe="") for segment in segments)
-        url = f"{self._job.api_url}/repos/{self._job.repository}/{path}"
+        url = f"{self._access.api_url}/repos/{self._access.repository}/{path}".removesuffix("/")
         return f"{url}?{urlencode(query)}" if query else url
 
     def get(self, purpose: Purpose, url: str, read: Callable[[Json], T]) -> T:
@@ -76,7 +76,7 @@ class Rest:
             if not link:
                 return
             url = link[1]
-            if not url.startswith(f"{self._job.api_url}/"):
+            if not url.startswith(f"{self._access.api_url}/"):
                 raise GitHubError(f"cannot {purpose.action}: the next page is on another server")
 
     def send(
@@ -121,8 +121,8 @@ class Rest:
 
     def _headers(self) -> dict[str, str]:
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        if self._job.token:
-            headers["Authorization"] = f"Bearer {self._job.token}"
+        if self._access.token:
+            headers["Authorization"] = f"Bearer {self._access.token}"
         return headers
 
     def _rate_limit_wait(self, reply: HttpReply, earlier_refusals: int = 0) -> float | None:
@@ -134,25 +134,22 @@ class Rest:
         reset = reply.headers.get("x-ratelimit-reset", "")
         if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             return max(int(reset) - time.time(), 0)
-        if reply.status == 429 or "rate limit" in message_in(reply, self._job).lower():
+        if reply.status == 429 or "rate limit" in message_in(reply, self._access).lower():
             return _SECONDARY_LIMIT_WAIT_S * 2.0**earlier_refusals
         return None
 
     def _error(self, purpose: Purpose, reply: HttpReply) -> GitHubError:
-        message = refusal(purpose.action, reply, self._job)
+        message = refusal(purpose.action, reply, self._access)
         wait = self._rate_limit_wait(reply)
         if wait is not None:
             fix = f"{RUN_AGAIN} when the rate limit ends, in about {wait // 60 + 1:.0f} min"
             return GitHubError(message, fix=fix, status=reply.status)
         # GitHub also answers 403 to a re-run of a run that is too old or still going.
-        if reply.status == 403 and "workflow" not in message_in(reply, self._job).lower():
-            fix = f"add `{purpose.permission}` to the job's `permissions`"
-            if purpose.permission.endswith("write"):
-                fix += " (a pull request from a fork or from Dependabot gets no write permission)"
+        if reply.status == 403 and "workflow" not in message_in(reply, self._access).lower():
+            fix = self._access.fix_for_missing(purpose.permission)
             return GitHubError(message, fix=fix, status=403, forbidden=True)
         if reply.status == 401:
-            fix = "give the `github-token` input a valid token, or leave the input out"
-            return GitHubError(message, fix=fix, status=401)
+            return GitHubError(message, fix=self._access.fix_for_bad_token(), status=401)
         return GitHubError(
             message, fix=RUN_AGAIN if reply.status >= 500 else None, status=reply.status
         )

@@ -1,4 +1,5 @@
-"""Copies of the cache store as artifacts, which outlive the cache's seven idle days."""
+"""Copies of a store as artifacts. They outlive the cache's seven idle days, and can be read by
+those who cannot reach the store: a laptop, or a fork's job when the store is in S3."""
 
 import json
 import re
@@ -35,6 +36,9 @@ class Backup:
     artifact: Artifact
     database: Database
 
+    def add_to(self, database: Database) -> None:
+        database.absorb(self.database.export(), _origin_of(self.artifact))
+
     def still_serves(self, database: Database) -> bool:
         """Tell whether it holds the same baselines, and is not near its end."""
         created, expires = self.artifact.created_at, self.artifact.expires_at
@@ -44,12 +48,11 @@ class Backup:
         return is_young and self.database.baselines_digest() == database.baselines_digest()
 
 
-class Backups:
-    """Uploads and finds the backups of one gate."""
+class BackupReader:
+    """Finds and downloads the backups of one gate."""
 
-    def __init__(self, github: GitHub, artifacts: ArtifactService, *, gate: str) -> None:
+    def __init__(self, github: GitHub, *, gate: str) -> None:
         self._github = github
-        self._artifacts = artifacts
         self._gate = gate
         self._files: dict[int, bytes] = {}
 
@@ -71,16 +74,12 @@ class Backups:
                 return None if trusted[0].expired else self._read(trusted)
         return None
 
-    def save(self, branch: str, database: Database) -> None:
-        archive = zip_files({_FILE: database.export_without_answers()})
-        self._artifacts.upload(store_name(self._gate, branch), archive, replace=True)
-
     def _read(self, artifacts: Sequence[Artifact]) -> Backup:
         database = Database.in_memory()
         for artifact in artifacts:
             if artifact.id not in self._files:
                 self._files[artifact.id] = self._download(artifact)
-            database.absorb(self._files[artifact.id], origin_of(artifact))
+            database.absorb(self._files[artifact.id], _origin_of(artifact))
         return Backup(artifacts[0], database)
 
     def _is_trusted(self, artifact: Artifact, branch: str) -> bool:
@@ -90,14 +89,26 @@ class Backups:
         return self._github.run(artifact.run_id).event in BRANCH_EVENTS
 
     def _download(self, artifact: Artifact) -> bytes:
-        files = read_zip(self._github.download_artifact(artifact.id), origin_of(artifact))
+        files = read_zip(self._github.download_artifact(artifact.id), _origin_of(artifact))
         if _FILE not in files:
             raise no_verdict(
-                f"{origin_of(artifact)} holds no {_FILE}",
+                f"{_origin_of(artifact)} holds no {_FILE}",
                 fix="delete that artifact on the run's page",
             )
         return files[_FILE]
 
 
-def origin_of(artifact: Artifact) -> str:
+class Backups(BackupReader):
+    """Also uploads them, which only a job can."""
+
+    def __init__(self, github: GitHub, artifacts: ArtifactService, *, gate: str) -> None:
+        super().__init__(github, gate=gate)
+        self._artifacts = artifacts
+
+    def save(self, branch: str, database: Database) -> None:
+        archive = zip_files({_FILE: database.export_without_answers()})
+        self._artifacts.upload(store_name(self._gate, branch), archive, replace=True)
+
+
+def _origin_of(artifact: Artifact) -> str:
     return f"the artifact {artifact.name} of run {artifact.run_id}"

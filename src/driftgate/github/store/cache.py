@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from driftgate.core.diagnostics import no_verdict
 from driftgate.github.api.cache_service import KEYS_PER_LOOKUP, CacheEntry, CacheService
 from driftgate.github.api.errors import GitHubError
-from driftgate.github.store.backup import PREFIX, Backup, Backups, origin_of, store_name
+from driftgate.github.store.backup import PREFIX, Backup, Backups, store_name
 from driftgate.github.store.loss import LossDetector, versions_on
 from driftgate.store.database import Database
 from driftgate.store.remote import Presence
@@ -70,7 +70,7 @@ class CacheRemote:
             return
         if backup is None or not backup.still_serves(database):
             self._back_up(series, database)
-        self._loss.leave_label(self._branch, database, counted=True)
+        self._loss.leave_label(self._branch, database)
 
     def _pull_branch(self, branch: str, database: Database) -> Presence:
         """Read one branch's cache entries and backup, and hold them against its label."""
@@ -146,7 +146,7 @@ class CacheRemote:
             self._warn_of_no_permission()
             return None
         if backup:
-            database.absorb(backup.database.export(), origin_of(backup.artifact))
+            backup.add_to(database)
         return backup
 
     def _back_up(self, series: "_NumberedEntries", database: Database) -> None:

@@ -4,16 +4,15 @@ GitHub removes cache entries, artifacts and workflow runs in time, and keeps lab
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 
 from driftgate.core.wording import clip
 from driftgate.github.api.errors import GitHubError
 from driftgate.github.api.job import BRANCH_EVENTS, Job
-from driftgate.github.api.repository import GitHub
+from driftgate.github.api.repository import GitHub, WorkflowRun
 from driftgate.github.store.backup import store_name
 from driftgate.store.database import Database
-from driftgate.store.remote import Presence, Remote
 
 _MOST_RUNS = 300
 _LONGEST_DESCRIPTION = 100
@@ -34,7 +33,7 @@ class LossDetector:
         self._gate = gate
         self._warn = warn
 
-    def leave_label(self, branch: str, database: Database, *, counted: bool) -> None:
+    def leave_label(self, branch: str, database: Database) -> None:
         """Create the store's label, or bring its count of versions up to date.
         If that fails, the next save tries again."""
         kinds = {v.blessing.kind for v in database.versions() if v.blessing.branch == branch}
@@ -42,9 +41,8 @@ class LossDetector:
         is_temporary = kinds == {"accept"} and branch != self._job.default_branch
         if is_temporary or not database.has_versions:
             return
-        count = versions_on(branch, database) if counted else 0
         try:
-            self._write_label(branch, count)
+            self._write_label(branch, versions_on(branch, database))
         except GitHubError as error:
             self._warn(
                 "driftgate may not notice if these baselines are lost, for want of the label "
@@ -60,31 +58,34 @@ class LossDetector:
                 raise
             return None
 
-    def has_green_run(self, branch: str) -> bool:
-        """Tell whether this very gate has passed on the default branch, which always saves.
-        It covers a store that has no label, for as long as GitHub keeps the run."""
-        job = self._job
-        if branch != job.default_branch:
-            return False
-        try:
-            for run in islice(self._github.green_runs_on(branch), _MOST_RUNS):
-                is_earlier = run.workflow_file == job.workflow_file and run.id != job.run_id
-                if is_earlier and run.event in BRANCH_EVENTS:
-                    return self._was_this_gate(run.id, run.head_sha)
-        except GitHubError as error:
-            if not error.forbidden:  # a store in S3 needs no `actions: read`
-                raise
-        return False
+    def had_baselines(self, branch: str) -> bool:
+        """Tell by the label, or else by an earlier run, whether the branch ever had baselines."""
+        return self.labelled_versions(branch) is not None or self.has_green_run(branch)
 
-    def _was_this_gate(self, run_id: int, commit: str) -> bool:
-        """Tell by its bundles whether a run had this gate. With none left, it had it if the
-        workflow is unchanged since."""
-        names = [artifact.name for artifact in self._github.artifacts_of(run_id)]
+    def has_green_run(self, branch: str) -> bool:
+        """Tell whether this gate has passed on the default branch, where every run saves.
+        Each workflow's latest run is asked, as the weekly one calls the gate's."""
+        if branch != self._job.default_branch:
+            return False
+        latest: dict[str, WorkflowRun] = {}
+        try:
+            for run in islice(self._github.runs_on(branch, status="success"), _MOST_RUNS):
+                if run.event in BRANCH_EVENTS and run.id != self._job.run_id:
+                    latest.setdefault(run.workflow_file, run)
+            return any(map(self._ran_this_gate, latest.values()))
+        except GitHubError as error:
+            if not error.forbidden:  # a store in S3 works without `actions: read`
+                raise
+            return False
+
+    def _ran_this_gate(self, run: WorkflowRun) -> bool:
+        """Tell by its bundles. With none left, it did if it is this workflow, unchanged since."""
+        names = [artifact.name for artifact in self._github.artifacts_of(run.id)]
         bundles = [name for name in names if name.startswith("driftgate-") and "-bundle-" in name]
-        if bundles:
+        if bundles or run.workflow_file != self._job.workflow_file:
             return any(name.startswith(f"driftgate-{self._gate}-bundle-") for name in bundles)
-        path = f".github/workflows/{self._job.workflow_file}"
-        return self._github.file_id(path, commit) == self._github.file_id(path, self._job.sha)
+        path = f".github/workflows/{run.workflow_file}"
+        return self._github.file_id(path, run.head_sha) == self._github.file_id(path, self._job.sha)
 
     def _read_label(self, branch: str) -> int | None:
         if (description := self._github.label_description(self._label(branch))) is None:
@@ -108,29 +109,3 @@ class LossDetector:
 
     def _label(self, branch: str) -> str:
         return f"driftgate-store-{store_name(self._gate, branch)[-16:]}"
-
-
-class LabelledRemote:
-    """A store outside GitHub, whose loss its label or an earlier run gives away."""
-
-    def __init__(self, remote: Remote, loss: LossDetector, branches: Sequence[str]) -> None:
-        """`branches` starts with the one that this job saves to."""
-        self.name = remote.name
-        self._remote = remote
-        self._loss = loss
-        self._branches = list(dict.fromkeys(branches))
-
-    def pull(self, database: Database) -> Presence:
-        presence = self._remote.pull(database)
-        if presence == "new" and any(map(self._had_baselines, self._branches)):
-            # Read again, as a rival may have made both the store and its label meanwhile.
-            return "found" if self._remote.pull(database) == "found" else "lost"
-        return presence
-
-    def push(self, database: Database) -> None:
-        self._remote.push(database)
-        self._loss.leave_label(self._branches[0], database, counted=False)
-
-    def _had_baselines(self, branch: str) -> bool:
-        is_labelled = self._loss.labelled_versions(branch) is not None
-        return is_labelled or self._loss.has_green_run(branch)

@@ -1,0 +1,20 @@
+# Runs the gate every week, to notice a model that changed and to keep the store alive.
+# Keep `schedule` out of the gate's own file: after 60 idle days, GitHub disables a public
+# repository's scheduled workflows, and a required check that is disabled blocks every merge.
+name: driftgate weekly
+
+on:
+  schedule:
+    - cron: "17 5 * * 1"
+
+permissions: {}
+
+jobs:
+  weekly:
+    uses: ./.github/workflows/driftgate.yml # zizmor: ignore[self-repository]
+    secrets: inherit # zizmor: ignore[secrets-inherit] the gate reads them on every push too
+    permissions: # all that the gate's jobs ask for
+      contents: read
+      actions: read
+      pull-requests: write
+      issues: write
