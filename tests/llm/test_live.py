@@ -1,15 +1,14 @@
 """driftgate's own calls: what each provider is sent, and what its refusals lead to."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
 from driftgate.core.redaction import Redactor
-from driftgate.llm.failures import Rejected
-from driftgate.llm.live import Live
-from driftgate.llm.replay.turn import Turn
+from driftgate.llm.gateway import Gateway
 from driftgate.llm.turns import Endpoint, LLMError, Tool
-from driftgate.llm.wires.chat import Embeddings
+from driftgate.results.snapshot import CaseKey
 from tests.support.model_calls import BEDROCK_CLAUDE
 from tests.support.model_requests import KEY, ask
 from tests.support.model_server import Reply, in_turn
@@ -21,11 +20,11 @@ DEPLOYED = "/openai/deployments/mine/chat/completions?api-version=2024-10-21"
 class Caller:
     def __init__(self, server, **variables):
         environment = {**server.env, **server.cloud_env, "OPENAI_API_KEY": KEY, **variables}
-        self.live = Live({key: value for key, value in environment.items() if value}, Redactor({}))
+        gateway = Gateway({key: value for key, value in environment.items() if value}, Redactor({}))
+        self.session = gateway.session(CaseKey("suite", "case"))
 
     def __call__(self, model="gpt-4o-mini", endpoint=None, **fields):
-        asked = Turn(ask(model=model, **fields))
-        return self.live.turn(asked, endpoint or Endpoint(), 600).result
+        return self.session.turn(ask(model=model, **fields), endpoint=endpoint or Endpoint())
 
 
 def refusal(status, message, **error):
@@ -50,7 +49,7 @@ def test_a_call_to_bedrock_is_signed_read_and_priced(server, prefix, stream):
 
 
 def test_a_wrong_aws_key_stops_the_run_and_a_bedrock_key_needs_none(server):
-    with pytest.raises(Rejected, match=r"AWS credentials.*signature"):
+    with pytest.raises(LLMError, match=r"AWS credentials.*signature"):
         Caller(server, AWS_SECRET_ACCESS_KEY="wrong")(BEDROCK)
     Caller(server, AWS_BEARER_TOKEN_BEDROCK=KEY)(BEDROCK)
     assert server.seen[-1].headers["authorization"] == f"Bearer {KEY}"
@@ -78,8 +77,9 @@ def test_azure_is_called_at_its_path_and_priced_by_the_reply(
 
 
 def test_azure_has_embeddings(server):
-    asked = Turn(ask(model="azure/text-embedding-3-small"))
-    assert Caller(server).live.embed(asked, Embeddings(), ["a"], 9).result.usage.cost > 0
+    session = Caller(server).session
+    session.embed("azure/text-embedding-3-small", ["a"])
+    assert session.spend > 0
     assert server.seen[0].path.startswith("/openai/deployments/text-embedding-3-small/embeddings?")
 
 
@@ -130,8 +130,9 @@ def test_a_schema_is_asked_for_until_the_server_refuses_one(server):
 
 def test_streamed_tokens_leave_out_the_reasoning(server):
     server.answer = in_turn("<think>Maybe Paris.</think>It is Lyon")
-    turn = Caller(server).live.turn(Turn(ask(stream=True)), Endpoint(), 9)
-    assert "".join(event.token for event in turn.stream_events) == "It is Lyon"
+    events = []
+    Caller(server).session.turn(ask(), on_stream=events.append)
+    assert "".join(event.token for event in events) == "It is Lyon"
 
 
 @pytest.mark.parametrize(
@@ -147,10 +148,27 @@ def test_an_outage_inside_a_success_is_tried_again(server, waits, model, stream,
     assert (Caller(server)(model, stream=stream).text, len(waits)) == ("ok", 1)
 
 
+@pytest.mark.parametrize(
+    ("reply", "tries"),
+    [
+        (Reply(status=409), 2),
+        (Reply(status=408), 2),
+        (Reply(status=400, headers={"x-should-retry": "true"}), 2),
+        (Reply(status=503, headers={"x-should-retry": "false"}), 1),
+        (Reply(status=422), 1),
+    ],
+)
+def test_what_the_sdks_retry_is_retried(server, waits, reply, tries):
+    server.answer = in_turn(reply, "ok")
+    with suppress(LLMError):
+        Caller(server)()
+    assert len(server.seen) == tries
+
+
 def test_a_silent_stream_is_not_paid_for_twice(server):
     server.answer = in_turn(Reply("Some words", fault="stall"))
     with pytest.raises(LLMError, match="no complete reply"):
-        Caller(server).live.turn(Turn(ask(stream=True)), Endpoint(), 1)
+        Caller(server).session.turn(ask(stream=True), timeout_s=1)
     assert len(server.seen) <= 1
 
 
@@ -190,9 +208,10 @@ def test_a_busy_host_is_taken_for_dead_only_after_minutes(server, waits, monkeyp
 )
 def test_only_a_refusal_that_every_call_would_meet_stops_the_run(server, reply, stops):
     server.answer = in_turn(reply)
-    with pytest.raises(LLMError) as raised:
-        Caller(server)()
-    assert (isinstance(raised.value, Rejected), len(server.seen)) == (stops, 1)
+    caller = Caller(server)
+    with pytest.raises(LLMError):
+        caller()
+    assert (bool(caller.session.rejection), len(server.seen)) == (stops, 1)
 
 
 def test_a_refused_loopback_address_in_the_container_gets_advice(

@@ -219,7 +219,25 @@ def test_other_endpoints_pass_through_at_an_unknown_cost(twice, server):
 
 
 def test_the_gateway_retries_and_the_sdk_sees_only_the_outcome(twice, server, waits):
-    server.answer = in_turn(Reply(status=429), Reply("still down", status=503))
+    server.answer = in_turn(Reply(status=429), Reply(status=503), "at last")
+    _, session = twice(lambda: openai.OpenAI().chat.completions.create(**GPT, **user()).id)
+    assert (len(server.seen), [call.error_kind for call in session.calls]) == (3, [None])
+
+
+@pytest.mark.parametrize("status", [503, 501])
+def test_an_sdk_keeps_the_retries_that_it_would_have_made_by_itself(twice, server, waits, status):
+    failures = 9 if status == 503 else 2
+    server.answer = in_turn(*[Reply(status=status, headers={"Retry-After-Ms": 1})] * failures, "ok")
+
+    def agent():
+        reply = openai.OpenAI(max_retries=failures).chat.completions.create(**GPT, **user())
+        return reply.choices[0].message.content
+
+    assert twice(agent)[0] == "ok"
+
+
+def test_an_sdk_that_gives_up_does_so_in_a_replay_too(twice, server, waits):
+    server.answer = in_turn(Reply("still down", status=503, headers={"Retry-After-Ms": 1}))
 
     def agent():
         with pytest.raises(openai.InternalServerError, match="still down") as raised:
@@ -227,8 +245,7 @@ def test_the_gateway_retries_and_the_sdk_sees_only_the_outcome(twice, server, wa
         return raised.value.status_code
 
     status, session = twice(agent)
-    assert (status, len(server.seen)) == (503, 6)
-    assert [call.error_kind for call in session.calls] == ["provider"]
+    assert (status, [call.error_kind for call in session.calls]) == (503, ["provider"] * 3)
 
 
 @pytest.mark.parametrize("agent", [chat, message])

@@ -2,17 +2,20 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 from botocore.eventstream import EventStreamBuffer
 
 from driftgate.core.redaction import Redactor
-from driftgate.llm.live import HttpCall, Live
-from driftgate.llm.providers import PROVIDERS
-from driftgate.llm.replay.turn import RawReply, Turn
+from driftgate.llm.gateway import Gateway
+from driftgate.llm.gateway.sdk_calls import SdkRequest
+from driftgate.llm.gateway.transport import DirectTransport, HttpCall
+from driftgate.llm.providers import PROVIDERS, route_provider
+from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.streams import redact_stream
-from driftgate.llm.turns import LLMError
-from driftgate.llm.wires import wire_for
+from driftgate.llm.turns import Endpoint
+from driftgate.results.snapshot import CaseKey
 from tests.support.model_calls import CALLS, call, read_raw
 from tests.support.model_replies import render
 from tests.support.model_server import Reply, in_turn
@@ -41,13 +44,16 @@ def test_a_secret_that_deltas_spell_is_redacted(api):
 def forward(server, api, on_chunk):
     path, body = call(api, stream=True)
     body = {key: value for key, value in body.items() if key != "stream_options"}
-    wire, starts = wire_for("POST", path, body), []
-    live = Live({**server.env, **server.cloud_env, "OPENAI_BASE_URL": server.url}, Redactor({}))
-    sent = HttpCall(PROVIDERS[PROVIDER_OF[api]], "POST", path, {}, json.dumps(body).encode())
-    asked = Turn(wire.describe(path, body))
-    turn = live.forward(asked, sent, wire, body, 20, lambda *head: starts.append(head), on_chunk)
-    assert starts == [(200, turn.raw_reply.content_type)]
-    return turn
+    environment, starts = {**server.env, **server.cloud_env, "OPENAI_BASE_URL": server.url}, []
+    session = Gateway(environment, Redactor({})).session(CaseKey("suite", "case"))
+    route = route_provider(PROVIDERS[PROVIDER_OF[api]], "", Endpoint(), environment)
+    headers = [("content-type", "application/json")]
+    request = HttpCall("POST", route.url(path), headers, json.dumps(body).encode())
+    outgoing = session.sdk_call(SdkRequest(request, route=route))
+    transport = DirectTransport(session.http, lambda *head: starts.append(head), on_chunk)
+    turn = session.exchange(outgoing, transport, 20).run()
+    assert [status for status, _ in starts] == [200]
+    return replace(turn, raw_reply=outgoing.reply_for(turn, is_stored=False))
 
 
 @pytest.mark.parametrize("api", PROVIDER_OF)
@@ -75,6 +81,5 @@ def test_a_stream_that_opens_with_an_error_is_asked_for_again(server, waits):
 
 def test_a_stream_that_was_passed_on_is_not_sent_twice(server):
     server.answer = lambda body: Reply("Hello, world", pace=0.001, fault="truncate")
-    with pytest.raises(LLMError, match="connection broke"):
-        forward(server, "chat", lambda chunk: None)
+    assert "connection broke" in forward(server, "chat", lambda chunk: None).error
     assert len(server.seen) == 1

@@ -2,11 +2,11 @@
 
 import json
 
+from driftgate.clients.http import HttpReply
 from driftgate.core.redaction import Redactor
-from driftgate.llm.live import Live
-from driftgate.llm.replay.turn import RawReply, Turn
-from driftgate.llm.turns import Request
-from driftgate.llm.wires import wire_for
+from driftgate.llm.gateway.sdk_calls import SdkModelCall, SdkRequest
+from driftgate.llm.gateway.transport import HttpCall
+from driftgate.llm.replay.turn import RawReply
 from tests.support import model_replies
 
 CLAUDE = "claude-sonnet-4-5"
@@ -71,6 +71,6 @@ def read(api, reply, stream=False, host="http://models.invalid", environment=Non
 
 
 def read_raw(method, url, body, raw, environment=None):
-    wire = wire_for(method, url, body)
-    asked = Turn(wire.describe(url, body) if wire else Request())
-    return Live(environment or {}, Redactor({})).read(asked, method, url, body, raw, 0)
+    sdk = SdkRequest(HttpCall(method, url, (), json.dumps(body).encode()))
+    call = SdkModelCall(sdk, body, None, None, environment or {}, Redactor({}))
+    return call.read(HttpReply(raw.status, {"Content-Type": raw.content_type}, raw.content))

@@ -79,10 +79,6 @@ WaitRule = Callable[[HttpReply], float | None]
 class Listener(Protocol):
     """Is given a reply's body as it arrives."""
 
-    @property
-    def has_passed_on(self) -> bool:
-        """Whether a part has gone where it cannot be taken back, which rules out another try."""
-
     def start(self, status: int, headers: Mapping[str, str]) -> None: ...
 
     def take(self, chunk: bytes) -> None: ...
@@ -139,7 +135,6 @@ class HttpClient:
         follow_redirects: bool = True,
         wait_for: WaitRule | None = None,
         stall_s: float = math.inf,
-        listener: Listener | None = None,
     ) -> HttpReply:
         """Send a request and return its last reply, of any status, all within `timeout_s`.
 
@@ -153,26 +148,11 @@ class HttpClient:
             sent = {"Content-Type": "application/json", **sent}
         deadline = time.monotonic() + timeout_s
 
-        def last_reply() -> HttpReply:
-            retries = self.retries(url, tries, deadline)
-            while True:
-                try:
-                    reply = self.send(
-                        method, url, sent, body, deadline, stall_s, max_bytes, listener
-                    )
-                except NoReply as failure:
-                    wait_s = retries.after_no_reply(failure.fault)
-                    if wait_s is None or (listener and listener.has_passed_on):
-                        raise no_reply(url, failure, deadline, timeout_s) from None
-                else:
-                    wanted = wait_for(reply) if wait_for else _usual_wait(reply, retries.made + 1)
-                    wait_s = retries.after_reply(reply.status, wanted)
-                    if wait_s is None or (listener and listener.has_passed_on):
-                        return reply
-                sleep(max(wait_s, 0.0))
+        def send(wait_s: float) -> HttpReply:
+            return self.send(method, url, sent, body, wait_s, deadline, stall_s, max_bytes)
 
         for _ in range(_MAX_REDIRECTS + 1):
-            reply = last_reply()
+            reply = self.with_retries(url, send, tries, wait_for, deadline, timeout_s)
             redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
             if not (redirected and follow_redirects):
                 return reply
@@ -181,9 +161,31 @@ class HttpClient:
                 method, body = "GET", None
         raise HttpError("network", f"{shown_url(url)}: more than {_MAX_REDIRECTS} redirects")
 
-    def retries(self, url: str, tries: int, deadline: float) -> Retries:
-        """Start counting the tries of a request, with what this client knows of its host."""
-        return Retries(self._health, host_of(url), tries, deadline)
+    def with_retries(
+        self,
+        url: str,
+        send: Callable[[float], HttpReply],
+        tries: int,
+        wait_for: WaitRule | None,
+        deadline: float,
+        timeout_s: float,
+    ) -> HttpReply:
+        """Call `send` until a reply will do, or the tries or the time run out. Raises HttpError.
+
+        `send` waits for the seconds that it is given, and then makes one try.
+        """
+        retries, wait_s = Retries(self._health, host_of(url), tries, deadline), 0.0
+        while True:
+            try:
+                reply = send(wait_s)
+            except NoReply as failure:
+                if (next_wait_s := retries.after_no_reply(failure.fault)) is None:
+                    raise _given_up(url, failure, deadline, timeout_s) from None
+            else:
+                wanted = wait_for(reply) if wait_for else _usual_wait(reply, retries.made + 1)
+                if (next_wait_s := retries.after_reply(reply.status, wanted)) is None:
+                    return reply
+            wait_s = next_wait_s
 
     def send(
         self,
@@ -191,12 +193,15 @@ class HttpClient:
         url: str,
         headers: Mapping[str, str],
         body: bytes | None,
+        wait_s: float,
         deadline: float,
         stall_s: float = math.inf,
         max_bytes: int = MAX_FILE_BYTES,
         listener: Listener | None = None,
     ) -> HttpReply:
-        """Make one try. Raises NoReply."""
+        """Make one try, after a wait. Raises NoReply."""
+        if wait_s > 0:
+            sleep(wait_s)
         if not url.lower().startswith(("http://", "https://")):
             raise NoReply("it does not start with http:// or https://")
         transport, content = self._transport or self._load_transport(), bytearray()
@@ -222,7 +227,7 @@ class HttpClient:
             return self._transport
 
 
-def no_reply(url: str, failure: NoReply, deadline: float, timeout_s: float) -> HttpError:
+def _given_up(url: str, failure: NoReply, deadline: float, timeout_s: float) -> HttpError:
     """Word the failure of a request's last try."""
     if time.monotonic() >= deadline:
         message = f"no complete reply within {timeout_s:.3g} s"

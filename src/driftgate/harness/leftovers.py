@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 
+from driftgate.harness import messages
 from driftgate.harness.capture.link import gateway
 from driftgate.harness.modules import is_user_file
 from driftgate.harness.values import event_loop
@@ -39,7 +40,7 @@ def wait_for_all_but(earlier: set[object]) -> bool:
     """Let what has started since `earlier` finish. False if some of it does not."""
     since = time.monotonic()
     while running_user_code() - earlier:
-        if gateway.ask({"do": "is_calling"})[0]["yes"]:
+        if gateway.ask(messages.IsCalling()):
             since = time.monotonic()
         elif time.monotonic() - since > _PATIENCE_S:
             return False

@@ -241,3 +241,148 @@ class Answer(NamedTuple):
 
 
 # The HTTP hooks of `harness/capture`, which ask over connections of their own.
+# Each of these messages is followed by some bytes, such as a request's body.
+
+
+def with_bytes(value: Any, content: bytes) -> bytes:
+    return b"%d %b%b" % (len(content), encode(value), content)
+
+
+def read_with_bytes(file: Any) -> tuple[Any, bytes]:
+    """Raises ConnectionError if the other end has gone."""
+    size, _, line = file.readline().partition(b" ")
+    if not line.endswith(b"\n") or len(content := file.read(int(size))) < int(size):
+        raise ConnectionError("the connection between driftgate and its worker has closed")
+    return decode(line), content
+
+
+@message
+class Importing(NamedTuple):
+    """User code has begun or ended an import, whose calls belong to no case."""
+
+    now: bool
+
+
+@message
+class Hooked(NamedTuple):
+    """An HTTP library was imported, so a model call is likely."""
+
+
+@message
+class IsCalling(NamedTuple):
+    """Whether a call of this job is still in flight."""
+
+
+@message
+class Watches(NamedTuple):
+    """Whether a request may be the gateway's. If not, its host is noted."""
+
+    method: str
+    url: str
+
+
+@message
+class Connects(NamedTuple):
+    """Whether a connection that no hook accounts for may be made."""
+
+    host: str
+
+
+@message
+class RealBase(NamedTuple):
+    """The server's base URL and the proxy's, for a URL at the proxy."""
+
+    url: str
+
+
+@message
+class Said(NamedTuple):
+    """The answer to any of those."""
+
+    value: Any
+
+
+# One call keeps one connection. The hook says `Begin`. While the answer is `Send`, it sends and
+# says what came of that. The last answer is `NotOurs`, `Reply`, `Raise` or a stream's last `Pass`.
+
+
+@message
+class Begin(NamedTuple):
+    method: str
+    url: str
+    headers: list[tuple[str, str]]
+    timeout_s: float | None
+
+
+@message
+class NotOurs(NamedTuple):
+    """Send the request untouched."""
+
+
+@message
+class Send(NamedTuple):
+    """Wait, then send this. Without bytes, the body is the one that came with `Begin`."""
+
+    url: str
+    headers: list[tuple[str, str]]
+    wait_s: float
+
+
+@message
+class Replied(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    latency_ms: int
+
+
+@message
+class Broke(NamedTuple):
+    fault: str
+    """`refused`, `dropped`, `tls`, `timeout` or `cancelled`."""
+    detail: str
+
+
+@message
+class Streaming(NamedTuple):
+    """The head of a reply that comes in pieces. `Piece`s follow, and then `Ended` or `Broke`."""
+
+    status: int
+    headers: list[tuple[str, str]]
+
+
+@message
+class Follow(NamedTuple):
+    to_the_end: bool
+    """Read the rest of the stream, even if the caller leaves it."""
+
+
+@message
+class Piece(NamedTuple):
+    """A piece of a stream."""
+
+
+@message
+class Ended(NamedTuple):
+    """The stream has ended, or the caller has left it."""
+
+
+@message
+class Pass(NamedTuple):
+    """Give these bytes to the caller."""
+
+    is_followed: bool
+    """Else driftgate wants no more of the stream."""
+
+
+@message
+class Reply(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+
+
+@message
+class Raise(NamedTuple):
+    """Raise the library's own exception for a request that got no reply."""
+
+    message: str
+    timed_out: bool

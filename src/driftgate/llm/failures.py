@@ -45,8 +45,11 @@ class Rejected(LLMError):
         self.diagnostic = diagnostic
 
 
-class Patience:
-    """The waits of one call. A busy provider recovers, so it gets more tries than a broken one."""
+class RetryRule:
+    """Gives the seconds to wait after each reply to one call, or None if the reply stands.
+
+    A busy provider recovers, so it gets more tries than a broken one.
+    """
 
     def __init__(self, wire: Wire | None) -> None:
         self._wire = wire
@@ -55,12 +58,13 @@ class Patience:
 
     def __call__(self, reply: HttpReply) -> float | None:
         status = self._status_inside(reply) if reply.ok else reply.status
-        if status < 400 or reply.headers.get("x-should-retry") == "false" or _out_of_credit(reply):
+        advice = reply.headers.get("x-should-retry")
+        if status < 400 or advice == "false" or _out_of_credit(reply):
             return None
         if status in BUSY_STATUSES:
             self._busy += 1
             usual = backoff(self._busy, 0.1, _LONGEST_WAIT_S)
-        elif status == 408 or (status >= 500 and status != 501):
+        elif advice == "true" or status in (408, 409) or (status >= 500 and status != 501):
             self._broken += 1
             if self._broken == _TRIES_WHEN_BROKEN:
                 return None

@@ -206,6 +206,7 @@ class Posted(NamedTuple):
     status: int
     text: str
     latency_ms: int
+    content_type: str = ""
 
 
 class LLMError(Exception):

@@ -82,9 +82,9 @@ def test_an_sdk_at_its_base_url_variable(start, server):
     [call] = run.session.calls
     assert (call.tool_calls[0].tool, call.usage.output_tokens) == ("refund", 5)
 
-    server.answer = in_turn(Reply("still down", status=503, headers={"Retry-After": "0"}))
+    server.answer = in_turn(Reply("still down", status=503, headers={"Retry-After-Ms": "1"}))
     status, _, url = run.value("refused", "down")
-    assert (status, len(server.seen), len(run.session.calls)) == (503, 6, 1)
+    assert (status, len(server.seen), len(run.session.calls)) == (503, 1 + 3 * 5, 3)
     assert url.endswith("/driftgate/openai/v1/chat/completions")
 
     server.answer = in_turn(Reply(status=401))

@@ -2,7 +2,9 @@
 
 import json
 
-from driftgate.llm.exchange import SdkCall
+from driftgate.clients.http import HttpReply, ReplyHeaders
+from driftgate.llm.gateway.sdk_calls import SdkRequest
+from driftgate.llm.gateway.transport import HttpCall
 from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.turns import LLMError
 
@@ -24,9 +26,27 @@ def completion(text, reason="stop", **message):
     return RawReply(200, "application/json", json.dumps(body))
 
 
-def begin(session, body, url=CHAT, headers=None, method="POST", node="agent", **options):
+class Begun:
+    """A call that has been looked up. Without an `answer`, the test ends it."""
+
+    def __init__(self, session, outgoing):
+        self._exchange = session.exchange(outgoing, None, 60)
+        self.fail = self._exchange.fail
+        stored = session.look_up(outgoing.call)
+        self.answer = stored and (stored.raw_reply or stored.failure)
+
+    def finish(self, reply, latency_ms):
+        headers = ReplyHeaders([*reply.headers.items(), ("content-type", reply.content_type)])
+        return self._exchange.finish(HttpReply(reply.status, headers, reply.content, latency_ms))
+
+
+def begin(
+    session, body, url=CHAT, headers=None, method="POST", node="agent", importing=False, **options
+):
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return session.begin(SdkCall(method, url, headers or {}, content), node, **options)
+    request = HttpCall(method, url, list((headers or {}).items()), content)
+    outgoing = session.sdk_call(SdkRequest(request, node, importing, **options))
+    return outgoing and Begun(session, outgoing)
 
 
 def call(session, body, reply="live", **options):

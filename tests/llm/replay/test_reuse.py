@@ -37,10 +37,12 @@ BODY = chat(
 
 
 class Run:
-    def __init__(self, earlier=None, passed=(), environment=None, replay=None, **sources):
+    def __init__(
+        self, earlier=None, passed=(), environment=None, replay=None, any_host=True, **sources
+    ):
         redactor = Redactor(environment or {})
         self.recorder = Recorder(redactor)
-        reuser = earlier and Reuser(earlier.stored(), {CASE: passed})
+        reuser = earlier and Reuser(earlier.stored(), {CASE: passed}, any_host=any_host)
         replayer = replay and Replayer(replay.stored(), redactor, "traffic.json")
         self.sources = Sources(replayer, self.recorder, reuser, **sources)
         self.gateway = Gateway(environment or {}, redactor, self.sources)
@@ -171,7 +173,6 @@ RESPONSE = RawReply(200, "application/json", '{"status": "completed", "output": 
         ({"model": "gpt-4o", "prompt": {"id": "pmpt_1"}}, RESPONSE, RESPONSES),
         ({"model": "gpt-4o", "input": "a", "tools": [{"type": "web_search"}]}, RESPONSE, RESPONSES),
         ({"prompt": "a cat"}, RESPONSE, "https://api.openai.com/v1/images/generations"),
-        (chat(f"Use {KEY}."), completion("fine"), CHAT),
         (BODY, completion(f"It is {KEY}."), CHAT),
     ],
 )
@@ -210,7 +211,7 @@ def test_an_answer_ages_from_when_it_was_first_given(monkeypatch):
     ("url", "expected"), [(CHAT, "stored"), ("http://models.internal/v1/chat/completions", "live")]
 )
 def test_auto_reuses_only_public_hosts(url, expected):
-    run = Run(base_with(BODY, url=url), reuses_any_host=False)
+    run = Run(base_with(BODY, url=url), any_host=False)
     assert say(run.sample(), BODY, url=url) == expected
 
 

@@ -78,12 +78,14 @@ class Answers:
     def samples(self) -> Mapping[CaseKey, Mapping[int, list[Turn]]]:
         return by_sample(self.turns)
 
-    def reuser(self) -> "Reuser":
+    def reuser(self, *, any_host: bool = True) -> "Reuser":
         from driftgate.llm.replay.reuser import Reuser
 
         kept = {key: each.passed for key, each in self.outcomes.items() if each.reusable}
         return Reuser(
-            [turn for turn in self.turns if turn.key in kept or turn.key == NO_CASE], kept
+            [turn for turn in self.turns if turn.key in kept or turn.key == NO_CASE],
+            kept,
+            any_host=any_host,
         )
 
 

@@ -14,7 +14,7 @@ from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers, open_ans
 from driftgate.gate.recording.fixture_file import by_case, record_into, refuse_to_overwrite
 from driftgate.gate.settings import RunSettings
 from driftgate.llm.gateway import Gateway
-from driftgate.llm.gateway.calls import Sources
+from driftgate.llm.gateway.call_log import Sources
 from driftgate.llm.replay.fixture import load_fixture, parse_fixture
 from driftgate.llm.replay.packing import pack
 from driftgate.llm.replay.recorder import Recorder
@@ -144,7 +144,7 @@ def open_traffic(
         fix = f"if the change is meant, record again: {shlex.join(again)}"
         replayer = Replayer(load_fixture(path), redactor, display_path(path), fix, partial=partial)
     elif settings.reuse != "false" and (stored := open_answers(answers.reusable())):
-        reuser = stored.reuser()
+        reuser = stored.reuser(any_host=settings.reuse == "true")
     recorder = Recorder(redactor) if settings.record or settings.keep_traffic else None
     sources = replace(_sources(settings, replayer, recorder), reuser=reuser)
     return Traffic(sources, settings.paths, suite_files, partial)
@@ -173,7 +173,6 @@ def _sources(
     return Sources(
         replayer,
         recorder,
-        reuses_any_host=settings.reuse == "true",
         volatile=settings.volatile,
         services=Services(settings.record_hosts, replayer.turns if replayer else ()),
         ledger=Ledger(None if replayer else settings.max_cost),

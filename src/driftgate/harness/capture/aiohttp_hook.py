@@ -16,6 +16,7 @@ from driftgate.harness.capture.raw import (
     read_request,
     reply_head,
     request_bytes,
+    seconds,
 )
 from driftgate.harness.capture.relay import (
     Headers,
@@ -41,7 +42,10 @@ def install(aiohttp: Any) -> None:
         url = str(request.url)
         is_watched = not gateway.is_proxy(url) and gateway.watches(request.method, url)
         if is_watched and is_capturable(url, request.headers.items()):
-            return await _Served(aiohttp, request, open_connection).start(connector)
+            served = _Served(aiohttp, request, open_connection)
+            limits = options.get("timeout", args[-1] if args else None)
+            served.timeout_s = seconds(limits, "sock_read") or seconds(limits, "total")
+            return await served.start(connector)
         with accounted_for():
             return await open_connection()
 
@@ -107,7 +111,7 @@ class _Served(Transport):
             url = str(self._request.url)
             request, self._first_line = await read_request(url, reader.readline, reader.readexactly)
             reply = await relay(request, self)
-            if isinstance(reply, Request):
+            if reply is None:
                 with accounted_for():
                     reply = streamed(*await self.send(request))
             self._is_answered = True

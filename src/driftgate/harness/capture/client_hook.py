@@ -16,6 +16,7 @@ from driftgate.harness.capture.raw import (
     origin,
     read_request,
     request_bytes,
+    seconds,
 )
 from driftgate.harness.capture.relay import (
     BlockingSource,
@@ -77,6 +78,7 @@ class _Held(Transport):
         self._size: int | None = None
         self._first_line = b""
         self._reply: Reply | None = None
+        self.timeout_s = seconds(connection, "timeout")
 
     def add(self, data: Any) -> bool:
         """Hold back what is written, if its head allows, and relay the request once it is whole."""
@@ -94,10 +96,8 @@ class _Held(Transport):
 
     def reply(self) -> Reply | None:
         """Get the reply, or send the request as it was written if it is none of the gateway's."""
-        outcome = self._reply or run_now(self._relay())
-        if isinstance(outcome, Reply):
-            self._reply = outcome
-        else:
+        self._reply = self._reply or run_now(self._relay())
+        if not self._reply:
             setattr(self._connection, _HELD, None)
             self._connection.send(self._written.getvalue())
         return self._reply
@@ -110,7 +110,7 @@ class _Held(Transport):
             self._size = len(head) + 4 + int(headers.get("content-length", 0))
         return is_capturable(self._url, headers.items())
 
-    async def _relay(self) -> Reply | Request:
+    async def _relay(self) -> Reply | None:
         async def read_line() -> bytes:
             return self._written.readline()
 

@@ -72,10 +72,9 @@ class _Blocking(Transport):
 
     def handle_request(self, request: Any) -> Any:
         if _is_captured(request):
-            outcome = run_now(relay(self._take(request, request.read()), self))
-            if isinstance(outcome, Reply):
-                return self._response(outcome)
-            request = self._outgoing(outcome)
+            reply = run_now(relay(self._take(request, request.read()), self))
+            if reply:
+                return self._response(reply)
         with self._untouched(request) as transport:
             return transport.handle_request(request)
 
@@ -100,6 +99,7 @@ class _Blocking(Transport):
 
     def _take(self, request: Any, content: bytes) -> Request:
         self._request = request
+        self.timeout_s = request.extensions.get("timeout", {}).get("read")
         return Request(request.method, str(request.url), _pairs(request.headers), content)
 
     def _outgoing(self, request: Request) -> Any:
@@ -126,12 +126,11 @@ class _Blocking(Transport):
 class _Async(_Blocking):
     async def handle_async_request(self, request: Any) -> Any:
         if _is_captured(request):
-            outcome = await relay(self._take(request, await request.aread()), self)
-            if isinstance(outcome, Reply):
-                if isinstance(outcome.body, Stream):
-                    outcome = outcome._replace(body=_OneReaderAtATime(outcome.body))
-                return self._response(outcome)
-            request = self._outgoing(outcome)
+            reply = await relay(self._take(request, await request.aread()), self)
+            if reply:
+                if isinstance(reply.body, Stream):
+                    reply = reply._replace(body=_OneReaderAtATime(reply.body))
+                return self._response(reply)
         with self._untouched(request) as transport:
             return await transport.handle_async_request(request)
 

@@ -12,6 +12,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from driftgate.harness import messages
 from driftgate.harness.capture.link import gateway
 from driftgate.harness.modules import is_user_file
 
@@ -23,7 +24,7 @@ def hook_from(module: str) -> Hook:
 
     def hook(library: Any) -> None:
         importlib.import_module(module).install(library)
-        gateway.ask({"do": "hooked"})
+        gateway.ask(messages.Hooked())
 
     return hook
 
@@ -86,7 +87,7 @@ class _Importing:
         with self._lock:
             before, self._depth = self._depth, self._depth + step
             if not (before and self._depth):
-                gateway.ask({"do": "importing", "now": bool(self._depth)})
+                gateway.ask(messages.Importing(bool(self._depth)))
 
 
 importing = _Importing()

@@ -1,15 +1,16 @@
-"""The hooks' connection to the gateway. `llm/proxy/hooked.py` is the other end."""
+"""The hooks' connection to the gateway. `llm/proxy/job.py` is the other end."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import socket
 from collections.abc import Iterator
 from contextvars import ContextVar
 from io import BufferedRWPair
 from typing import Any
+
+from driftgate.harness import messages
 
 _accounted_for = ContextVar("accounted_for", default=False)
 _aimed: ContextVar[tuple[str, str] | None] = ContextVar("aimed", default=None)
@@ -30,6 +31,19 @@ def is_accounted_for() -> bool:
     return _accounted_for.get()
 
 
+class Line:
+    """One connection to the gateway."""
+
+    def __init__(self, file: BufferedRWPair) -> None:
+        self._file, self.close = file, file.close
+
+    def say(self, message: Any, content: bytes = b"") -> tuple[Any, bytes]:
+        """Send a message and some bytes, and read an answer of the same form."""
+        self._file.write(messages.with_bytes(message, content))
+        self._file.flush()
+        return messages.read_with_bytes(self._file)
+
+
 class Link:
     """Any thread or forked child may ask. It takes no lock, since a finalizer may ask too."""
 
@@ -37,7 +51,7 @@ class Link:
         self.url = self.origin = ""
         self.port = 0
         self._token = ""
-        self._free: list[BufferedRWPair] = []
+        self._free: list[Line] = []
         self._watched: set[tuple[str, str]] = set()
         os.register_at_fork(after_in_child=self.hang_up)
 
@@ -58,7 +72,7 @@ class Link:
     def aimed_at_the_server(self, url: Any) -> Iterator[Any]:
         """Give the real URL for one at the proxy, and any other as it is."""
         is_ours = self.is_proxy(str(url))
-        bases = is_ours and self.ask({"do": "bases", "url": str(url)})[0]["bases"]
+        bases = is_ours and self.ask(messages.RealBase(str(url)))
         if not bases:
             yield url
             return
@@ -82,27 +96,26 @@ class Link:
             return True
         request = method, url.partition("?")[0]
         if request not in self._watched:
-            if not self.ask({"do": "watches", "method": method, "url": url})[0]["yes"]:
+            if not self.ask(messages.Watches(method, url)):
                 return False
             self._watched.add(request)
         return True
 
-    def ask(self, question: dict[str, Any], content: bytes = b"") -> tuple[dict[str, Any], bytes]:
-        """Send a line of JSON and some bytes, and read an answer of the same form."""
+    def ask(self, question: Any) -> Any:
+        """Ask a question that has one answer."""
+        line = self.take_line()
+        answer = line.say(question)[0]
+        self.give_back(line)
+        return answer.value
+
+    def take_line(self) -> Line:
         try:
-            connection = self._free.pop()
+            return self._free.pop()
         except IndexError:
-            connection = self._connect()
-        line = json.dumps({**question, "size": len(content)}).encode()
-        connection.write(b"%b\n%b" % (line, content))
-        connection.flush()
-        line = connection.readline()
-        if not line:
-            raise ConnectionError("driftgate has stopped")
-        answer = json.loads(line)
-        content = connection.read(answer["size"])
-        self._free.append(connection)
-        return answer, content
+            return Line(self._connect())
+
+    def give_back(self, line: Line) -> None:
+        self._free.append(line)
 
     def _connect(self) -> BufferedRWPair:
         with accounted_for(), socket.socket() as plain:  # its file keeps it open

@@ -45,8 +45,22 @@ async def read_request(
 
 
 def request_bytes(first_line: bytes, request: Request) -> bytes:
-    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers)
-    return b"%b%b\r\n%b" % (first_line, head.encode("latin-1"), request.content)
+    """Write a request, with its target in the form that the library's own first line has."""
+    method, target, version = first_line.decode("latin-1").split()
+    lines = [f"{method} {target_like(target, request.url)} {version}"]
+    lines += [f"{name}: {value}" for name, value in request.headers]
+    return "\r\n".join([*lines, "", ""]).encode("latin-1") + request.content
+
+
+def target_like(written: str, url: str) -> str:
+    """Give a URL's path and query, or all of it if the `written` target is meant for a proxy."""
+    return "/" + "".join(url.split("/", 3)[3:]) if written.startswith("/") else url
+
+
+def seconds(limits: Any, name: str) -> float | None:
+    """Read a time limit that is a number, or a field of a library's object."""
+    value = getattr(limits, name, limits)
+    return value if isinstance(value, (int, float)) else None
 
 
 def reply_head(reply: Reply) -> bytes:

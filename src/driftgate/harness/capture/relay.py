@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from driftgate.harness.capture.link import accounted_for, gateway
+from driftgate.harness import messages
+from driftgate.harness.capture.link import Line, accounted_for, gateway
 from driftgate.harness.faults import causes
 
 T = TypeVar("T")
@@ -66,6 +67,9 @@ class Reply(NamedTuple):
 class Transport:
     """Sends requests with the settings of the agent's own client."""
 
+    timeout_s: float | None = None
+    """How long that client waits for a reply."""
+
     async def send(self, request: Request) -> tuple[int, Headers, Source]:
         raise NotImplementedError
 
@@ -91,67 +95,66 @@ def run_now(coroutine: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("a blocking transport was suspended")
 
 
-async def relay(request: Request, transport: Transport) -> Reply | Request:
+async def relay(request: Request, transport: Transport) -> Reply | None:
     """Answer a request as the gateway says: from a stored reply, or by sending it.
 
-    One that turns out to be none of the gateway's is given back, to be sent as it is.
+    Gives None for one that turns out to be none of the gateway's, and is to be sent as it is.
     """
-    begin = {"do": "begin", "method": request.method, "url": gateway.as_given(request.url)}
-    order, content = gateway.ask({**begin, "headers": request.headers}, request.content)
-    if order["do"] == "pass":
-        url, headers = order.get("url", request.url), order.get("headers", request.headers)
-        return request._replace(url=url, headers=headers)
-    while order["do"] == "send":
-        sent = Request(request.method, order["url"], order["headers"], content or request.content)
+    line, url = gateway.take_line(), gateway.as_given(request.url)
+    begin = messages.Begin(request.method, url, request.headers, transport.timeout_s)
+    order, content = line.say(begin, request.content)
+    while isinstance(order, messages.Send):
+        sent = Request(request.method, order.url, order.headers, content or request.content)
         try:
-            if order["wait_s"]:
-                await transport.sleep(order["wait_s"])
+            if order.wait_s:
+                await transport.sleep(order.wait_s)
             started = time.monotonic()
             with accounted_for():
                 status, headers, source = await transport.send(sent)
-            head = {"call": order["call"], "status": status, "headers": headers}
-            pieces, is_whole = await _read_unless_streamed(status, headers, source, order)
+            pieces, is_whole = await _read_unless_streamed(status, headers, source, sent.url)
         except BaseException as error:
-            order, content = gateway.ask({"do": "broke", "call": order["call"], **_fault(error)})
-            if order["do"] == "raise":
+            order, content = line.say(_broke(error))
+            if isinstance(order, messages.Raise) or not isinstance(error, Exception):
+                gateway.give_back(line)
                 raise
             continue
         if not is_whole:
-            stream = Stream(head, source, b"".join(pieces), started)
+            follow = line.say(messages.Streaming(status, headers))[0]
+            stream = Stream(line, source, b"".join(pieces), follow.to_the_end)
             transport.keep(stream)
             return streamed(status, headers, stream)
-        settle = {"do": "settle", **head, "latency_ms": _ms_since(started)}
-        order, content = gateway.ask(settle, b"".join(pieces))
-    if order["do"] == "raise":
-        raise transport.error(order["message"], order["timed_out"])
-    headers = [(name, value) for name, value in order["headers"]]
+        latency_ms = round((time.monotonic() - started) * 1000)
+        order, content = line.say(messages.Replied(status, headers, latency_ms), b"".join(pieces))
+    gateway.give_back(line)
+    if isinstance(order, messages.NotOurs):
+        return None
+    if isinstance(order, messages.Raise):
+        raise transport.error(order.message, order.timed_out)
+    headers = [(name, value) for name, value in order.headers]
     if request.method != "HEAD":
         headers = _framed(headers, "content-length", str(len(content)))
-    return Reply(order["status"], headers, content)
+    return Reply(order.status, headers, content)
 
 
 class Stream(Source):
     """Passes each piece through the gateway to the caller, as it arrives."""
 
-    def __init__(self, head: dict[str, Any], source: Source, first: bytes, started: float) -> None:
-        self._call, self._source, self._first = head["call"], source, first
-        self._started = started
-        self._is_over = False
-        order = gateway.ask({"do": "stream", **head})[0]
-        self._is_followed, self._is_read_to_the_end = order["followed"], order["read_to_the_end"]
+    def __init__(self, line: Line, source: Source, first: bytes, to_the_end: bool) -> None:
+        self._line, self._source, self._first = line, source, first
+        self._is_read_to_the_end = to_the_end
+        self._is_followed, self._is_over = True, False
 
     async def read(self) -> bytes:
         while not self._is_over:
             try:
                 piece, self._first = self._first or await self._source.read(), b""
             except BaseException as error:
-                await self._end(_fault(error))
+                await self._end(_broke(error))
                 raise
             if not piece:
-                return await self._end({})
+                return await self._end(messages.Ended())
             if self._is_followed:
-                order, piece = gateway.ask({"do": "piece", "call": self._call}, piece)
-                self._is_followed = order["followed"]
+                piece = self._tell(messages.Piece(), piece)
             if piece:
                 return piece
         return b""
@@ -163,26 +166,34 @@ class Stream(Source):
                 pass
         except Exception:
             return  # the gateway knows of it, and the caller has stopped listening
-        await self._end({})
+        await self._end(messages.Ended())
 
-    async def _end(self, fault: dict[str, Any]) -> bytes:
+    async def _end(self, how: messages.Ended | messages.Broke) -> bytes:
         if self._is_over:
             return b""
         self._is_over = True
         open_streams.pop(self, None)
-        end = {"do": "end", "call": self._call, "latency_ms": _ms_since(self._started), **fault}
-        rest = gateway.ask(end)[1]
+        rest = self._tell(how) if self._is_followed else b""
         await self._source.close()
         return rest
 
+    def _tell(self, message: Any, piece: bytes = b"") -> bytes:
+        order, passed = self._line.say(message, piece)
+        self._is_followed = order.is_followed
+        if not order.is_followed:
+            gateway.give_back(self._line)
+        return passed
+
 
 async def _read_unless_streamed(
-    status: int, headers: Headers, source: Source, order: dict[str, Any]
+    status: int, headers: Headers, source: Source, url: str
 ) -> tuple[list[bytes], bool]:
     """Read a reply, unless the caller may want it as it arrives. Tells whether that was all."""
     named = {name.lower(): value.lower() for name, value in headers}
     kind = named.get("content-type", "")
-    is_open_ended = "content-length" not in named and (order["streams"] or "json" not in kind)
+    is_open_ended = "content-length" not in named and (
+        "stream" in url.lower() or "json" not in kind
+    )
     if status == 200 and (kind.startswith(_STREAM_TYPES) or is_open_ended):
         return [], False
     pieces, size = [], 0
@@ -207,11 +218,7 @@ def _framed(headers: Headers, name: str, value: str) -> Headers:
     return [*(pair for pair in headers if pair[0].lower() not in _ABOUT_THE_BYTES), (name, value)]
 
 
-def _ms_since(started: float) -> int:
-    return round((time.monotonic() - started) * 1000)
-
-
-def _fault(error: BaseException) -> dict[str, Any]:
+def _broke(error: BaseException) -> messages.Broke:
     """Describe a failure by its innermost cause, because the outer messages quote the URL."""
     chain = causes(error)
     names = " ".join(type(link).__name__ for link in chain).lower()
@@ -223,4 +230,4 @@ def _fault(error: BaseException) -> dict[str, Any]:
         kind = "tls"
     else:
         kind = "refused" if "refused" in names or "gaierror" in names else "dropped"
-    return {"fault": kind, "detail": getattr(chain[-1], "strerror", None) or type(error).__name__}
+    return messages.Broke(kind, getattr(chain[-1], "strerror", None) or type(error).__name__)

@@ -6,6 +6,7 @@ import socket
 import sys
 from typing import Any
 
+from driftgate.harness import messages
 from driftgate.harness.capture.link import gateway, is_accounted_for
 
 
@@ -32,7 +33,7 @@ def note_host(host: str, port: int) -> None:
     """Report a host that is reached unrecorded. Raises if a replay must not reach it."""
     name = f"[{host}]" if ":" in str(host) else host
     address = name if port in (80, 443) else f"{name}:{port}"
-    if not gateway.ask({"do": "connects", "host": address})[0]["allowed"]:
+    if not gateway.ask(messages.Connects(address)):
         raise ConnectionRefusedError(f"driftgate: a replay makes no connection to {address}")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftgate.harness.capture.link import accounted_for, gateway
-from driftgate.harness.capture.raw import ReplySocket, is_capturable, origin
+from driftgate.harness.capture.raw import ReplySocket, is_capturable, origin, seconds, target_like
 from driftgate.harness.capture.relay import (
     BlockingSource,
     Headers,
@@ -37,9 +37,8 @@ def install(urllib3: Any) -> None:
                 body = options.get("body")
                 content = b"".join(_pieces_of(body))
                 transport = _Pool(urllib3, pool, open_url, url, options)
-                outcome = run_now(relay(Request(method, whole_url, pairs, content), transport))
-                if isinstance(outcome, Reply):
-                    return transport.response(method, outcome)
+                if reply := run_now(relay(Request(method, whole_url, pairs, content), transport)):
+                    return transport.response(method, reply)
                 options.update(body=body and content, body_pos=None)  # it has been read
         with accounted_for():
             return open_url(pool, method, url, **options)
@@ -53,6 +52,7 @@ class _Pool(Transport):
     ) -> None:
         self._urllib3, self._pool, self._open_url = urllib3, pool, open_url
         self._target, self._options = target, options
+        self.timeout_s = seconds(options.get("timeout"), "_read") or seconds(pool.timeout, "_read")
 
     async def send(self, request: Request) -> tuple[int, Headers, Source]:
         options = {
@@ -64,7 +64,8 @@ class _Pool(Transport):
             "preload_content": False,
             "release_conn": False,
         }
-        response = self._open_url(self._pool, request.method, self._target, **options)
+        target = target_like(self._target, request.url)
+        response = self._open_url(self._pool, request.method, target, **options)
 
         def close() -> None:
             if not response.isclosed():  # the rest of the reply is still on the connection

@@ -1,24 +1,22 @@
 """The loopback server that SDKs reach by their base URL, and that a worker's hooks talk to."""
 
-import json
 import secrets
 import socket
 import socketserver
 import sys
 import threading
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from driftgate.core.limits import MAX_FILE_BYTES
-from driftgate.llm.live import HttpCall
-from driftgate.llm.proxy.address import TOKEN_BYTES, WorkerAddress
-from driftgate.llm.proxy.hooked import Upstream, provider_and_path
+from driftgate.llm.gateway.sdk_calls import error_reply
+from driftgate.llm.gateway.transport import Headers, HttpCall
+from driftgate.llm.proxy.hooks import HookLine
+from driftgate.llm.proxy.job import NO_JOB, TOKEN_BYTES, Upstream, WorkerAddress, provider_and_path
 from driftgate.llm.proxy.peers import group_of_peer
-from driftgate.llm.proxy.refusals import NO_CASE, refusal
-from driftgate.llm.proxy.variables import PLACEHOLDER_KEY, KeyVariables
+from driftgate.llm.proxy.variables import KeyVariables
 from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.turns import LLMError
 
@@ -77,22 +75,19 @@ class _Handler(BaseHTTPRequestHandler):
     _is_streaming = False
 
     def do_CONNECT(self) -> None:
-        """Answer a worker's hooks: a line of JSON and some bytes, each way."""
+        """Answer a worker's hooks, until they hang up."""
         self.close_connection = True
-        address = self._address()
-        while address and address.job and (line := self.rfile.readline()):
-            question = json.loads(line)
-            content = self.rfile.read(question["size"])
-            if len(content) < question["size"]:
-                return
+        address, line = self._address(), HookLine(self.rfile, self.wfile)
+        while address and address.job:
+            question, content = line.receive()
             job = address.job
             try:
-                order, content = job.answer(question, content)
+                job.answer(question, content, line)
+            except ConnectionError:
+                raise
             except Exception as bug:  # user code might swallow the broken connection
                 job.session.note_gap(f"driftgate failed on a call: {bug!r}", job.node)
                 raise
-            line = json.dumps({**order, "size": len(content)}).encode()
-            self.wfile.write(b"%b\n%b" % (line, content))
 
     def do_POST(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -117,56 +112,41 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             reply = self._forward(headers, content)
         except LLMError as error:
-            reply = refusal(error)
+            reply = error_reply(error)
             self.close_connection |= self._is_streaming  # the SDK must see that it broke off
             if self._is_streaming:
                 return
         if self._is_streaming:
             self.wfile.write(b"0\r\n\r\n")
         else:
-            self._send_head(reply.status, reply.content_type, "Content-Length", len(reply.content))
+            length = ("Content-Length", str(len(reply.content)))
+            self._send_head(reply.status, [*reply.sendable_headers, length])
             self.wfile.write(reply.content)
 
     def _forward(self, headers: Mapping[str, str], content: bytes) -> RawReply:
-        address, (provider, path) = self._address(), provider_and_path(self.path)
-        if address is None or provider is None:
-            return refusal(_UNKNOWN_URL)
+        address = self._address()
+        if address is None or provider_and_path(self.path)[0] is None:
+            return error_reply(_UNKNOWN_URL)
         if (job := address.job) is None or job.is_over:
-            return refusal(NO_CASE)
-        forwarded = {
-            header: value
-            for header, value in headers.items()
-            if header not in _NOT_FORWARDED and PLACEHOLDER_KEY not in value
-        }
-        job.forwarding.add(self)
-        try:
-            return job.session.forward(
-                HttpCall(provider, self.command, path, forwarded, content),
-                timeout_s=job.deadline - time.monotonic(),
-                node=job.node,
-                importing=job.is_importing,
-                on_start=self._start_stream,
-                on_chunk=self._send_chunk,
-            )
-        finally:
-            job.forwarding.remove(self)
+            return error_reply(NO_JOB)
+        forwarded = [pair for pair in headers.items() if pair[0] not in _NOT_FORWARDED]
+        request = HttpCall(self.command, self.path, forwarded, content)
+        return job.forward(request, self._start_stream, self._send_chunk)
 
     def _start_stream(self, status: int, content_type: str) -> None:
         self._is_streaming = True
         with suppress(OSError):
-            self._send_head(status, content_type, "Transfer-Encoding", "chunked")
+            headers = RawReply(status, content_type).sendable_headers
+            self._send_head(status, [*headers, ("Transfer-Encoding", "chunked")])
 
     def _send_chunk(self, chunk: bytes) -> None:
         with suppress(OSError):  # the caller has left, and the rest is still to be metered
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
 
-    def _send_head(self, status: int, content_type: str, framing: str, value: object) -> None:
+    def _send_head(self, status: int, headers: Headers) -> None:
         self.send_response_only(status)
-        plain = content_type.isascii() and content_type.isprintable()
-        self.send_header("Content-Type", content_type if plain else "text/plain")
-        self.send_header(framing, str(value))
-        # The gateway has done the retrying, and a replay would give the same answer again.
-        self.send_header("X-Should-Retry", "false")
+        for name, value in headers:
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, format: str, *args: Any) -> None:

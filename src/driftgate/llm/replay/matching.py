@@ -1,9 +1,9 @@
 """When two requests are the same."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,17 @@ def filling(recorded: str, actual: str) -> dict[str, str] | None:
             return None
         words[mask[0]], at = actual[at:found], found + len(piece)
     return words if at == len(actual) else None
+
+
+def unmasked(turn: Turn, words: Mapping[str, str]) -> Turn:
+    """Put into a turn's answer the word that each mask stands for."""
+    if not words:
+        return turn
+    result, events, reply = map_texts(
+        (turn.result, turn.stream_events, turn.raw_reply),
+        lambda text: MASK.sub(lambda mask: words.get(mask[0], mask[0]), text),
+    )
+    return replace(turn, result=result, stream_events=events, raw_reply=reply)
 
 
 def fingerprint(value: Any) -> str:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import unquote
 
-from driftgate.clients.http import shown_url
+from driftgate.clients.http import HttpReply, shown_url
 from driftgate.core.redaction import MIN_SECRET_LENGTH, Redactor, looks_secret
 from driftgate.core.values import Json, as_structure, content_id
 from driftgate.llm.replay.turn import PROVIDER, RawReply, Turn
@@ -27,8 +26,8 @@ _CREDENTIAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _KEPT_HEADERS = re.compile(
-    r"location|link|retry-after|etag|content-range|content-disposition|last-modified"
-    r"|x-total-count|x-amzn-errortype|x-amzn-bedrock-.*|mcp-session-id"
+    r"location|link|retry-after(-ms)?|x-should-retry|etag|content-range"
+    r"|content-disposition|last-modified|x-total-count|x-amzn-errortype|x-amzn-bedrock-.*|mcp-session-id"
 )
 
 
@@ -68,10 +67,11 @@ def body_of(content: bytes, headers: Mapping[str, str], *, keep_text: bool = Fal
     return content_id(content.replace(boundary.encode(), b"")) if content else None
 
 
-def with_safe_headers(reply: RawReply) -> RawReply:
-    """Keep the headers of a reply that code reads and that hold no credential."""
-    kept = {name: text for name, text in reply.headers.items() if _KEPT_HEADERS.fullmatch(name)}
-    return reply if kept == reply.headers else replace(reply, headers=kept)
+def stored_reply(reply: HttpReply) -> RawReply:
+    """Keep a reply with those of its headers that code reads and that hold no credential."""
+    named = ((name.lower(), text) for name, text in reply.headers.items())
+    kept = {name: text for name, text in named if _KEPT_HEADERS.fullmatch(name)}
+    return RawReply.of(reply.status, reply.headers.get("Content-Type", ""), reply.body, kept)
 
 
 def learn_from_headers(headers: Mapping[str, str], redactor: Redactor) -> None:

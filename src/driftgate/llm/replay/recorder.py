@@ -3,19 +3,32 @@
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from driftgate.core.redaction import Redactor
+from driftgate.core.redaction import Redactor, holds_mask
+from driftgate.llm.replay.matching import Identity, filling, unmasked
 from driftgate.llm.replay.parts import SharedParts, map_parts
 from driftgate.llm.replay.turn import Caller, LiveChecks, RawReply, Turn
 from driftgate.llm.streams import is_stream, redact_stream
 from driftgate.results.snapshot import CaseKey
 
+_SHORTEST_UNGUESSABLE = 16
+
+
+class _Place(NamedTuple):
+    """Where a turn stands among its case's. Calls that overlapped are sorted by their request."""
+
+    attempt: int
+    has_no_node: bool
+    node: str
+    batch: int
+    request_hash: str
+    position: int
+
 
 @dataclass
 class _Kept:
-    order: tuple[int, bool, str, int, str, int]
-    """Try, no node, node, wave, request hash, position."""
+    place: _Place
     turn: Turn
     is_clean: bool = False
 
@@ -33,18 +46,20 @@ class Recorder:
         self._clean_parts: dict[int, tuple[Any, Any]] = {}
         self._lock = threading.Lock()
 
-    def record(self, turn: Turn, request_hash: str, wave: int) -> None:
-        """Keep a turn. Calls of one `wave` overlapped, so their hash decides their order."""
+    def record(self, turn: Turn, request_hash: str, batch: int) -> None:
+        """Keep a turn. The calls of a node that overlapped share a `batch`."""
         assert turn.case and turn.origin
         case, position = turn.case, turn.origin.position
-        order = (case.attempt, case.node is None, case.node or "", wave, request_hash, position)
+        place = _Place(
+            case.attempt, case.node is None, case.node or "", batch, request_hash, position
+        )
         with self._lock:
-            self._kept[case.key].append(_Kept(order, turn))
+            self._kept[case.key].append(_Kept(place, turn))
 
     def record_checks(self, caller: Caller, checks: LiveChecks) -> None:
         """Keep how a try came out, with its first turn."""
         with self._lock:
-            own = (each for each in self._kept[caller.key] if each.order[0] == caller.attempt)
+            own = (each for each in self._kept[caller.key] if each.place.attempt == caller.attempt)
             if first := next(own, None):
                 first.turn = replace(first.turn, live_checks=checks)
 
@@ -52,7 +67,7 @@ class Recorder:
         """List the turns of one case, or of all in the order of their first calls."""
         with self._lock:
             cases = [self._kept.get(only, [])] if only else self._kept.values()
-            found = [each for kept in cases for each in sorted(kept, key=lambda each: each.order)]
+            found = [each for kept in cases for each in sorted(kept, key=lambda each: each.place)]
             new = [each for each in found if not each.is_clean]
             troubled = {each.turn.key for each in new if _is_troubled(each.turn)}
             for each in new:
@@ -61,13 +76,15 @@ class Recorder:
             return [each.turn for each in found]
 
     def _cleaned(self, turn: Turn) -> Turn:
-        """Redact a turn. One that this alters is never reused: it is not what the model saw."""
+        """Redact a turn. It stays reusable if an equal request gives back all that it lost."""
         whole = self._without_split_secrets(turn)
         if whole is turn and not self._holds_secret(turn):
             return turn
         clean = replace(self._redactor.apply(whole), case=turn.case)
         in_request = (clean.request, clean.raw_request) != (turn.request, turn.raw_request)
-        origin = clean.origin and replace(clean.origin, reuse_key="")
+        origin = clean.origin
+        if origin and not _can_be_restored(clean, turn):
+            origin = replace(origin, reuse_key="")
         return self.parts.share(replace(clean, redacted=turn.redacted or in_request, origin=origin))
 
     def _holds_secret(self, turn: Turn) -> bool:
@@ -98,6 +115,21 @@ class Recorder:
                 clean = RawReply.of(reply.status, reply.content_type, content, reply.headers)
                 turn = replace(turn, raw_reply=clean)
         return turn
+
+
+def _can_be_restored(clean: Turn, turn: Turn) -> bool:
+    words = filling(Identity.of(clean).text, Identity.of(turn).text)
+    # The reuse key is a digest of the whole request, from which a short secret could be guessed.
+    if not words or min(map(len, words.values())) < _SHORTEST_UNGUESSABLE:
+        return False
+    restored = unmasked(clean, words)
+    has_lost_events = len(restored.stream_events) != len(turn.stream_events)
+    has_lost_bytes = (
+        bool(turn.raw_reply and turn.raw_reply.base64) and clean.raw_reply != turn.raw_reply
+    )
+    return restored.result == turn.result and not (
+        has_lost_events or has_lost_bytes or holds_mask(restored.raw_reply)
+    )
 
 
 def _is_troubled(turn: Turn) -> bool:

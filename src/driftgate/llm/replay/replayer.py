@@ -2,21 +2,18 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import (
-    MASK,
     MIN_SECRET_LENGTH,
     REDACTED,
     Redactor,
     could_be_secret,
-    map_texts,
 )
 from driftgate.core.wording import listed
 from driftgate.llm.replay.diff import unified_diff
 from driftgate.llm.replay.lookup import ByCase, InOrder, Miss, Wanted
-from driftgate.llm.replay.matching import Identity, filling
+from driftgate.llm.replay.matching import Identity, filling, unmasked
 from driftgate.llm.replay.turn import NO_CASE, TOO_LARGE, Caller, Turn
 from driftgate.results.findings import Finding, ReplayKind
 
@@ -93,13 +90,7 @@ class Replayer:
                 self._redactor.add(word, mask[1:-1].partition(":")[2] or "secret")
             elif mask != REDACTED or len(word) < MIN_SECRET_LENGTH:
                 del words[mask]
-        if not words:
-            return turn
-        result, events, reply = map_texts(
-            (turn.result, turn.stream_events, turn.raw_reply),
-            lambda text: MASK.sub(lambda mask: words.get(mask[0], mask[0]), text),
-        )
-        return replace(turn, result=result, stream_events=events, raw_reply=reply)
+        return unmasked(turn, words)
 
     def _explain(self, wanted: Wanted, miss: Miss) -> Finding:
         caller, actual = wanted.caller, wanted.redacted

@@ -2,9 +2,10 @@
 
 import base64
 from dataclasses import dataclass, field
+from typing import Literal
 
 from driftgate.core.values import Json
-from driftgate.llm.turns import Request, Result, StreamEvent
+from driftgate.llm.turns import LLMError, Request, Result, StreamEvent
 from driftgate.results.run import AssertStatus
 from driftgate.results.snapshot import CaseKey, Metric
 
@@ -16,6 +17,12 @@ TOO_LARGE = "too_large"
 """The `error_kind` of a service's reply that reached the code, and was too large to keep."""
 CHECK_NODE = "python check"
 """The node that the calls of a `python` assert are filed under."""
+LONGEST_TIMEOUT_S = 600.0
+"""The SDKs' default, which any longer time-out counts as."""
+
+NotReused = Literal[
+    "", "none_stored", "retry", "differs", "order", "age", "timeout", "state", "host", "unusable"
+]
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,12 @@ class RawReply:
     def content(self) -> bytes:
         return base64.b64decode(self.body) if self.base64 else self.body.encode(errors="replace")
 
+    @property
+    def sendable_headers(self) -> list[tuple[str, str]]:
+        """Its headers and its type, but for any that an edited fixture has made invalid."""
+        every = {**self.headers, "content-type": self.content_type}.items()
+        return [pair for pair in every if (text := "".join(pair)).isascii() and text.isprintable()]
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -83,7 +96,9 @@ class Origin:
     """Another call of its node was in flight, so their order means nothing."""
     host: str = ""
     features: str = ""
-    """The headers that switch on a provider's features."""
+    """The headers that may shape the answer."""
+    timeout_s: float = LONGEST_TIMEOUT_S
+    """How long the client would wait for the answer."""
     reuse_key: str = ""
     """A digest of all that a call must have in common to get this answer. Empty: none may."""
     answered_at: int = 0
@@ -91,6 +106,8 @@ class Origin:
     reused: bool = False
     passed_before: bool = False
     """It is reused, from a sample that passed."""
+    not_reused: NotReused = ""
+    """Why it went to the model in a run that reuses answers."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +156,8 @@ class Turn:
     call failed, since a check then asks which was last."""
     waited_ms: int = 0
     """Of a call that overlapped others: its share of the time that they took together."""
+    sdk_may_retry: bool = False
+    """It failed, and the SDK was left to try again as it saw fit."""
     live_checks: LiveChecks | None = None
     origin: Origin | None = None
 
@@ -160,6 +179,12 @@ class Turn:
         """Whether a judge or a check made the call, and not the agent."""
         is_judge = bool(self.origin and self.origin.judge)
         return is_judge or bool(self.case and self.case.node == CHECK_NODE)
+
+    @property
+    def failure(self) -> LLMError:
+        """Its error, or that of a turn which lacks the reply that its caller needs."""
+        message = self.error or "the recorded turn has no RawReply; record it again"
+        return LLMError(self.error_kind or "provider", message, self.error_status)
 
     @property
     def met_outage(self) -> bool:

@@ -14,19 +14,6 @@ WIRES: tuple[Wire, ...] = (
     converse.Converse(),
 )
 
-FEATURE_HEADERS = (
-    "anthropic-beta",
-    "anthropic-version",
-    "openai-beta",
-    "x-amzn-bedrock-guardrailidentifier",
-    "x-amzn-bedrock-guardrailversion",
-    "x-amzn-bedrock-performanceconfig-latency",
-    "x-amzn-bedrock-service-tier",
-    "azureml-model-deployment",
-    "extra-parameters",
-)
-"""The headers that shape an answer."""
-
 
 def wire_for(method: str, url: str, body: Json) -> Wire | None:
     """Find the wire that reads a call, at whatever host.

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Session
-from driftgate.llm.proxy.address import WorkerAddress, without_tokens
-from driftgate.llm.proxy.hooked import load_prices_for
+from driftgate.llm.proxy.job import WorkerAddress, load_prices_for, without_tokens
 from driftgate.llm.proxy.server import Proxy
 from driftgate.runner.workers.forks import fork_of
 from driftgate.runner.workers.group import ProcessGroup

@@ -1,4 +1,4 @@
-"""The calls of one try: who answers each, and what is kept of it."""
+"""The calls of one try: which of them have a stored answer, and what is kept of each."""
 
 import itertools
 import threading
@@ -6,14 +6,16 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor, holds_mask
-from driftgate.llm.failures import Rejected
 from driftgate.llm.gateway.metered import Metered, spending_of
+from driftgate.llm.gateway.swaps import ModelSwaps
 from driftgate.llm.replay.matching import Identity
 from driftgate.llm.replay.recorder import Recorder
+from driftgate.llm.replay.replayer import Replayer
+from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.services import Services
 from driftgate.llm.replay.turn import (
     AGENT,
@@ -26,13 +28,9 @@ from driftgate.llm.replay.turn import (
     Turn,
 )
 from driftgate.llm.spending import Ledger
-from driftgate.llm.turns import LLMError, Result
+from driftgate.llm.turns import Request, Result
 from driftgate.results.findings import Finding
 from driftgate.results.spending import Spending
-
-if TYPE_CHECKING:
-    from driftgate.llm.replay.replayer import Replayer
-    from driftgate.llm.replay.reuser import Reuser
 
 _MAX_FINDINGS = 20
 _IMPORT_WAIT_S = 120
@@ -42,14 +40,13 @@ _IMPORT_WAIT_S = 120
 class Sources:
     """What answers a run's calls in place of a model, and what keeps them."""
 
-    replayer: "Replayer | None" = None
+    replayer: Replayer | None = None
     recorder: Recorder | None = None
-    reuser: "Reuser | None" = None
-    reuses_any_host: bool = True
-    """Else only the public hosts of known providers."""
+    reuser: Reuser | None = None
     volatile: tuple[str, ...] = ()
     services: Services = field(default_factory=Services)
     ledger: Ledger = field(default_factory=Ledger)
+    swaps: ModelSwaps = field(default_factory=ModelSwaps)
 
 
 @dataclass
@@ -57,11 +54,19 @@ class OpenCall:
     """A call that has begun. `turn` is its outcome, once it has one."""
 
     asked: Turn
-    request_hash: str
-    caller: Caller
+    """The request as it is recorded."""
+    described: Request
+    """The request with its messages and tools, which an SDK's turn has only in its raw body."""
     origin: Origin
-    wave: int = 0
+    node: str | None
+    is_at_import: bool = False
+    references: Sequence[str] = ()
+    """The ids of earlier answers that the request names instead of repeating them."""
     turn: Turn | None = None
+    caller: Caller = field(default_factory=Caller)
+    request_hash: str = ""
+    batch: int = 0
+    """Calls of a node that overlap share a batch."""
     ended: threading.Event | None = None
     """Of a call made at import, which other workers wait for."""
 
@@ -77,7 +82,7 @@ class _Outcome(NamedTuple):
 class ImportCalls:
     """The calls made while modules are imported. The first answer serves every worker."""
 
-    def __init__(self, reuser: "Reuser | None") -> None:
+    def __init__(self, reuser: Reuser | None) -> None:
         self.answers = reuser.for_sample(NO_CASE, 1) if reuser else None
         self._calls: dict[str, OpenCall] = {}
         self._lock = threading.Lock()
@@ -98,8 +103,8 @@ class ImportCalls:
                 return first.turn
 
 
-class Calls:
-    """The calls of one try of one case. Thread-safe."""
+class CallLog:
+    """The calls of one try of one case. It looks each up, and keeps its outcome. Thread-safe."""
 
     def __init__(
         self,
@@ -108,13 +113,14 @@ class Calls:
         redactor: Redactor,
         caller: Caller,
         sample: int | None,
+        repeats: int | None,
         volatile: Sequence[str],
     ) -> None:
         self.calls: list[Metered] = []
         self.findings: list[Finding] = []
         self.rejection: Diagnostic | None = None
         self.stop: Diagnostic | None = None
-        """Why the run must end, whatever this try's verdict."""
+        """Why --max-cost ends the run, whatever this try's verdict."""
         self.spending = Spending()
         self.live_checks: LiveChecks | None = None
         """In a replay: how the try came out before a secret was taken out of its answers."""
@@ -123,14 +129,20 @@ class Calls:
         self.redactor = redactor
         self._sources, self._imports, self._caller, self._sample = sources, imports, caller, sample
         self._volatile = (*sources.volatile, *volatile)
-        reuser = sources.reuser if sample == caller.attempt else None  # a redraw goes live
-        self._answers = reuser.for_sample(caller.key, caller.attempt) if reuser else None
+        answered_as = repeats or (sample if sample == caller.attempt else None)
+        reuser = sources.reuser
+        self._answers = reuser.for_sample(caller.key, answered_as) if reuser else None
         self._outcomes: list[_Outcome] = []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._begun, self._ranks = 0, itertools.count(1)
         self._in_flight: dict[str | None, list[OpenCall]] = defaultdict(list)
-        self._waves: Counter[str | None] = Counter()
+        self._batches: Counter[str | None] = Counter()
         self._waited_until: dict[str | None, float] = {}
+
+    @property
+    def is_live(self) -> bool:
+        """Whether a model or a remote agent gave it a new answer. A replay says what it said."""
+        return not all(each.reused for each in self._origins())
 
     @property
     def wholly_reused(self) -> bool:
@@ -159,106 +171,112 @@ class Calls:
         if recorder := self._sources.recorder:
             recorder.record_checks(self._caller, checks)
 
-    def _origins(self) -> list[Origin]:
-        return [each.origin for each in self._outcomes if each.api != SERVICE]
+    def look_up(self, call: OpenCall) -> Turn | None:
+        """Begin a call, and end it at once if it need not or must not be sent.
 
-    def _open(
-        self,
-        asked: Turn,
-        node: str | None,
-        origin: Origin,
-        *,
-        may_reuse: bool = False,
-        importing: bool = False,
-    ) -> OpenCall:
-        """Begin a call. If it comes back without a turn, send it and then `_close` it."""
-        identity = Identity.of(asked)
-        caller = Caller() if importing else replace(self._caller, node=node)
-        call = OpenCall(asked, identity.hash, caller, origin)
-        if importing:
+        A call that gets None here is sent, and then handed to `keep`.
+        """
+        sources, asked, identity = self._sources, call.asked, Identity.of(call.asked)
+        call.request_hash = identity.hash
+        if call.is_at_import:
             call.turn = self._imports.answer(call, identity.without(self._volatile).hash)
             if call.turn:
-                return call
+                return call.turn
+        else:
+            call.caller = replace(self._caller, node=call.node)
         with self._lock:
-            sample, self._begun = 1 if importing else self._sample, self._begun + 1
-            call.origin = replace(origin, position=self._begun - 1, sample=sample)
-            others = self._in_flight[caller.node]
-            if not others:
-                self._waves[caller.node] += 1
-                self._waited_until[caller.node] = time.monotonic()
-            call.wave = self._waves[caller.node]
-            others.append(call)
-            for each in others if len(others) > 1 else ():
-                each.origin = replace(each.origin, overlapped=True)
-            answers, reused = self._imports.answers if importing else self._answers, None
-            if answers and asked.is_model_call:
-                key = origin.reuse_key if may_reuse else ""
-                reused = answers.take(key, caller.node, origin.judge)
-        if replayer := self._sources.replayer:
-            self._replay(call, replayer.answer(caller, identity, self._volatile, sample))
-        elif reused:
-            self._close(call, reused)
-        elif asked.api != SERVICE and (refusal := self._sources.ledger.refusal):
+            self._take_place(call)
+            reused = self._reused(call)
+        if sources.replayer:
+            found = sources.replayer.answer(
+                call.caller, identity, self._volatile, call.origin.sample
+            )
+            return self._replay(call, found) if isinstance(found, Turn) else self._miss(call, found)
+        if reused:
+            return self.keep(call, reused)
+        if asked.api != SERVICE and (refusal := sources.ledger.refusal):
             self.stop = refusal
-            self._end(call, replace(asked, error=refusal.message, error_kind="budget"))
-        return call
+            return self._end(call, replace(asked, error=refusal.message, error_kind="budget"))
+        return None
 
-    def _replay(self, call: OpenCall, found: Turn | Finding) -> None:
-        """End a call with its recorded turn, or with the finding that there is none."""
-        if isinstance(found, Turn):
-            self.live_checks = found.live_checks or self.live_checks
-            if self.live_checks:
-                self.got_masks |= holds_mask((found.result, found.raw_reply))
-            self._close(call, replace(found, result=found.result.without_thinking()))
-            return
-        self._add_finding(found)
-        what = found.kind.removeprefix("llm_").replace("_", " ")
-        error = f"{what}: {found.diagnostic.message}"
-        turn = replace(call.asked, error=error, case=call.caller, origin=call.origin)
-        self._meter(call, replace(turn, rank=next(self._ranks)))
-        self._end(call, turn)
+    def keep(self, call: OpenCall, answered: Turn) -> Turn:
+        """End a call with its outcome, and meter and record it. Only the first outcome counts."""
+        sources = self._sources
+        with self._lock:
+            if call.turn:
+                return answered
+            turn = replace(
+                answered,
+                case=call.caller,
+                origin=self._origin_of(call, answered),
+                optional=answered.optional or call.is_at_import,
+                waited_ms=answered.waited_ms if answered.case else self._share_of_wait(call),
+                rank=(sources.replayer and answered.rank) or next(self._ranks),
+            )
+            if sources.recorder:
+                sources.recorder.record(turn, call.request_hash, call.batch)
+            if self._meter(call, turn):
+                assert turn.origin
+                replayed, reused = sources.replayer is not None, turn.origin.reused
+                spending = spending_of(turn.result.usage, replayed=replayed, reused=reused)
+                sources.ledger.add(spending, f"a call to {turn.request.model or turn.origin.host}")
+                self.spending += spending
+            return self._end(call, turn)
 
-    def _add_finding(self, finding: Finding) -> None:
+    def add_finding(self, finding: Finding) -> None:
         if finding not in self.findings and len(self.findings) < _MAX_FINDINGS:
             self.findings.append(finding)
 
-    def _fail(self, call: OpenCall, error: LLMError, turn: Turn | None = None) -> None:
-        if isinstance(error, Rejected):
-            self.rejection = self.redactor.apply(error.diagnostic)
-        message, kind, status = self.redactor.text(str(error)), error.kind, error.status
-        self._close(
-            call, replace(turn or call.asked, error=message, error_kind=kind, error_status=status)
-        )
+    def _origins(self) -> list[Origin]:
+        return [each.origin for each in self._outcomes if each.api != SERVICE]
 
-    def _close(self, call: OpenCall, answered: Turn) -> None:
-        """End a call with its answer, and meter and record it."""
-        sources, importing = self._sources, call.caller.key == NO_CASE
-        turn = replace(
-            answered,
-            case=call.caller,
-            origin=self._origin_of(call, answered),
-            optional=answered.optional or importing,
-            waited_ms=answered.waited_ms if answered.case else self._share_of_wait(call),
-            rank=(sources.replayer and answered.rank) or next(self._ranks),
-        )
-        if sources.recorder:
-            sources.recorder.record(turn, call.request_hash, call.wave)
-        if self._meter(call, turn):
-            assert turn.origin
-            replayed, reused = sources.replayer is not None, turn.origin.reused
-            spending = spending_of(turn.result.usage, replayed=replayed, reused=reused)
-            sources.ledger.add(spending, f"a call to {turn.request.model or turn.origin.host}")
-            with self._lock:
-                self.spending += spending
-        self._end(call, turn)
+    def _take_place(self, call: OpenCall) -> None:
+        """Number a call, and note the calls of its node that it overlaps."""
+        node, sample = call.caller.node, 1 if call.is_at_import else self._sample
+        call.origin = replace(call.origin, position=self._begun, sample=sample)
+        self._begun += 1
+        in_flight = self._in_flight[node]
+        if not in_flight:
+            self._batches[node] += 1
+            self._waited_until[node] = time.monotonic()
+        call.batch = self._batches[node]
+        in_flight.append(call)
+        for each in in_flight if len(in_flight) > 1 else ():
+            each.origin = replace(each.origin, overlapped=True)
+
+    def _reused(self, call: OpenCall) -> Turn | None:
+        """Take an earlier run's answer to a call, or note in its origin why there is none."""
+        answers = self._imports.answers if call.is_at_import else self._answers
+        if not (answers and call.asked.is_model_call):
+            return None
+        found = answers.take(call.asked, call.origin, call.caller.node, call.references)
+        if isinstance(found, Turn):
+            return found
+        call.origin = replace(call.origin, not_reused=found)
+        return None
+
+    def _replay(self, call: OpenCall, found: Turn) -> Turn:
+        self.live_checks = found.live_checks or self.live_checks
+        if self.live_checks:
+            self.got_masks |= holds_mask((found.result, found.raw_reply))
+        return self.keep(call, replace(found, result=found.result.without_thinking()))
+
+    def _miss(self, call: OpenCall, finding: Finding) -> Turn:
+        """End a call that the replay has no turn for."""
+        self.add_finding(finding)
+        what = finding.kind.removeprefix("llm_").replace("_", " ")
+        error = f"{what}: {finding.diagnostic.message}"
+        turn = replace(call.asked, error=error, case=call.caller, origin=call.origin)
+        with self._lock:
+            self._meter(call, replace(turn, rank=next(self._ranks)))
+        return self._end(call, turn)
 
     def _share_of_wait(self, call: OpenCall) -> int:
         """Give a live call that overlapped others the time since the last of them ended."""
         if not call.origin.overlapped or self._sources.replayer:
             return 0
-        with self._lock:
-            since, now = self._waited_until[call.caller.node], time.monotonic()
-            self._waited_until[call.caller.node] = now
+        since, now = self._waited_until[call.caller.node], time.monotonic()
+        self._waited_until[call.caller.node] = now
         return max(round((now - since) * 1000), 1)
 
     def _origin_of(self, call: OpenCall, turn: Turn) -> Origin:
@@ -273,7 +291,7 @@ class Calls:
 
     def _meter(self, call: OpenCall, turn: Turn) -> bool:
         """Add a call to the try's own. Returns whether it counts as a call to a model."""
-        if call.caller.key == NO_CASE:
+        if call.is_at_import:
             return turn.is_model_call
         self._outcomes.append(
             _Outcome(turn.api, turn.is_check, turn.origin or Origin(), turn.result, turn.raw_reply)
@@ -281,25 +299,25 @@ class Calls:
         if turn.api in (AGENT, SERVICE):
             return False
         replayed = self._sources.replayer is not None
-        metered = Metered.of(turn, call.asked.request, call.request_hash, replayed=replayed)
-        with self._lock:
-            if metered.job:  # a call that runs in the background is fetched until it has ended
-                for at, earlier in enumerate(self.calls):
-                    if earlier.job == metered.job and earlier.unread:
-                        self.calls[at] = replace(metered, model=earlier.model)
-                        return not metered.unread
-                if turn.raw_request and turn.raw_request.method == "GET":
-                    return False
-            self.calls.append(metered)
+        metered = Metered.of(turn, call.described, call.request_hash, replayed=replayed)
+        if metered.job:  # a call that runs in the background is fetched until it has ended
+            for at, earlier in enumerate(self.calls):
+                if earlier.job == metered.job and earlier.unread:
+                    self.calls[at] = replace(metered, model=earlier.model)
+                    return not metered.unread
+            if turn.raw_request and turn.raw_request.method == "GET":
+                return False
+        self.calls.append(metered)
         return not (metered.job and metered.unread)
 
-    def _end(self, call: OpenCall, turn: Turn) -> None:
+    def _end(self, call: OpenCall, turn: Turn) -> Turn:
         call.turn = turn
         with self._lock:
             flying = self._in_flight[call.caller.node]
             flying[:] = [each for each in flying if each is not call]
         if call.ended:
             call.ended.set()
+        return turn
 
 
 def _is_usable(turn: Turn, call: OpenCall) -> bool:
@@ -308,5 +326,5 @@ def _is_usable(turn: Turn, call: OpenCall) -> bool:
     if turn.error or result.unread or result.job:
         return False
     if result.ending == "cut":
-        return call.asked.request.has_token_limit and not call.origin.judge
+        return call.described.has_token_limit and not call.origin.judge
     return result.ending == "finished"

@@ -1,0 +1,166 @@
+"""The calls that driftgate writes: for `llm://` agents, judges, embeddings and remote agents."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+from driftgate.clients.http import HttpReply, host_of, shown_url
+from driftgate.core.limits import MAX_OUTPUT_BYTES
+from driftgate.core.redaction import Redactor
+from driftgate.core.values import Json, content_id
+from driftgate.llm import failures, hosts
+from driftgate.llm.gateway.call_log import OpenCall
+from driftgate.llm.gateway.exchange import Outgoing, Send, read_answer, send_to_model
+from driftgate.llm.gateway.transport import HttpCall
+from driftgate.llm.providers import Route, route_model
+from driftgate.llm.reading import Pricing, result_of
+from driftgate.llm.replay.raw import stored_reply
+from driftgate.llm.replay.turn import Origin, RawReply, Turn
+from driftgate.llm.turns import Endpoint, LLMError, Request, Result, StreamEvent, Usage
+from driftgate.llm.wires import chat
+from driftgate.llm.wires.common import merged
+from driftgate.llm.wires.wire import Answer, Wire
+from driftgate.results.codec import encode
+
+_JSON = (("content-type", "application/json"),)
+
+
+class ModelCall(Outgoing):
+    """A request to a model, in its provider's wire format.
+
+    `without_schemas` holds the servers that have refused a reply's schema in this run.
+    """
+
+    def __init__(
+        self,
+        asked: Turn,
+        endpoint: Endpoint,
+        node: str | None,
+        judge: bool,
+        environment: Mapping[str, str],
+        redactor: Redactor,
+        without_schemas: set[tuple[str, str]],
+    ) -> None:
+        self._endpoint, self._redactor = endpoint, redactor
+        self._without_schemas = without_schemas
+        self._found: Route | LLMError
+        try:
+            self._found = route = route_model(asked.request.model, endpoint, environment)
+        except LLMError as error:  # a replay needs no route
+            self._found, origin = error, Origin(judge=judge)
+        else:
+            key = _reuse_key(asked, route, endpoint)
+            origin = Origin(judge=judge, host=host_of(route.base_url), reuse_key=key)
+        self.call = OpenCall(asked, asked.request, origin, node)
+
+    def send(self, send: Send) -> HttpReply:
+        route, request, schema = self._route, self.call.described, self._endpoint.reply_schema
+        server = (route.base_url, route.model)
+        has_format = request.response_format or "response_format" in request.extra_body
+        if not schema or has_format or server in self._without_schemas:
+            return self._ask(send, request)
+        described = {"name": "reply", "schema": schema, "strict": True}
+        wanted = {"type": "json_schema", "json_schema": described}
+        reply = self._ask(send, replace(request, response_format=wanted))
+        if failures.may_refuse_a_schema(reply):
+            reply = self._ask(send, request)
+            if reply.ok:
+                self._without_schemas.add(server)
+        return reply
+
+    def read(self, reply: HttpReply) -> Turn:
+        route = self._route
+        answer = read_answer(reply, self._wire, route.url(self._path), route, self._redactor)
+        pricing = _pricing(route, self._endpoint)
+        result = result_of(answer, pricing, reply.latency_ms, self.call.described)
+        return replace(self.call.asked, result=result, stream_events=_tokens(answer, result))
+
+    @property
+    def _route(self) -> Route:
+        if isinstance(self._found, LLMError):
+            raise self._found
+        return self._found
+
+    def _ask(self, send: Send, request: Request) -> HttpReply:
+        route, wire = self._route, self._route.provider.wire
+        path = wire.path_for(request, route)
+        body = merged(wire.write(request, route), request.extra_body)
+        reply = self._post(send, wire, path, body)
+        if amended := wire.amend(body, reply):
+            return self._post(send, wire, path, amended)
+        return reply
+
+    def _post(self, send: Send, wire: Wire, path: str, body: Json) -> HttpReply:
+        """Send a body, and note the wire that its reply is to be read with."""
+        self._wire, self._path = wire, path
+        url, content = self._route.url(path), json.dumps(body).encode()
+        request = HttpCall("POST", url, _JSON, content, wire, may_pause=wire.streams(path, body))
+        return send_to_model(send, request, body, self._route)
+
+
+class EmbeddingCall(ModelCall):
+    """A request for the embeddings of the texts in its turn's raw request."""
+
+    wire = chat.Embeddings()
+
+    def send(self, send: Send) -> HttpReply:
+        route, asked = self._route, self.call.asked
+        if route.provider.wire.api != self.wire.api:
+            raise LLMError("validation", f"driftgate has no embeddings from {route.provider.name}")
+        assert asked.raw_request
+        body = {**asked.raw_request.body, "model": route.model}
+        return self._post(send, self.wire, self.wire.path_for(asked.request, route), body)
+
+    def read(self, reply: HttpReply) -> Turn:
+        return replace(super().read(reply), raw_reply=stored_reply(reply))
+
+
+class AgentCall(Outgoing):
+    """A post of JSON to a remote agent. It may change something there, so it is sent once."""
+
+    tries = 1
+
+    def __init__(self, call: OpenCall, url: str, payload: Json, headers: Mapping[str, str]) -> None:
+        self.call, content = call, json.dumps(payload).encode()
+        sent = (*_JSON, *headers.items())
+        self._request = HttpCall("POST", url, sent, content, max_bytes=MAX_OUTPUT_BYTES)
+
+    def send(self, send: Send) -> HttpReply:
+        return send(self._request)
+
+    def read(self, reply: HttpReply) -> Turn:
+        try:
+            text = reply.body.decode("utf-8-sig", "strict" if reply.ok else "replace")
+        except UnicodeDecodeError:
+            raise LLMError("provider", "the service's reply is not UTF-8; send that") from None
+        raw = RawReply(reply.status, reply.headers.get("Content-Type", ""), text)
+        result = Result(usage=Usage(latency_ms=reply.latency_ms))
+        return replace(self.call.asked, result=result, raw_reply=raw)
+
+
+def _pricing(route: Route, endpoint: Endpoint) -> Pricing:
+    """Say where the price of a call on a route is found."""
+    lists = ["azure" if route.is_azure else route.price_list]
+    if not route.host and hosts.is_public_provider(route.base_url):
+        lists = [shown_url(route.base_url) + "/"]
+    return Pricing(route.model, lists, endpoint.price)
+
+
+def _reuse_key(asked: Turn, route: Route, endpoint: Endpoint) -> str:
+    options = {"model": route.model, **asked.request.extra_body}
+    if route.provider.wire.leans_on_state(options, f"/model/{route.model}"):
+        return ""
+    request = (asked.request, asked.raw_request)
+    return content_id(encode((route.base_url, *request, endpoint.price, endpoint.reply_schema)))
+
+
+def _tokens(answer: Answer, result: Result) -> tuple[StreamEvent, ...]:
+    """Give the streamed pieces of the answer, without its reasoning."""
+    if answer.pieces and not answer.text.endswith(result.text):
+        return (StreamEvent("token", result.text, result.text),)
+    skipped, events = len(answer.text) - len(result.text), []
+    for piece in answer.pieces:
+        if rest := piece[skipped:]:
+            events.append(StreamEvent("token", rest, rest))
+        skipped = max(skipped - len(piece), 0)
+    return tuple(events)
