@@ -1,6 +1,6 @@
 """Python checks, in a real worker."""
 
-from driftgate.runner.workers.pool import Target
+from driftgate.harness.messages import Check, Checked, Target
 
 CHECKS = """
     import math, numpy
@@ -23,17 +23,17 @@ CHECKS = """
 def test_an_answer_a_failed_assert_and_an_error_are_told_apart(bench):
     def check(name):
         target, offered = Target("function", f"checks:{name}", "."), {"output": "kept", "row": row}
-        return bench.pool.check(target, offered, session=bench.session(), timeout_s=60)
+        return bench.pool.run(Check(target, offered), session=bench.session(), timeout_s=60)
 
     row = {"score": 0.25}
     bench.write("checks.py", CHECKS)
-    assert check("holds").value == {"result": True, "took": ["output"]}
-    assert check("scores").value == {"result": 0.25, "took": ["output", "row"]}
-    assert check("takes_all").value["result"] == 2
-    failure = check("asserts").value
-    assert failure["failed"] == "assert len(output) > 100: too short (len(output) = 4)"
-    assert failure["line"] == 7
-    assert "= 'keptkept" in check("long").value["failed"]
+    assert check("holds").value == Checked(True, ["output"])
+    assert check("scores").value == Checked(0.25, ["output", "row"])
+    assert check("takes_all").value.result == 2
+    failure = check("asserts").value.failed_assert
+    assert failure.message == "assert len(output) > 100: too short (len(output) = 4)"
+    assert failure.line == 7
+    assert "= 'keptkept" in check("long").value.failed_assert.message
     for name, said in [
         ("forgets", "returned None"),
         ("not_a_number", "returned nan"),

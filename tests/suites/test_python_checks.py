@@ -28,6 +28,8 @@ def talk(messages): return [m["role"] for m in messages] == ["user", "assistant"
 VERDICTS = {
     "yes": ("", "passed", "returned True"),
     "no": ("", "failed", "returned False"),
+    "yes ": (", max: 0", "failed", "to score at most 0, but it gave 1"),
+    "no ": (", max: 0", "passed", "scored 0"),
     "later": ("", "passed", ""),
     "talk": ("", "passed", ""),
     "score": (", min: 0.75, max: 0.75", "passed", "scored 0.75"),
@@ -71,6 +73,18 @@ def test_a_pass_on_an_empty_output_is_an_error_unless_it_is_allowed(project):
     results = project.run("run", "--json", expect=1).cases["a"]["assert_results"]
     assert [each["status"] for each in results] == ["error", "error", "passed", "passed", "failed"]
     assert "allow_empty" in results[0]["reason"]
+
+
+@pytest.mark.parametrize("runs", ["agent: python://shop:refund", "workflow: flow/w.yaml"])
+def test_a_check_sees_what_the_agent_left_and_the_next_case_does_not(project, runs):
+    project.write("shop.py", "DB = []\ndef refund(): DB.append(1); return 'Done.'")
+    project.write("evals/checks.py", "import shop\ndef refunds(): return len(shop.DB)")
+    node = "{agent: 'python://shop:refund', outputs: [out]}"
+    project.write("evals/flow/w.yaml", f"name: w\nnodes: {{a: {node}}}")
+    asserts = f"asserts: [{python('refunds', ', min: 1, max: 1')}]"
+    cases = f"cases: [{{id: a, {asserts}}}, {{id: b, {asserts}}}]"
+    project.write("evals/s.yaml", f"name: s\n{runs}\n{cases}")
+    project.run("run", "--parallel", 1, expect=0)
 
 
 def test_a_check_that_hangs_is_an_error(project):

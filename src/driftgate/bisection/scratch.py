@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftgate.bisection.edits import ChangedFile, Edit
 from driftgate.gate.checkout import OWN_FOLDER
-from driftgate.runner.workers.variables import without_action_variables
+from driftgate.runner.workers.process import without_action_variables
 
 _LEFT_OUT = {".git", "__pycache__", OWN_FOLDER.name}
 _LARGEST_COPY = 100_000_000

@@ -53,7 +53,7 @@ class Checker:
         """Check one of a case's asserts on a run of its workflow."""
         check = placed.check
         blank = AssertResult(index, check.type, "error", "", placed.location, turn=placed.turn)
-        label = f'node "{check.node}": ' if check.node else ""
+        label = f'node "{check.node}": ' if check.node else "state: " * check.is_of_state
         return self._result(blank, label, [check], evidence)
 
     def check_node(self, group: AssertGroup, node: NodeRun, gap: str | None) -> AssertResult:
@@ -103,6 +103,8 @@ class Checker:
         """Apply a check to its part of the evidence. To find nothing in nothing is no pass."""
         if isinstance(check, assertions.ToolCalled | assertions.ToolOrder):
             return tool_calls.check_calls(check, evidence)
+        if check.is_of_state:
+            evidence = evidence.of_state()
         path = check.path if isinstance(check, assertions.TextAssert) else None
         try:
             outputs = evidence.outputs(check.node, path)
@@ -118,6 +120,7 @@ class Checker:
             raise
         outcome = self._apply(check, evidence, outputs)
         needs_output = outcome.status == "passed" and check.needs_an_answer
+        needs_output &= not check.is_of_state  # an empty state, such as no mail sent, is an answer
         if needs_output and (missing := evidence.missing("output", check.node, path)):
             raise BadOutput(missing)
         return outcome

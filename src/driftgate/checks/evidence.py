@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from driftgate.checks.outcome import BadOutput, Skipped, Uncheckable, quote
@@ -42,6 +42,23 @@ class Evidence:
     row: Mapping[str, Json] | None = None
     messages: Sequence[dict[str, Json]] = ()
     """A conversation, up to and with this run's reply."""
+    state: Json = None
+    """What the suite's `state` returned after this run."""
+
+    def known_state(self) -> Json:
+        if self.state is None:
+            cause = "the agent crashed" if self.crashed else "no state was read"
+            raise Uncheckable(f"not checked, because {cause}")
+        return self.state
+
+    def of_state(self) -> "Evidence":
+        """Put the state in the place of the output, here and in the baseline."""
+
+        def as_output(state: Json) -> tuple[NodeRun, ...]:
+            return () if state is None else (NodeRun("state", "completed", (state,)),)
+
+        baseline = self.baseline and replace(self.baseline, nodes=as_output(self.baseline.state))
+        return replace(self, nodes=as_output(self.known_state()), baseline=baseline)
 
     def missing(self, subject: Subject, name: str | None, path: str | None = None) -> str | None:
         """Say why finding nothing in the subject would prove nothing, or None if it is whole."""

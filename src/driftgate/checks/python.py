@@ -45,9 +45,9 @@ def _outcome(check: PythonCheck, returned: Returned) -> Outcome:
     name = check.function
     if returned.failed_assert:
         return failed(f"{name} failed: {returned.failed_assert}")
-    if isinstance(returned.result, bool):
+    if isinstance(returned.result, bool) and not check.is_bounded:
         return (passed if returned.result else failed)(f"{name} returned {returned.result}")
-    score = returned.result
+    score = +returned.result  # under a bound, True is 1
     if not check.is_bounded:
         raise Uncheckable(f"{name} returned the score {score}; give the assert a `min` or a `max`")
     if is_within(score, check):
@@ -65,6 +65,7 @@ def _arguments(node: str | None, evidence: Evidence) -> dict[str, Json]:
         {"role": "assistant", "content": content_of(outputs)},
     ]
     return {
+        **({} if evidence.state is None else {"state": evidence.state}),
         "output": _one_or_all(outputs),
         "inputs": dict(evidence.inputs),
         "row": evidence.row,

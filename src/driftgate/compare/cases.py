@@ -49,7 +49,8 @@ def compare_outputs(baseline: Snapshot, current: Snapshot, embed: Embed) -> Comp
         broken.append(Violation("min_similarity", text, similarity, least))
 
     changes: tuple[Change, ...] = ()
-    if definition.kind == "case" and (similarity != 1 or baseline.tool_calls or current.tool_calls):
+    has_acted = baseline.tool_calls or current.tool_calls or current.state is not None
+    if definition.kind == "case" and (similarity != 1 or has_acted):
         from driftgate.compare import unchanged  # slow to import, and equal outputs need none
 
         try:

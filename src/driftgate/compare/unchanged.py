@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from driftgate.compare.facts.values import value_changes
 from driftgate.compare.similarity import Unscorable, compared_part, outputs_by_node
+from driftgate.compare.state import state_changes
 from driftgate.compare.tool_calls import tool_call_changes
 from driftgate.core.patterns import PatternError
 from driftgate.core.values import Json, as_structure, same_value
@@ -31,6 +32,7 @@ def changes(baseline: Snapshot, current: Snapshot) -> tuple[Change, ...]:
     Raises Unscorable when the two cannot be compared."""
     try:
         found = [
+            *state_changes(baseline, current),
             *_output_changes(baseline, current, current.definition.ignore),
             *tool_call_changes(baseline, current),
         ]

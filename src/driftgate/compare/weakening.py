@@ -32,6 +32,7 @@ def weakenings(old: Definition, new: Definition) -> Iterator[Weakening]:
     if old == new:
         return
     yield from _asserts(old, new)
+    yield from _fixtures(old, new)
     yield from _thresholds(old, new)
     if old.thresholds.min_similarity and _measure(old) != _measure(new):
         message = f"text_similarity changed from {_measure(old)} to {_measure(new)}"
@@ -52,6 +53,17 @@ def weakenings(old: Definition, new: Definition) -> Iterator[Weakening]:
     if masked := [pattern for pattern in new.volatile if pattern not in old.volatile]:
         yield Weakening("volatile", f"volatile now also masks {', '.join(masked)}")
     yield from _sampling(old, new)
+
+
+def _fixtures(old: Definition, new: Definition) -> Iterator[Weakening]:
+    """Find any edit to `setup` or `state`, which decide what a case meets and what is seen."""
+    for key, before, after in ("setup", old.setup, new.setup), ("state", old.state, new.state):
+        if before and after and before != after:
+            yield Weakening(key, f"the {key} {after['function']} changed")
+        elif before and not after:
+            yield Weakening(key, f"the {key} {before['function']} was removed")
+        elif after and not before and key == "setup":
+            yield Weakening(key, f"the setup {after['function']} was added")
 
 
 def _no_longer_actions(old: Definition, new: Definition) -> list[str]:

@@ -24,6 +24,7 @@ from driftgate.harness.journal import (
     Place,
     ReturnedFalse,
 )
+from driftgate.harness.messages import AskModel, ReadUsage
 from driftgate.harness.shapes import (
     JudgeResult,
     Limits,
@@ -184,7 +185,7 @@ class Harness:
 
     def usage(self) -> Usage:
         """Add up the block's model calls so far, those made through an SDK included."""
-        usage = self._channel.ask({"ask": "usage"})
+        usage = self._channel.ask(ReadUsage())
         for name, gap in usage.pop("gaps").items():
             usage[name] = None if name == "cost" else LowerBound(usage[name], name, gap)
         return cast(Usage, usage)
@@ -196,7 +197,7 @@ class Harness:
         for name in sorted(given.keys() - set(_LIMITS)):
             message = f"ev.budget ignores {name!r}, so nothing limits it"
             self._journal.add_warning(message, f"its keys are {', '.join(_LIMITS)}", _place())
-        usage = self._channel.ask({"ask": "usage"})
+        usage = self._channel.ask(ReadUsage())
         self._journal.early_budget = None if usage["turns"] or usage["errors"] else _place()
         for name in _LIMITS:
             total = "cost" if name == "money" else name
@@ -243,8 +244,7 @@ class Harness:
             if on_stream:
                 on_stream(StreamEvent(**{**event, "usage": TurnUsage(**event["usage"])}))
 
-        question = {"ask": "turn", "options": as_json(options), "judge": judge}
-        answer = self._channel.ask(question, on_event)
+        answer = self._channel.ask(AskModel(as_json(options), judge), on_event)
         if "error" in answer:
             raise LLMError(**answer["error"])
         calls = [ToolCall(**call) for call in answer["calls"]]

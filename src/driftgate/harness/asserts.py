@@ -85,6 +85,8 @@ def has_asserts(code: CodeType) -> bool:
 
 def compile_watched(source: bytes, path: str) -> CodeType:
     """Compile a module so that its asserts report to the `AssertWatch`."""
+    if not hasattr(builtins, _WATCH):
+        AssertWatch()  # for asserts that run before any check does
     tree = _Rewriter().visit(ast.parse(source, path))
     code: CodeType = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
     return code

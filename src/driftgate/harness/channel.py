@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import queue
 import socket
 import threading
 from collections.abc import Callable
 from typing import Any
+
+from driftgate.harness.messages import Answer, Question, decode, encode
 
 _LONGEST_REQUEST = 1 << 16
 
@@ -27,11 +28,16 @@ class Channel:
         self._waiting: dict[int, queue.SimpleQueue[Any]] = {}
         self._lines = self._socket.makefile("rb")
         self._jobs: queue.SimpleQueue[Any] | None = None
+        self._serves_forks = False
 
-    def next_job(self) -> dict[str, Any]:
+    @property
+    def is_open(self) -> bool:
+        """Whether driftgate takes a message that it did not ask for, from this process."""
+        return os.getpid() == self._pid and not self._serves_forks
+
+    def next_job(self) -> Any:
         """Wait for a job. The process ends when driftgate hangs up."""
-        job: dict[str, Any] = self._jobs.get() if self._jobs else _parsed(self._lines.readline())
-        return job
+        return self._jobs.get() if self._jobs else _parsed(self._lines.readline())
 
     def wait_for_job(self) -> None:
         """Return once `next_job` has something to read."""
@@ -43,8 +49,9 @@ class Channel:
             self._jobs = queue.SimpleQueue()
             threading.Thread(target=self._read, name="driftgate", daemon=True).start()
 
-    def receive_with_files(self) -> tuple[dict[str, Any], list[int]]:
+    def receive_with_files(self) -> tuple[Any, list[int]]:
         """Wait for one short message, and the file descriptors that come with it."""
+        self._serves_forks = True
         line, descriptors, _, _ = socket.recv_fds(self._socket, _LONGEST_REQUEST, 2)
         return _parsed(line), descriptors
 
@@ -52,31 +59,32 @@ class Channel:
         self._lines.close()
         self._socket.close()
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: object) -> None:
         if os.getpid() != self._pid:
             raise RuntimeError("`ev` works from threads and tasks, but not from another process")
-        line = json.dumps(message).encode() + b"\n"
+        line = encode(message)
         with self._lock:
             self._socket.sendall(line)
 
-    def ask(self, question: dict[str, Any], on_event: Callable[[Any], object] | None = None) -> Any:
+    def ask(self, question: Any, on_event: Callable[[Any], object] | None = None) -> Any:
         """Send a question and wait for its answer. Events on the way go to `on_event`."""
         number = next(self._ids)
         replies = self._waiting[number] = queue.SimpleQueue()
         try:
-            self.send({"id": number, "question": question})
-            while (reply := replies.get())["kind"] == "event":
+            self.send(Question(number, question))
+            while (reply := replies.get()).is_event:
                 if on_event:
-                    on_event(reply["value"])
-            return reply["value"]
+                    on_event(reply.value)
+            return reply.value
         finally:
             del self._waiting[number]
 
     def _read(self) -> None:
         try:
             for line in self._lines:
-                message = json.loads(line)
-                waiting = self._jobs if "job" in message else self._waiting.get(message["id"])
+                message = decode(line)
+                is_answer = isinstance(message, Answer)
+                waiting = self._waiting.get(message.id) if is_answer else self._jobs
                 if waiting:
                     waiting.put(message)
         finally:
@@ -86,4 +94,4 @@ class Channel:
 def _parsed(line: bytes) -> Any:
     if not line:
         os._exit(1)
-    return json.loads(line)
+    return decode(line)

@@ -4,43 +4,42 @@ from __future__ import annotations
 
 import math
 import reprlib
+import traceback
 from typing import Any
 
 from driftgate.harness.asserts import AssertWatch
 from driftgate.harness.faults import Misuse, describe_fault
-from driftgate.harness.targets import named_arguments, resolve_function
-from driftgate.harness.values import awaited
+from driftgate.harness.messages import Check, Checked, Fault, Outcome
+from driftgate.harness.modules import UserModules
+from driftgate.harness.targets import call_with_offered, named_arguments, resolve_function
 
 _SHOWN_CHARACTERS = 200
 
 
-def call_check(job: dict[str, Any]) -> dict[str, Any]:
+def call_check(job: Check, modules: UserModules) -> Outcome:
     """Call the function that a job names with those of the offered arguments that it names."""
-    name, offered = job["name"], job["offered"]
-    watch = AssertWatch()
-    function = resolve_function(name)
-    arguments = named_arguments(function, offered, catch_all=True)
+    name, watch = job.target.name, AssertWatch()
+    with modules.watching_asserts():
+        function = resolve_function(name)
     try:
-        result = awaited(function(**arguments))
+        result, took = call_with_offered(name, job.offered)
     except AssertionError as error:
-        return {"value": {**_failure(error, watch), "took": list(arguments)}}
-    except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next:
-            raise  # from inside the function
-        raise Misuse(str(error), f"name only these parameters: {', '.join(offered)}") from None
-    return {"value": {"result": _answer(name, result), "took": list(arguments)}}
+        took = list(named_arguments(function, job.offered, catch_all=True))
+        return Outcome(Checked(False, took, _failure(error, watch)))
+    return Outcome(Checked(_answer(name, result), took))
 
 
-def _failure(error: AssertionError, watch: AssertWatch) -> dict[str, Any]:
+def _failure(error: AssertionError, watch: AssertWatch) -> Fault:
     fault, explained = describe_fault(error), watch.explain(error)
     values = [
         f"{source} = {_clipped(shown)}"
         for source, shown in explained.get("values", ())
         if source != shown
     ]
-    message = explained.get("message", fault["message"])
-    failed = f"{message} ({', '.join(values)})" if values else message
-    return {"failed": failed, "path": fault["path"], "line": fault["line"]}
+    # An assert in a module that the agent imported is not watched, so only its line is known.
+    line = not error.args and traceback.extract_tb(error.__traceback__)[-1].line
+    message = explained.get("message", line or fault.message)
+    return fault._replace(message=f"{message} ({', '.join(values)})" if values else message)
 
 
 def _clipped(text: str) -> str:

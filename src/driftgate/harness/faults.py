@@ -7,8 +7,8 @@ import os
 import sys
 import traceback
 from pathlib import Path
-from typing import Any
 
+from driftgate.harness.messages import Fault
 from driftgate.harness.modules import is_user_file
 
 _HARNESS = str(Path(__file__).parent)
@@ -32,10 +32,11 @@ def user_lines(error: BaseException) -> list[tuple[str, int]]:
     return [(path, line) for path, line in lines if is_user_file(path)]
 
 
-def describe_fault(error: BaseException) -> dict[str, Any]:
+def describe_fault(error: BaseException) -> Fault:
     """Describe an exception by its message, its innermost line of user code and a fix."""
     path, line = [(None, None), *user_lines(error)][-1]
-    return {"message": _message(error), "path": path, "line": line, "fix": _fix(error)}
+    was_refused = any(isinstance(each, ConnectionRefusedError) for each in causes(error))
+    return Fault(_message(error), path, line, _fix(error), type(error).__name__, was_refused)
 
 
 def causes(error: BaseException) -> list[BaseException]:

@@ -17,6 +17,7 @@ from typing import Any
 
 from driftgate.harness.channel import Channel
 from driftgate.harness.fork_safety import obstacle_after
+from driftgate.harness.messages import Fork, Forked, Poll, Polled
 from driftgate.harness.modules import is_user_file
 
 # The first fork is taken to be waiting for a reply once it sleeps, and has been quiet for so long.
@@ -26,27 +27,29 @@ _LONGEST_START_S = 1
 _PIPE_BYTES = 1 << 16
 
 
-def serve_forks(channel: Channel) -> tuple[Channel, dict[str, Any]]:
+def serve_forks(channel: Channel) -> tuple[Channel, Fork]:
     """Fork on request. Only a child returns, with its own channel and the request."""
-    heard, told = os.pipe()
+    reading_end, writing_end = os.pipe()
     forks, obstacle, pid = 0, None, 0
     while True:
         request, descriptors = channel.receive_with_files()
-        if "poll" in request:
-            ended, status = os.waitpid(request["poll"], os.WNOHANG)
-            channel.send({"code": os.waitstatus_to_exitcode(status) if ended else None})
+        if isinstance(request, Poll):
+            ended, status = os.waitpid(request.pid, os.WNOHANG)
+            channel.send(Polled(os.waitstatus_to_exitcode(status) if ended else None))
             continue
         forks += 1
         if forks == 2:
-            obstacle = obstacle_after(partial(_import_along, heard, pid), forks_of_its_own=True)
+            obstacle = obstacle_after(
+                partial(_import_as_reported, reading_end, pid), forks_of_its_own=True
+            )
         pid = -1 if obstacle else os.fork()
         if pid == 0:
             break
         if pid > 0:
-            os.setpgid(pid, request["group"])
+            os.setpgid(pid, request.group)
         for descriptor in descriptors:
             os.close(descriptor)
-        channel.send({"pid": None if obstacle else pid})
+        channel.send(Forked(None if obstacle else pid))
     connection, output = descriptors
     channel.close()
     os.dup2(output, 1)
@@ -55,16 +58,16 @@ def serve_forks(channel: Channel) -> tuple[Channel, dict[str, Any]]:
     channel = Channel(connection)
     if forks == 1:
         channel.wait_for_job()
-        os.write(told, b"\n")  # it has begun
-        sys.meta_path.insert(0, _Teller(told))
+        os.write(writing_end, b"\n")  # it has begun
+        sys.meta_path.insert(0, _ImportReporter(writing_end))
     else:
-        os.close(told)
-    os.close(heard)
+        os.close(writing_end)
+    os.close(reading_end)
     _reseed_numpy()
     return channel, request
 
 
-class _Teller:
+class _ImportReporter:
     """Names each further module of a library that the parent has loaded too. It finds none."""
 
     def __init__(self, pipe: int) -> None:
@@ -79,7 +82,7 @@ class _Teller:
                 os.write(self._pipe, f"{name}\n".encode())
 
 
-def _import_along(pipe: int, fork: int) -> None:
+def _import_as_reported(pipe: int, fork: int) -> None:
     select.select([pipe], [], [], _LONGEST_START_S)
     for _ in range(_MOST_QUIET_SPELLS):
         while select.select([pipe], [], [], _QUIET_S)[0]:

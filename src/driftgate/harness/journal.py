@@ -157,7 +157,8 @@ class Journal:
         return self._other_checks + self.asserts.times_held
 
     def _add(self, error: BaseException, subcase: Entry | None) -> Entry:
-        failure = describe_fault(error)
+        fault = describe_fault(error)
+        failure: Entry = {name: getattr(fault, name) for name in ("message", "path", "line", "fix")}
         if isinstance(error, BlockEnded):
             failure.update(kind="fail_if", message=str(error))
         elif isinstance(error, BudgetExceeded):

@@ -55,6 +55,7 @@ class Start(NamedTuple):
 class Job(NamedTuple):
     work: Prepare | Call | Check | Describe | SetUp | ReadState | TearDown | RunBlock
     slot: int | None
+    """For `DRIFTGATE_SLOT`."""
 
 
 @message
@@ -66,7 +67,7 @@ class Target(NamedTuple):
     name: str
     """`module:function` or `package.module.object`."""
     folder: str
-    """Searched before the working directory."""
+    """Searched before the working directory. Several are joined by NUL."""
 
 
 @message
@@ -77,6 +78,7 @@ class Prepare(NamedTuple):
     functions: list[str]
     """What else the try will call. One that cannot be imported fails only when it is called."""
     checks: list[str]
+    may_fork: bool
 
 
 @message
@@ -151,6 +153,8 @@ class Fault(NamedTuple):
     path: str | None
     line: int | None
     fix: str | None
+    kind: str
+    """The name of its class."""
     was_refused: bool = False
     """A refused connection led to it."""
 

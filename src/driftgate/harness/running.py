@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 
 from driftgate.harness.api import Harness, Registration, registrations, returned_failure
 from driftgate.harness.asserts import compile_watched
@@ -19,15 +18,16 @@ from driftgate.harness.block_work import BlockWork
 from driftgate.harness.channel import Channel
 from driftgate.harness.faults import Misuse
 from driftgate.harness.journal import Journal
+from driftgate.harness.messages import CountCalls, Outcome, RunBlock
 from driftgate.harness.modules import UserModules, compile_plainly
 from driftgate.harness.values import awaited, has_unfinished_tasks
 
 _MODULE_NAME = "__driftgate_script__"
 
 
-def run_block(job: dict[str, Any], modules: UserModules, channel: Channel) -> dict[str, Any]:
+def run_block(job: RunBlock, modules: UserModules, channel: Channel) -> Outcome:
     """Run the block that a job names, and return its journal as the job's outcome."""
-    path = Path(job["path"])
+    path = Path(job.path)
 
     has_coroutines = b"async" in path.read_bytes()
 
@@ -39,15 +39,15 @@ def run_block(job: dict[str, Any], modules: UserModules, channel: Channel) -> di
         return (compile_watched if beside_script else compile_plainly)(source, name)
 
     modules.start_afresh(str(path.parent), compile_source)
-    journal = Journal(lambda: channel.ask({"ask": "calls"}))
-    work = BlockWork(journal, str(path), job["grace_s"])
+    journal = Journal(lambda: channel.ask(CountCalls()))
+    work = BlockWork(journal, str(path), job.grace_s)
     threads = set(threading.enumerate())
     with _variables_restored(), work_watched(work):
-        block = _load(path, job["names"])[job["position"]]
-        harness = Harness(journal, channel, path.parent, job["max_bytes"])
+        block = _load(path, job.names)[job.position]
+        harness = Harness(journal, channel, path.parent, job.max_bytes)
         try:
             _call(block.function, harness)
-            _refuse_hidden_blocks(path, job["names"])
+            _refuse_hidden_blocks(path, job.names)
             work.wait()
         except BaseException as error:
             journal.add_uncaught(error)
@@ -69,7 +69,7 @@ def run_block(job: dict[str, Any], modules: UserModules, channel: Channel) -> di
     }
     # Whatever still runs would go on into the next block.
     quiet = set(threading.enumerate()) <= threads and not has_unfinished_tasks()
-    return {"value": value, "reusable": quiet}
+    return Outcome(value, reusable=quiet)
 
 
 def _load(path: Path, names: list[str]) -> list[Registration]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import importlib
 import inspect
-import json
 import sys
 import time
 import types
@@ -16,7 +16,9 @@ from typing import Any
 from driftgate.harness.capture.imports import importing
 from driftgate.harness.faults import Misuse
 from driftgate.harness.leftovers import running_user_code, wait_for_all_but
-from driftgate.harness.values import as_json, awaited, json_text
+from driftgate.harness.messages import Call, Outcome, Prepare
+from driftgate.harness.modules import UserModules
+from driftgate.harness.values import as_json, awaited, checked_json, json_text
 
 # The methods to try, in order, and the keyword that takes the input.
 _FRAMEWORKS = {
@@ -36,31 +38,42 @@ _JSON_TYPES = (
 _UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 
 
-def call_target(job: dict[str, Any]) -> dict[str, Any]:
+def import_all(job: Prepare, modules: UserModules) -> None:
+    """Import all that a try will call, so that forks of this worker need not."""
+    modules.watched.update(map(_module_of, job.checks))
+    for name in (*job.functions, *job.checks, job.target.name):
+        watching = modules.watching_asserts() if name in job.checks else contextlib.nullcontext()
+        ignored = () if name == job.target.name else (Exception, SystemExit)
+        with watching, contextlib.suppress(*ignored):
+            resolve(name)
+
+
+def call_target(job: Call) -> Outcome:
     """Call the function or agent that a job names, and return its output and latency."""
-    target = resolve(job["name"])
+    target = resolve(job.target.name)
     earlier = running_user_code()
     started = time.monotonic()
-    if job["kind"] == "function":
-        result = _call_function(job["name"], target, _arguments(job, target))
+    if job.target.kind == "function":
+        result = _call_agent(job, _callable(job.target.name, target))
     else:
         result = _call_framework(job, target)
     latency_ms = round((time.monotonic() - started) * 1000)
-    text = json_text(result)
-    size = len((result if isinstance(result, str) else text).encode(errors="replace"))
-    if size > job["max_bytes"]:
-        raise Misuse(
-            f"the output of {size:,} bytes is past the limit of {job['max_bytes'] // 10**6} MB",
-            "return only what the case checks",
-        )
-    # What still runs would call in the next case's name. A conversation needs its worker, though.
-    reusable = wait_for_all_but(earlier) or bool(job["optional"])
-    return {"value": json.loads(text), "latency_ms": latency_ms, "reusable": reusable}
+    output = checked_json(result, job.max_bytes)
+    # What still runs would make its calls in the next case's name.
+    return Outcome(output, latency_ms=latency_ms, reusable=wait_for_all_but(earlier))
 
 
-def describe_target(job: dict[str, Any]) -> dict[str, Any]:
-    """Describe the function that a job names as a tool, from its signature and docstring."""
-    function = resolve_function(job["name"])
+def call_with_offered(name: str, offered: dict[str, Any]) -> tuple[Any, list[str]]:
+    """Call a function with the offered arguments that it names. Returns those names too."""
+    function = resolve_function(name)
+    arguments = named_arguments(function, offered, catch_all=True)
+    fix = f"name only these parameters: {', '.join(offered)}"
+    return _call(function, arguments, fix), list(arguments)
+
+
+def describe_target(name: str) -> Outcome:
+    """Describe a function as a tool, from its signature and docstring."""
+    function = resolve_function(name)
     names = getattr(inspect.unwrap(function), "__globals__", {})
     parameters = [
         parameter
@@ -72,9 +85,9 @@ def describe_target(job: dict[str, Any]) -> dict[str, Any]:
         "properties": {each.name: _parameter_schema(each, names) for each in parameters},
         "required": [each.name for each in parameters if each.default is each.empty],
     }
-    name = job["name"].replace(":", ".").rpartition(".")[2]
+    tool = name.replace(":", ".").rpartition(".")[2]
     description = inspect.getdoc(function) or ""
-    return {"value": {"name": name, "description": description, "parameters": as_json(schema)}}
+    return Outcome({"name": tool, "description": description, "parameters": as_json(schema)})
 
 
 def named_arguments(
@@ -93,7 +106,8 @@ def resolve_function(name: str) -> Any:
 
 def resolve(name: str) -> Any:
     """Import the object that `module:name` or `module.name` stands for."""
-    module_name, _, attributes = name.partition(":") if ":" in name else name.rpartition(".")
+    module_name = _module_of(name)
+    attributes = name[len(module_name) + 1 :]
     if not module_name or not attributes:
         raise Misuse(f"{name!r} does not name a module and an object", "write module:function")
     if module_name not in sys.modules:
@@ -108,36 +122,43 @@ def resolve(name: str) -> Any:
     return found
 
 
+def _module_of(name: str) -> str:
+    return (name.partition(":") if ":" in name else name.rpartition("."))[0]
+
+
 def _callable(name: str, target: Any) -> Any:
     if not callable(target):
         raise Misuse(f"{name} is a {type(target).__name__}, not a function")
     return target
 
 
-def _arguments(job: dict[str, Any], target: Any) -> dict[str, Any]:
-    function, needed = _callable(job["name"], target), dict(job["arguments"])
-    spare = {name: needed.pop(name) for name in job["spare"] if name in needed}
-    return {
-        **named_arguments(function, job["optional"]),
+def _call_agent(job: Call, function: Any) -> Any:
+    needed = dict(job.arguments)
+    spare = {name: needed.pop(name) for name in job.spare if name in needed}
+    arguments = {
+        **named_arguments(function, job.optional),
         **named_arguments(function, spare, catch_all=True),
         **needed,
     }
+    given = ", ".join(arguments) or "none"
+    fix = f"give {job.target.name} a parameter for each input ({given})"
+    return _call(function, arguments, fix)
 
 
-def _call_function(name: str, function: Any, arguments: dict[str, Any]) -> Any:
+def _call(function: Any, arguments: dict[str, Any], fix: str) -> Any:
+    """Call a function and await its result. `fix` is for arguments that do not fit it."""
     try:
         result = function(**arguments)
     except TypeError as error:
         if error.__traceback__ and error.__traceback__.tb_next:
             raise  # from inside the function
-        given = ", ".join(arguments) or "none"
-        raise Misuse(str(error), f"give {name} a parameter for each input ({given})") from None
+        raise Misuse(str(error), fix) from None
     return awaited(result)
 
 
-def _call_framework(job: dict[str, Any], agent: Any) -> str:
-    kind, name, given = job["kind"], job["name"], job["arguments"]
-    converses = kind == "langchain" and bool(job["optional"])
+def _call_framework(job: Call, agent: Any) -> str:
+    kind, name, given = job.target.kind, job.target.name, job.arguments
+    converses = kind == "langchain" and bool(job.optional)
     if converses and hasattr(agent, "_convert_input"):  # a bare chat model
         given = given["messages"]
     methods, keyword = _FRAMEWORKS[kind]

@@ -69,6 +69,18 @@ def json_text(value: object) -> str:
         ) from None
 
 
+def checked_json(value: object, max_bytes: int) -> Any:
+    """Make JSON of what a function returned. Raises Misuse if it is too large."""
+    text = json_text(value)
+    size = len((value if isinstance(value, str) else text).encode(errors="replace"))
+    if size > max_bytes:
+        raise Misuse(
+            f"the output of {size:,} bytes is past the limit of {max_bytes // 10**6} MB",
+            "return only what the case checks",
+        )
+    return json.loads(text)
+
+
 def as_json(value: object) -> Any:
     return json.loads(json_text(value))
 

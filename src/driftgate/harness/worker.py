@@ -10,72 +10,115 @@ import signal
 import sys
 from typing import Any
 
-from driftgate.harness import capture
+from driftgate.harness import capture, fixtures, messages, targets
 from driftgate.harness.channel import Channel
-from driftgate.harness.faults import causes, describe_fault, print_traceback
+from driftgate.harness.faults import describe_fault, print_traceback
+from driftgate.harness.messages import Outcome
 from driftgate.harness.modules import UserModules
-from driftgate.harness.targets import call_target, describe_target, resolve
 from driftgate.harness.values import finish_streams
 
 
 def serve(descriptor: int) -> None:
     """Run the jobs that come over the socket, one at a time, until it closes."""
     channel = Channel(descriptor)
-    modules = UserModules()
     # The hooks talk to the gateway, which listens only once there is a job.
-    settings, job = channel.next_job(), channel.next_job()
-    os.environ.update(settings["variables"])
-    capture.install(settings)
-    streams = sys.stdout, sys.stderr
-    for stream in streams:
+    start, job = channel.next_job(), channel.next_job()
+    capture.install(start.capture)
+    for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2, chain=True)  # sent on a time-out, to learn the line
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for the Pythons that user code starts
-    working_directory = os.getcwd()  # noqa: PTH109
-    while True:
-        os.chdir(working_directory)
+    worker = _Worker(channel)
+    with fixtures.torn_down_if_stopped():
+        while True:
+            job = worker.run(job)
+
+
+class _Worker:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._modules = UserModules()
+        self._streams = sys.stdout, sys.stderr
+        self._working_directory = os.getcwd()  # noqa: PTH109
+        self._report_variables()
+
+    def run(self, job: messages.Job) -> Any:
+        """Run a job, send its outcome, and wait for the next."""
+        os.chdir(self._working_directory)
+        if job.slot and os.environ.get("DRIFTGATE_SLOT") != str(job.slot):
+            os.environ["DRIFTGATE_SLOT"] = str(job.slot)
         try:
-            outcome = _run(job, modules, channel)
+            outcome = self._do(job.work)
+        except fixtures.Stopped:
+            raise
         except BaseException as error:
             print_traceback(error)
-            refused = any(isinstance(each, ConnectionRefusedError) for each in causes(error))
-            outcome = {"fault": {**describe_fault(error), "was_refused": refused}}
+            outcome = Outcome(fault=describe_fault(error))
         finish_streams()
         with contextlib.suppress(Exception):  # user code may have replaced or closed it
             sys.stdout.flush()
-        if any(stream.closed for stream in streams):
-            outcome["reusable"] = False
-        channel.send({"outcome": outcome})
-        if job["job"] == "prepare" and outcome.get("value") == {"obstacle": None}:
-            from driftgate.harness.forking import serve_forks
+        is_import = isinstance(job.work, messages.Prepare)
+        if any(stream.closed for stream in self._streams) or (
+            not is_import and self._modules.state.has_changed()
+        ):
+            outcome = outcome._replace(reusable=False)
+        self._channel.send(outcome)
+        if is_import and not (outcome.value or outcome.fault):
+            self._become_a_fork()
+        return self._channel.next_job()
 
-            channel, request = serve_forks(channel)
-            capture.move_to(request["proxy"])
-        job = channel.next_job()
+    def _do(self, work: Any) -> Outcome:
+        if isinstance(work, messages.RunBlock):
+            from driftgate.harness.running import run_block
 
+            self._channel.allow_questions()
+            return run_block(work, self._modules, self._channel)
+        if isinstance(work, messages.TearDown):
+            return fixtures.tear_down()
+        self._modules.use_folder(work.target.folder)
+        if isinstance(work, messages.Prepare):
+            return self._prepare(work)
+        if isinstance(work, messages.Call):
+            self._modules.state.look_for(work.arguments)
+            return targets.call_target(work)
+        if isinstance(work, messages.Check):
+            from driftgate.harness.checks import call_check
 
-def _run(job: dict[str, Any], modules: UserModules, channel: Channel) -> dict[str, Any]:
-    kind = job["job"]
-    if kind == "block":
-        from driftgate.harness.running import run_block
+            return call_check(work, self._modules)
+        if isinstance(work, messages.SetUp):
+            return fixtures.set_up(work)
+        if isinstance(work, messages.ReadState):
+            return fixtures.read_state(work)
+        return targets.describe_target(work.target.name)
 
-        channel.allow_questions()
-        return run_block(job, modules, channel)
-    if job["is_check"]:
-        from driftgate.harness.asserts import AssertWatch, compile_watched
-
-        AssertWatch()  # for the asserts at a module's top level
-        modules.use_folder(job["folder"], compile_watched)
-    else:
-        modules.use_folder(job["folder"])
-    if kind == "prepare":
+    def _prepare(self, work: messages.Prepare) -> Outcome:
         from driftgate.harness.fork_safety import obstacle_after
 
-        return {"value": {"obstacle": obstacle_after(lambda: resolve(job["name"]))}}
-    if kind == "check":
-        from driftgate.harness.checks import call_check
+        if work.may_fork:
+            return Outcome(obstacle_after(lambda: targets.import_all(work, self._modules)))
+        targets.import_all(work, self._modules)
+        return Outcome("it was not asked to")
 
-        return call_check(job)
-    return call_target(job) if kind == "call" else describe_target(job)
+    def _become_a_fork(self) -> None:
+        """Fork on request. Only the forks return."""
+        from driftgate.harness.forking import serve_forks
+
+        self._channel, request = serve_forks(self._channel)
+        self._modules.state.is_fork = True
+        capture.move_to(request.proxy)
+
+    def _report_variables(self) -> None:
+        """Tell driftgate of each variable that user code sets, so that it can mask a new key."""
+        put = os.putenv
+
+        def putenv(name: Any, value: Any, /) -> None:
+            put(name, value)
+            pair = os.fsdecode(name), os.fsdecode(value)
+            if pair not in known and self._channel.is_open:
+                known.add(pair)
+                self._channel.send(messages.VariableSet(*pair))
+
+        known = set(os.environ.items())
+        os.putenv = putenv

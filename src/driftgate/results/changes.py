@@ -7,6 +7,7 @@ from driftgate.results.codec import added
 
 ChangeKind = Literal[
     "action",
+    "state",
     "number",
     "amount",
     "date",

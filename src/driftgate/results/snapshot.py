@@ -9,7 +9,7 @@ from driftgate.results.codec import added
 from driftgate.results.samples import Count, Score
 
 TextSimilarity = Literal["difflib", "indel", "embedding"]
-Unchanged = Literal["actions", "facts", "tools", "tool_args"]
+Unchanged = Literal["actions", "facts", "state", "tools", "tool_args"]
 NodeStatus = Literal["completed", "failed", "skipped", "blocked"]
 RunStatus = Literal["completed", "failed", "over_budget"]
 # A hyphen ends one only before a name in snake case, as in `Shop-delete_account`.
@@ -83,6 +83,9 @@ class Definition:
     """Patterns for the names of the tools that change something. None: the suite does not say."""
     user: SimulatedUser | None = added(None)
     """It goes on after `turns`, so the turns of two tries do not line up."""
+    setup: dict[str, Json] | None = added(None)
+    """Its `function`, with digests of its `code` and of the `row` that it reads."""
+    state: dict[str, Json] | None = added(None)
 
 
 def tool_names(name: str) -> list[str]:
@@ -160,6 +163,7 @@ class PassingSample:
 
     nodes: tuple[NodeRun, ...]
     tool_calls: tuple[ToolCall, ...] = ()
+    state: Json = added(None)
 
 
 @dataclass(frozen=True)
@@ -192,3 +196,5 @@ class Snapshot:
     samples: BaselineSamples | None = added(None)
     """In the baseline of a sampled case. The outputs above are then one sample's, a passing one
     if there is any, and costs and latencies are means."""
+    state: Json = added(None)
+    """What the suite's `state` returned after the agent."""

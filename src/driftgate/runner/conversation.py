@@ -22,6 +22,8 @@ class TurnRun(NamedTuple):
     run: WorkflowRun
     messages: tuple[ChatMessage, ...]
     """The conversation so far, with this turn's reply if there is one."""
+    state: Json = None
+    """What the suite's `state` returned after it, if that was read."""
 
 
 def run_conversation(

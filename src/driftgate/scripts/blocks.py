@@ -9,9 +9,10 @@ from typing import Literal
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.limits import MAX_FILE_BYTES, MAX_NESTING
 from driftgate.core.values import Json, nests_too_deep
+from driftgate.harness.messages import RunBlock
 from driftgate.results.run import AssertStatus
 from driftgate.runner.runtime import Runtime
-from driftgate.runner.workers.result import fault_location
+from driftgate.runner.workers.process import user_location
 from driftgate.scripts.metrics import Measurement
 from driftgate.scripts.model_faults import add_model_faults
 from driftgate.scripts.questions import Answerer
@@ -76,14 +77,9 @@ class BlockRun:
 def run_block(block: Block, runtime: Runtime) -> BlockRun:
     """Run a block once in a worker. Whatever goes wrong in it is among the failures."""
     session, redactor, timeout_s = runtime.session, runtime.redactor, runtime.timeout_s
-    job = {
-        "job": "block",
-        "path": os.path.abspath(block.path),  # noqa: PTH100 - drops `..` and keeps links
-        "names": block.names_in_file,
-        "position": block.position,
-        "max_bytes": MAX_FILE_BYTES,
-        "grace_s": min(_GRACE_S, timeout_s / 10),
-    }
+    path = os.path.abspath(block.path)  # noqa: PTH100 - drops `..` and keeps links
+    grace_s = min(_GRACE_S, timeout_s / 10)
+    job = RunBlock(path, list(block.names_in_file), block.position, MAX_FILE_BYTES, grace_s)
     answerer = Answerer(session, time.monotonic() + timeout_s)
     called = runtime.workers.run(job, session=session, timeout_s=timeout_s, answerer=answerer)
     log = redactor.text(called.log)
@@ -134,7 +130,7 @@ def _diagnostic(entry: Json, here: Location) -> Diagnostic:
         f"\n  {source} = {_excerpt(shown, start)}" for source, shown in operands if source != shown
     ]
     message = _excerpt(entry["message"], 0, 5 * _SHOWN_CHARACTERS) + "".join(values)
-    return Diagnostic(message, fault_location(entry) or here, entry["fix"])
+    return Diagnostic(message, user_location(entry["path"], entry["line"]) or here, entry["fix"])
 
 
 def _first_difference(texts: list[str]) -> int:

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from driftgate.core.values import Json
+from driftgate.harness.messages import AskModel, CountCalls, ReadUsage
 from driftgate.llm.gateway import Metered, Session
 from driftgate.llm.turns import NOTHING_TO_ECHO, LLMError, Request, Result, through_pauses
 from driftgate.results.spending import total_cost
@@ -44,14 +45,16 @@ class Answerer:
         self._states: dict[tuple[str, str], str] = {}
         self._lock = threading.Lock()
 
-    def __call__(self, question: Json, send_event: Callable[[Json], None]) -> Json:
-        if question["ask"] == "calls":
+    def __call__(
+        self, question: CountCalls | ReadUsage | AskModel, send_event: Callable[[Json], None]
+    ) -> Json:
+        if isinstance(question, CountCalls):
             return len(self._session.calls)
-        if question["ask"] == "usage":
+        if isinstance(question, ReadUsage):
             return self._usage()
         earlier = len(self._session.calls)
         try:
-            return self._turn(question["options"], question["judge"], send_event)
+            return self._turn(question.options, question.judge, send_event)
         except LLMError as error:
             self._note_told(earlier, str(error))
             return {"error": {"kind": error.kind, "message": str(error)}}

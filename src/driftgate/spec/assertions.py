@@ -39,6 +39,7 @@ def _is_cell(value: Json) -> bool:
 
 NotBoolean = BeforeValidator(_no_boolean)
 Text = Annotated[str, Field(min_length=1)]
+Function = Annotated[str, AfterValidator(_function_name)]
 Count = Annotated[int, Field(ge=0), NotBoolean]
 Dollars = Annotated[float, Field(ge=0), NotBoolean]
 Texts = Annotated[
@@ -87,11 +88,31 @@ class _Assert(Strict):
         return self.forbids
 
     @property
+    def is_of_state(self) -> bool:
+        return False
+
+    @property
     def is_critical(self) -> bool:
         return self.forbids if self.critical is None else self.critical
 
 
-class TextAssert(_Assert):
+class ValueAssert(_Assert):
+    of: Literal["output", "state"] = Field(
+        default="output", description="Check the agent's output, or what `state` returns."
+    )
+
+    @property
+    def is_of_state(self) -> bool:
+        return self.of == "state"
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if self.is_of_state and self.node:
+            raise ValueError("the state belongs to no `node`")
+        return self
+
+
+class TextAssert(ValueAssert):
     path: Text | None = Field(default=None, description="Check only this part of a JSON output.")
 
 
@@ -152,7 +173,7 @@ class Equals(TextAssert):
     value: Json = Field(description="Text, which must match exactly, or any other JSON value.")
 
 
-class JsonPath(Bounded):
+class JsonPath(Bounded, ValueAssert):
     """The output is JSON in which this path exists, is absent, or has a value."""
 
     type: Literal["json_path"]
@@ -183,7 +204,7 @@ class JsonPath(Bounded):
         return self
 
 
-class JsonSchema(_Assert):
+class JsonSchema(ValueAssert):
     """The output is JSON that fits this JSON Schema."""
 
     type: Literal["json_schema"]
@@ -218,9 +239,7 @@ class PythonCheck(Bounded):
     """Your function returns true, or a score within `min` and `max`."""
 
     type: Literal["python"]
-    function: Annotated[str, AfterValidator(_function_name)] = Field(
-        description="The function to call, as module:function."
-    )
+    function: Function = Field(description="The function to call, as module:function.")
     allow_empty: bool = Field(default=False, description="Let it pass on an empty output.")
 
 

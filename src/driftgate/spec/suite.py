@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 from driftgate.core.patterns import compile_json_path, compile_regex
 from driftgate.core.values import Json
 from driftgate.results.snapshot import TextSimilarity, Unchanged
-from driftgate.spec.assertions import Assert, Count, Dollars, NotBoolean, Text, Texts
+from driftgate.spec.assertions import Assert, Count, Dollars, Function, NotBoolean, Text, Texts
 from driftgate.spec.document import Strict
 from driftgate.spec.explain import suggest
 
@@ -157,6 +157,15 @@ class SuiteSpec(Settings):
     name: Name = Field(description="Baselines are kept under this name and each case's id.")
     description: str | None = Field(None, description="What the suite is about, for its readers.")
     workflow: Text | None = Field(None, description="A workflow file, relative to the suite.")
+    setup: Function | None = Field(
+        None, description="A `module:function` to run before each try, and after it past a `yield`."
+    )
+    state: Function | None = Field(
+        None, description="A `module:function` that returns, as JSON, what the agent may change."
+    )
+    isolated: bool = Field(
+        False, description="Tries with `setup` or `state` may run at once, each in its own slot."
+    )
     actions: list[Name] | None = Field(
         None, description="The tools that change something, by name or as in `book_*`."
     )

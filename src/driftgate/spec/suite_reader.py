@@ -102,6 +102,7 @@ def expand_cases(suite: SuiteSpec, document: Document, workflow: Workflow) -> Su
             warnings.append(Diagnostic("baseline_run_id is ignored", location, fix))
     if suite.text_similarity == "embedding" and not suite.embedding_model:
         problems.append(_needs_embedding_model(document.locate("text_similarity")))
+    problems.extend(() if suite.state else _needs_state(suite, document, cases.values()))
     problems.extend(_unknown_ids(suite, document, cases))
     if problems:
         raise refuse_all(problems)
@@ -145,6 +146,17 @@ def _unknown_ids(
             message = f'known_failing names "{case_id}", but no case has that id'
             location = document.locate("known_failing", position)
             yield Diagnostic(message, location, "correct the id, or take it off the list")
+
+
+def _needs_state(
+    suite: SuiteSpec, document: Document, cases: Iterable[Case]
+) -> Iterator[Diagnostic]:
+    entries = [((), suite), *((("cases", at), entry) for at, entry in enumerate(suite.cases))]
+    places = [(*at, "unchanged") for at, each in entries if "state" in (each.unchanged or ())]
+    places += {one.where: 0 for case in cases for one in case.asserts if one.check.is_of_state}
+    fix = "add `state: module:function` at the top of the suite"
+    for where in places:
+        yield Diagnostic("the suite has no `state` to check", document.locate(*where), fix)
 
 
 def _needs_embedding_model(location: Location) -> Diagnostic:

@@ -85,9 +85,10 @@ class PlannedNode:
     foreach: Foreach | None = None
 
     @property
-    def has_user_code(self) -> bool:
-        has_function = any(isinstance(tool, FunctionTool) for tool in self.tools)
-        return has_function or self.agent.scheme in USER_CODE
+    def functions(self) -> list[str]:
+        """The user's Python code that it calls."""
+        tools = [tool.target for tool in self.tools if isinstance(tool, FunctionTool)]
+        return [self.agent.target, *tools] if self.agent.scheme in USER_CODE else tools
 
 
 class NodeReader:

@@ -19,7 +19,7 @@ from driftgate.runner.runtime import Runtime
 from driftgate.spec.case import CaseAssert
 from driftgate.spec.workflow import Workflow
 from driftgate.spec.workflow_agents import SERVICES
-from driftgate.suites.check_calls import CheckCalls
+from driftgate.suites.user_code import SuiteCode, UserCode
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,37 @@ class RunnableCase:
     spare: Sequence[str] = ()
     warnings: tuple[Diagnostic, ...] = ()
     """About its files, where no suite reports them."""
+    code: SuiteCode = SuiteCode()
 
     def attempt(self, runtime: Runtime) -> Attempt:
-        """Run the workflow on the case's inputs, and check the asserts on what it did."""
-        deadline = time.monotonic() + runtime.timeout_s
-        functions = CheckCalls(runtime, self.folder, deadline)
-        is_sample = bool(self.definition.samples)
-        checker = Checker(runtime.session, deadline, call=functions.call, is_sample=is_sample)
+        """Try the case: its `setup`, its workflow, its asserts, and the rest of its `setup`."""
+        with runtime.workers.holding(runtime.session, self.code.needs) as lease:
+            offered = {"inputs": self.definition.inputs, "row": self.row, "slot": lease.slot}
+            deadline = time.monotonic() + runtime.timeout_s
+            functions = UserCode(self.code, runtime, lease, self.folder, offered, deadline)
+            try:
+                if functions.set_up():
+                    attempt = self._run_and_check(runtime, functions)
+                else:
+                    attempt = Attempt(Snapshot(self.definition, "failed"))
+            finally:
+                functions.tear_down()
+        if not (functions.errors or functions.log):
+            return attempt
+        results = (*functions.errors, *attempt.asserts)
+        return replace(attempt, asserts=results, log=attempt.log + functions.log)
+
+    def _run_and_check(self, runtime: Runtime, functions: UserCode) -> Attempt:
+        is_sample, deadline = bool(self.definition.samples), functions.deadline
+        checker = Checker(runtime.session, deadline, call=functions.check, is_sample=is_sample)
         inputs, said = self.definition.inputs, self.definition.turns
         if said:
             turns = run_conversation(self.workflow, inputs, said, self.spare, runtime)
         else:
             turns = [TurnRun(run_workflow(self.workflow, inputs, runtime), ())]
         run = _joined([turn.run for turn in turns]) if said else turns[0].run
+        state = None if run.error else functions.read_state()
+        turns[-1] = turns[-1]._replace(state=state)
         of_nodes = map(as_in_a_sample, run.asserts) if is_sample else run.asserts
         results = (*self._check(checker, turns, run, runtime.baseline), *of_nodes)
         if run.error is None and (unseen := self._unseen_tools(run)):
@@ -63,10 +81,11 @@ class RunnableCase:
                 run.tool_calls,
                 cost=run.cost,
                 latency_ms=run.latency_ms,
+                state=state,
             ),
             results,
             run.error,
-            run.log + functions.log,
+            run.log,
             (*self.warnings, *run.warnings, *self._misnamed_tools(run)),
             lost=lost,
             conversation=turns[-1].messages,
@@ -108,7 +127,7 @@ class RunnableCase:
         ):
             check = partial(self._check_turn, checker, index, turns, whole, baseline)
             result = check(placed.turn or last)
-            if placed.check.forbids and not placed.turn:
+            if placed.check.forbids and not (placed.turn or placed.check.is_of_state):
                 # Tool calls are those of the whole conversation, and belong to no one turn.
                 is_of_turn = placed.check.type != "tool_called"
                 for number in range(1, min(last, len(turns) + 1)):
@@ -131,7 +150,8 @@ class RunnableCase:
             reason = f"not checked, because the conversation ended in turn {len(turns)}"
             result = AssertResult(index, placed.check.type, status, reason, placed.location)
             return replace(result, turn=placed.turn, critical=placed.check.is_critical)
-        run, messages = turns[number - 1]
+        turn = turns[number - 1]
+        run = turn.run
         traffic = run if placed.turn else whole
         evidence = Evidence(
             run.nodes,
@@ -143,7 +163,8 @@ class RunnableCase:
             gaps=traffic.gaps,
             inputs=self.definition.inputs,
             row=self.row,
-            messages=messages,
+            messages=turn.messages,
+            state=turn.state,
         )
         return checker.check_assert(index, placed, evidence)
 

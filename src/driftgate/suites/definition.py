@@ -12,14 +12,15 @@ from driftgate.spec.document import Document
 from driftgate.spec.explain import KeyPath
 from driftgate.spec.suite import EntrySpec, SuiteSpec, ThresholdsSpec
 from driftgate.spec.workflow import Workflow
-from driftgate.suites.check_code import CheckCode
+from driftgate.suites.code_digest import CodeDigests
 
 
 class Definer:
     """Defines the cases of one suite."""
 
-    def __init__(self, suite: SuiteSpec, path: str, workflow: Workflow, code: CheckCode) -> None:
+    def __init__(self, suite: SuiteSpec, path: str, workflow: Workflow, code: CodeDigests) -> None:
         self._workflow, self._code = workflow, code
+        self._fixtures = suite.setup, suite.state
         self._known_failing = frozenset(suite.known_failing or ())
         self._dumped: dict[KeyPath, tuple[Assert, dict[str, Json]]] = {}
         # The rows of a dataset share their entry's settings.
@@ -33,8 +34,22 @@ class Definer:
             known_failing=case.id in self._known_failing,
             tags=case.tags,
             turns=case.turns,
+            setup=self._fixture(self._fixtures[0], case),
+            state=self._fixture(self._fixtures[1], case),
             **self._settings[case.entry],
         )
+
+    def _fixture(self, function: str | None, case: Case) -> dict[str, Json] | None:
+        return {"function": function, **self._digests(function, case)} if function else None
+
+    def _digests(self, function: str, case: Case) -> dict[str, Json]:
+        """Digest a function's code, and the dataset row if it reads that."""
+        if not (source := self._code.of(function)):
+            return {}
+        if not (source.reads_row and case.row is not None):
+            return {"code": source.digest}
+        row = content_id(json.dumps(case.row, sort_keys=True).encode())[:12]
+        return {"code": source.digest, "row": row}
 
     def _stored(self, placed: CaseAssert, case: Case) -> dict[str, Json]:
         """Give an assert's written fields, and digests of whatever else makes it strict."""
@@ -46,10 +61,8 @@ class Definer:
         stored = dict(fields)
         if placed.turn:
             stored["turn"] = placed.turn
-        if type(check) is PythonCheck and (source := self._code.of(check.function)):
-            stored["code"] = source.digest
-            if source.reads_row and case.row is not None:
-                stored["row"] = content_id(json.dumps(case.row, sort_keys=True).encode())[:12]
+        if type(check) is PythonCheck:
+            stored |= self._digests(check.function, case)
         return stored
 
 

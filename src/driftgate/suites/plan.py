@@ -1,6 +1,6 @@
 """Turns a suite file into cases that are ready to run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,15 +8,19 @@ from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
 from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
+from driftgate.runner.workers.pool import Needs
 from driftgate.spec.assertions import PythonCheck
 from driftgate.spec.case import CONVERSATION_INPUTS, Case
 from driftgate.spec.discovery import is_meant_as_suite, passed_over, refuse_misshapen_suite
 from driftgate.spec.document import Document, load_document, refuse_all
+from driftgate.spec.explain import KeyPath
+from driftgate.spec.suite import SuiteSpec
 from driftgate.spec.suite_reader import expand_cases, read_suite
 from driftgate.spec.workflow import Workflow, agent_workflow, load_workflow
 from driftgate.suites.attempt import RunnableCase
-from driftgate.suites.check_code import CheckCode
+from driftgate.suites.code_digest import CodeDigests
 from driftgate.suites.definition import Definer, locate_setting
+from driftgate.suites.user_code import Fixture, SuiteCode
 
 
 def plan_file(
@@ -47,13 +51,16 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
     if problems := [problem for case in cases for problem in _missing_inputs(case, workflow)]:
         raise refuse_all(problems)
     folder = Path(document.path).parent.absolute()
-    code = CheckCode(folder)
-    definer, has_user_code = Definer(suite, document.path, workflow, code), workflow.has_user_code
+    digests = CodeDigests(folder)
+    checks = _python_checks(cases)
+    code = _suite_code(suite, document, workflow, checks)
+    definer = Definer(suite, document.path, workflow, digests)
+    has_user_code = workflow.has_user_code or bool(code.setup or code.state)
     planned = []
     for case in cases:
         definition = definer.define(case)
         runnable = RunnableCase(
-            workflow, definition, case.asserts, str(folder), case.row, case.spare
+            workflow, definition, case.asserts, str(folder), case.row, case.spare, code=code
         )
         has_checks = any(type(one.check) is PythonCheck for one in case.asserts)
         planned.append(
@@ -66,7 +73,8 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
                 locate=partial(locate_setting, document, case.entry, case.id),
             )
         )
-    warnings += (*workflow.warnings, *_unwatched_checks(cases, document, code))
+    watched = checks | {each.function: (each.key,) for each in (code.setup, code.state) if each}
+    warnings += (*workflow.warnings, *_unwatched(watched, document, digests))
     return PlannedSuite(suite.name, document.path, tuple(planned), tuple(warnings))
 
 
@@ -77,17 +85,37 @@ def _missing_inputs(case: Case, workflow: Workflow) -> Iterator[Diagnostic]:
         yield Diagnostic(message, case.location, "check the case's `inputs`")
 
 
-def _unwatched_checks(
-    cases: Sequence[Case], document: Document, code: CheckCode
-) -> Iterator[Diagnostic]:
-    places = {
+def _python_checks(cases: Sequence[Case]) -> dict[str, KeyPath]:
+    """List the functions of the `python` asserts, each with the first place that names it."""
+    return {
         one.check.function: one.where
         for case in reversed(cases)
         for one in case.asserts
         if type(one.check) is PythonCheck
     }
-    for function, where in places.items():
-        if code.of(function) is None:
+
+
+def _suite_code(
+    suite: SuiteSpec, document: Document, workflow: Workflow, checks: Collection[str]
+) -> SuiteCode:
+    setup = Fixture("setup", suite.setup, document.locate("setup")) if suite.setup else None
+    state = Fixture("state", suite.state, document.locate("state")) if suite.state else None
+    fixtures = [each.function for each in (setup, state) if each]
+    functions = (*(name for node in workflow.nodes for name in node.functions), *fixtures)
+    needs = Needs(functions, tuple(checks), "shared" if fixtures else "none")
+    if suite.isolated:
+        needs = needs._replace(world="isolated")
+    folder = str(Path(document.path).parent.absolute())
+    if functions and (checks or fixtures) and folder != workflow.folder:
+        needs = needs._replace(folders=(workflow.folder, folder))
+    return SuiteCode(needs, setup, state)
+
+
+def _unwatched(
+    functions: Mapping[str, KeyPath], document: Document, digests: CodeDigests
+) -> Iterator[Diagnostic]:
+    for function, where in functions.items():
+        if digests.of(function) is None:
             yield Diagnostic(
                 f"the source of {function} was not found, so an edit to it would not be noticed",
                 document.locate(*where),

@@ -214,4 +214,4 @@ def _behaviour(snapshot: Snapshot) -> bytes:
     nodes = [(node.id, node.status, node.outputs) for node in snapshot.nodes]
     calls = [(call.name, call.args) for call in snapshot.tool_calls]
     count = snapshot.samples and snapshot.samples.count
-    return encode([nodes, calls, snapshot.metrics, snapshot.subcases, count])
+    return encode([nodes, calls, snapshot.state, snapshot.metrics, snapshot.subcases, count])

@@ -167,7 +167,7 @@ class SampledCase:
         outputs = shown.comparison or Comparison()
         if not shown.comparison and not shown.attempt.error:  # for the report alone
             passing = self._held.passing if self._held else ()
-            only = PassingSample(baseline.nodes, baseline.tool_calls)
+            only = PassingSample(baseline.nodes, baseline.tool_calls, baseline.state)
             outputs = replace(self._match(current, passing or (only,)), broken=(), error=None)
         outputs = Comparison(
             outputs.similarity,

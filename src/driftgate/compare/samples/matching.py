@@ -46,8 +46,10 @@ def is_same_sample(one: PassingSample, other: Snapshot) -> bool:
 
 def _behaviour(sample: PassingSample | Snapshot) -> Json:
     outputs = [[node.id, node.value] for node in sample.nodes]
-    return [outputs, [[call.name, call.args] for call in sample.tool_calls]]
+    return [outputs, [[call.name, call.args] for call in sample.tool_calls], sample.state]
 
 
 def _as_snapshot(sample: PassingSample, definition: Definition) -> Snapshot:
-    return Snapshot(definition, nodes=sample.nodes, tool_calls=sample.tool_calls)
+    return Snapshot(
+        definition, nodes=sample.nodes, tool_calls=sample.tool_calls, state=sample.state
+    )

@@ -20,7 +20,7 @@ def as_baseline(sampling: Sampling) -> Snapshot:
     drawn = (*sampling.samples, *sampling.further)
     samples = BaselineSamples(
         len(sampling.samples),
-        tuple(PassingSample(each.nodes, each.tool_calls) for each in passing),
+        tuple(PassingSample(each.nodes, each.tool_calls, each.state) for each in passing),
         mean_scores(sampling.samples),
         tuple(each.answers_id for each in drawn if each.answers_id and not each.passed),
     )

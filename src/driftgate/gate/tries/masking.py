@@ -57,7 +57,8 @@ def without_secrets(base_state: BaseState, redactor: Redactor) -> BaseState:
 def _texts_are_equal(old: Snapshot, new: Snapshot) -> bool:
     def texts(each: Snapshot) -> object:
         nodes = [(node.id, node.outputs, node.error) for node in each.nodes]
-        return each.definition, nodes, each.tool_calls, each.subcases, each.metrics, each.samples
+        did = each.tool_calls, each.state
+        return each.definition, nodes, did, each.subcases, each.metrics, each.samples
 
     return texts(old) == texts(new)
 
@@ -66,7 +67,7 @@ def _as_it_was_live(attempt: Attempt, live: LiveChecks, got_masks: bool) -> Atte
     """Give a replayed try the results that it had live, wherever a mask could change them."""
     snapshot = attempt.snapshot
     is_same = snapshot.definition.kind == "case" and _evidence(snapshot) == live.evidence
-    still_leaks = holds_mask((snapshot.nodes, snapshot.tool_calls))
+    still_leaks = holds_mask((snapshot.nodes, snapshot.tool_calls, snapshot.state))
 
     def as_live(result: AssertResult) -> AssertResult:
         written = _written(attempt, result)
@@ -114,5 +115,6 @@ def _written(attempt: Attempt, result: AssertResult) -> str:
 
 
 def _evidence(snapshot: Snapshot) -> str:
-    seen = ([node.outputs for node in snapshot.nodes], snapshot.tool_calls)
+    state = () if snapshot.state is None else (snapshot.state,)
+    seen = ([node.outputs for node in snapshot.nodes], snapshot.tool_calls, *state)
     return fingerprint(map_texts(seen, lambda text: MASK.sub(REDACTED, text)))

@@ -1,4 +1,4 @@
-"""Two runs of a case against each other: node by node, then the tool calls."""
+"""Two runs of a case against each other: node by node, then the tool calls and the state."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ TOOL_CALLS = "Tool calls"
 
 
 class Section(NamedTuple):
-    """One node's output, or the tool calls."""
+    """One node's output, the tool calls or the state."""
 
     title: str
     status: str
@@ -92,7 +92,14 @@ def _parts(old: Snapshot, new: Snapshot) -> list[_Part]:
     ]
     if old.tool_calls or new.tool_calls:
         parts.append(_Part(TOOL_CALLS, "", "", call_fields(old.tool_calls, new.tool_calls, paths)))
+    if new.state is not None:
+        parts.append(_Part("State", "", "", _state_fields(old.state, new.state, paths)))
     return parts
+
+
+def _state_fields(old: Json, new: Json, paths: Sequence[str]) -> list[Field]:
+    fields = value_fields(old, new, paths)
+    return [field._replace(label=f"state {field.label}".strip()) for field in fields]
 
 
 def _output_fields(old: Json, new: Json, paths: Sequence[str]) -> list[Field]:

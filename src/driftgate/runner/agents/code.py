@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
 
 from driftgate.core.values import Json, as_text
 from driftgate.runner.task import Artifact, Artifacts, NodeFailure, NodeTask
 from driftgate.runner.workers.pool import Target
-from driftgate.runner.workers.result import WorkerResult
+from driftgate.runner.workers.process import WorkerResult
 
 
 def function(task: NodeTask) -> Artifacts:
@@ -48,6 +47,6 @@ def value_of(result: WorkerResult) -> Json:
 
 
 def _call(task: NodeTask, kind: str, arguments: Json) -> Json:
-    target = Target(cast(Any, kind), task.node.agent.target, task.case.folder)
+    target = Target(kind, task.node.agent.target, task.case.folder)
     call = partial(task.case.runtime.workers.call, optional=task.conversation, spare=task.spare)
     return value_of(run_user_code(task, call, target, arguments))

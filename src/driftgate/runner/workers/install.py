@@ -14,7 +14,7 @@ from uv import find_uv_bin
 from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import content_id
-from driftgate.runner.workers.variables import without_action_variables
+from driftgate.runner.workers.process import without_action_variables
 
 _SHOWN_LINES = 40
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from driftgate.core.diagnostics import no_verdict
-from driftgate.runner.workers.variables import without_action_variables
+from driftgate.runner.workers.process import without_action_variables
 
 _PROBE = """
 import os, sys, sysconfig
@@ -46,14 +46,6 @@ def choose_python(
     if Path(".venv").is_dir():
         return _virtual_python(Path(".venv"), environment)
     return sys.executable
-
-
-def likely_python(python: str | None, environment: Mapping[str, str]) -> str:
-    """Guess what `choose_python` gives without `install`, running nothing."""
-    if python and not Path(python).is_dir():
-        return str(Path(python).absolute())
-    folder = python or environment.get("VIRTUAL_ENV") or (Path(".venv").is_dir() and ".venv")
-    return str(Path(folder).absolute() / "bin" / "python") if folder else sys.executable
 
 
 def _named_python(name: str, environment: Mapping[str, str]) -> str:

@@ -1,32 +1,51 @@
-"""Runs user code in reused worker processes, and programs beside them."""
+"""Runs user code in worker processes, and programs and services beside them."""
 
+import itertools
+import os
 import threading
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_NESTING, MAX_OUTPUT_BYTES
 from driftgate.core.values import Json, nests_too_deep
+from driftgate.harness import messages
+from driftgate.harness.messages import Target as Target
 from driftgate.llm.gateway import Session
-from driftgate.runner.workers.result import WorkerResult
+from driftgate.runner.workers.process import WorkerResult
 
 if TYPE_CHECKING:
-    from driftgate.runner.workers.jobs import Answerer
-    from driftgate.runner.workers.supervisor import Supervisor
+    from driftgate.runner.workers.supervisor import Supervisor, Worker
+    from driftgate.runner.workers.worker import Answerer
 
 _NOTHING: Mapping[str, Json] = {}
 _STOPPED = WorkerResult(error=Diagnostic("the run was stopped"))
 
 
-class Target(NamedTuple):
-    kind: Literal["function", "langchain", "crewai", "autogen"]
-    name: str
-    """`module:function` or `pkg.module.object`."""
-    folder: str
-    """Searched before the working directory."""
+class Needs(NamedTuple):
+    """What a try needs of the pool."""
+
+    functions: tuple[str, ...] = ()
+    """Its agents, tools, `setup` and `state`, which are imported together."""
+    checks: tuple[str, ...] = ()
+    world: Literal["none", "shared", "isolated"] = "none"
+    """Tries with a `shared` world take turns in slot 1. With an `isolated` one, each slot imports
+    the user's modules for itself, so that they may read its number."""
+    folders: tuple[str, ...] = ()
+    """Where all of them are looked for, if their own folders differ. They then share modules."""
+
+
+@dataclass
+class Lease:
+    """The slot and the workers of one try. No other try uses them until it ends."""
+
+    needs: Needs = Needs()
+    slot: int | None = None
+    workers: "list[Worker]" = field(default_factory=list)
+    worker_of: "dict[str | None, Worker]" = field(default_factory=dict)
+    """By node, so that each turn of a conversation finds what the last one left."""
 
 
 class WorkerPool:
@@ -35,8 +54,24 @@ class WorkerPool:
     def __init__(self, python: str, environment: Mapping[str, str]) -> None:
         self._python, self._environment = python, environment
         self._lock = threading.Lock()
+        self._slots = _Slots()
+        self._leases: dict[Session, Lease] = {}
         self._supervisor: Supervisor | None = None
         self._closed = False
+
+    @contextmanager
+    def holding(self, session: Session, needs: Needs = Needs()) -> Iterator[Lease]:
+        """Give the try of this session a slot, and keep its workers for it. May wait its turn."""
+        if session in self._leases:
+            yield self._leases[session]
+            return
+        with self._slots.take(first=needs.world == "shared") as slot:
+            lease = self._leases[session] = Lease(needs, slot)
+            try:
+                yield lease
+            finally:
+                del self._leases[session]
+                self._release(lease)
 
     def call(
         self,
@@ -53,46 +88,38 @@ class WorkerPool:
 
         A function gets the `optional` arguments that it names, and the `spare` ones that it takes.
         """
-        job = _job("call", target, arguments=arguments, optional=dict(optional), spare=list(spare))
-        result = self.run(job, session=session, timeout_s=timeout_s, node=node)
-        if nests_too_deep(result.value):
-            error = Diagnostic(f"the result nests past the limit of {MAX_NESTING} levels")
-            return replace(result, value=None, error=error)
-        return result
-
-    def check(
-        self,
-        target: Target,
-        offered: Mapping[str, Json],
-        *,
-        session: Session,
-        timeout_s: float,
-        node: str | None = None,
-    ) -> WorkerResult:
-        """Call a Python check with the `offered` arguments that it names.
-
-        The value has its `result`, a bool or a number, or else the assert that `failed`, and the
-        names that it `took`.
-        """
-        job = _job("check", target, offered=dict(offered))
-        return self.run(job, session=session, timeout_s=timeout_s, node=node)
+        work = messages.Call(target, arguments, dict(optional), list(spare), MAX_OUTPUT_BYTES)
+        return self.run(work, session=session, timeout_s=timeout_s, node=node)
 
     def describe(self, target: Target, *, session: Session, timeout_s: float) -> WorkerResult:
         """Ask a worker for a function's `name`, `description` and `parameters` as a tool."""
-        return self.run(_job("describe", target), session=session, timeout_s=timeout_s)
+        return self.run(messages.Describe(target), session=session, timeout_s=timeout_s)
 
     def run(
         self,
-        job: Json,
+        work: Any,
         *,
         session: Session,
         timeout_s: float,
         node: str | None = None,
         answerer: "Answerer | None" = None,
     ) -> WorkerResult:
-        """Run one of the jobs of `harness/worker.py`. A fault of user code is in the result."""
-        supervisor = self._open()
-        return supervisor.run(job, session, timeout_s, node, answerer) if supervisor else _STOPPED
+        """Run the work of a `messages.Job`. A fault of user code is in the result."""
+        if not (supervisor := self.supervisor()):
+            return _STOPPED
+        lease = self._leases.get(session) or Lease()
+        if target := getattr(work, "target", None):
+            folder = "\0".join(lease.needs.folders) or os.path.abspath(target.folder)  # noqa: PTH100
+            work = work._replace(target=target._replace(folder=folder))
+        try:
+            result = supervisor.run(work, lease, session, timeout_s, node, answerer)
+        finally:
+            if lease.slot is None:
+                self._release(lease)
+        if nests_too_deep(result.value):
+            error = Diagnostic(f"the result nests past the limit of {MAX_NESTING} levels")
+            return replace(result, value=None, error=error)
+        return result
 
     def run_program(
         self,
@@ -104,39 +131,58 @@ class WorkerPool:
         node: str | None = None,
     ) -> WorkerResult:
         """Run a program with `given` on its stdin. The value is the text of its stdout."""
-        if supervisor := self._open():
-            return supervisor.run_program(command, given, session, timeout_s, node)
+        if supervisor := self.supervisor():
+            slot = self.slot_of(session)
+            return supervisor.run_program(command, given, slot, session, timeout_s, node)
         return _STOPPED
 
-    def holding(self, session: Session) -> AbstractContextManager[None]:
-        """Keep each node's calls in this session on one worker, as a conversation's turns need."""
-        supervisor = self._open()
-        return supervisor.holding(session) if supervisor else nullcontext()
+    def slot_of(self, session: Session) -> int:
+        lease = self._leases.get(session)
+        return (lease and lease.slot) or 1
 
-    def close(self) -> None:
-        """Kill every worker and its children. Calls in progress return an error."""
-        with self._lock:
-            self._closed = True
-            supervisor, self._supervisor = self._supervisor, None
-        if supervisor:
-            supervisor.close()
-
-    def _open(self) -> "Supervisor | None":
+    def supervisor(self) -> "Supervisor | None":
+        """Give what keeps the processes, or None once the pool is closed."""
         with self._lock:
             if not (self._supervisor or self._closed):
                 from driftgate.runner.workers.supervisor import Supervisor
 
                 self._supervisor = Supervisor(self._python, self._environment)
-            return self._supervisor
+            return None if self._closed else self._supervisor
+
+    def close(self) -> None:
+        """Kill every process and its children. Calls in progress return an error."""
+        with self._lock:
+            was_closed, self._closed = self._closed, True
+        if self._supervisor and not was_closed:
+            self._supervisor.close()
+
+    def _release(self, lease: Lease) -> None:
+        if self._supervisor:
+            self._supervisor.release(lease)
 
 
-def _job(job: str, target: Target, **fields: Json) -> dict[str, Json]:
-    return {
-        "job": job,
-        "kind": target.kind,
-        "name": target.name,
-        "folder": str(Path(target.folder).absolute()),
-        "is_check": job == "check",
-        "max_bytes": MAX_OUTPUT_BYTES,
-        **fields,
-    }
+class _Slots:
+    """Numbers the tries that run at once, from 1."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._taken: set[int] = set()
+        self._waiting_for_first = 0
+
+    @contextmanager
+    def take(self, *, first: bool) -> Iterator[int]:
+        """Take the lowest free slot, or wait for the `first`."""
+        with self._changed:
+            if first:
+                self._waiting_for_first += 1
+                self._changed.wait_for(lambda: 1 not in self._taken)
+                self._waiting_for_first -= 1
+            lowest = 2 if self._waiting_for_first and not first else 1
+            slot = next(each for each in itertools.count(lowest) if each not in self._taken)
+            self._taken.add(slot)
+        try:
+            yield slot
+        finally:
+            with self._changed:
+                self._taken.remove(slot)
+                self._changed.notify_all()

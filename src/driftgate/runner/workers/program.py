@@ -11,13 +11,17 @@ from typing import IO, cast
 from driftgate.core.container import missing_program_advice, refused_advice
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_OUTPUT_BYTES
-from driftgate.runner.workers.group import ProcessGroup, ending
-from driftgate.runner.workers.log import CappedLog
-from driftgate.runner.workers.result import WorkerResult, time_out
+from driftgate.runner.workers.process import (
+    CHUNK_BYTES,
+    CappedLog,
+    ProcessGroup,
+    WorkerResult,
+    ending,
+    ends_of,
+    time_out,
+)
 
-_CHUNK_BYTES = 1 << 20
 _POLL_S = 0.05
-_QUOTED_LINES = 8
 
 
 def run_program(
@@ -42,7 +46,7 @@ def run_program(
                 process_group=group.id,
             )
         except (OSError, ValueError) as error:
-            return WorkerResult(error=_cannot_start(command[0], error))
+            return WorkerResult(error=cannot_start(command[0], error))
     output, log = bytearray(), CappedLog()
     with process:
         in_time = _read(process, output, log, started + timeout_s)
@@ -54,7 +58,7 @@ def run_program(
     try:
         value = _output_of(command[0], process.returncode, output, log.text())
     except _Failed as failure:
-        return WorkerResult(None, failure.args[0], log.text(), False, latency_ms)
+        return WorkerResult(None, failure.args[0], log.text(), False, latency_ms, "exit")
     return WorkerResult(value, None, log.text(), False, latency_ms)
 
 
@@ -74,7 +78,7 @@ def _read(
                 return False
             exited = process.poll() is not None
             for key, _ in selector.select(0 if exited else _POLL_S):
-                if chunk := os.read(key.fd, _CHUNK_BYTES):
+                if chunk := os.read(key.fd, CHUNK_BYTES):
                     key.data(chunk)
                 else:
                     selector.unregister(key.fileobj)
@@ -92,10 +96,7 @@ def _output_of(program: str, code: int, output: bytearray, stderr: str) -> str:
         message = f"the output of {program} is past the limit of {MAX_OUTPUT_BYTES // 10**6} MB"
         raise _Failed(Diagnostic(message, fix="print only what the case checks"))
     if code != 0:
-        lines = stderr.strip().splitlines()
-        if len(lines) > 2 * _QUOTED_LINES:  # Node names its error first, and Python last
-            lines[_QUOTED_LINES:-_QUOTED_LINES] = ["…"]
-        said = "\n".join(lines)
+        said = ends_of(stderr)
         if "ECONNREFUSED" in stderr or "onnection refused" in stderr:
             said += refused_advice("localhost")
         raise _Failed(Diagnostic(f"{program} {ending(code)}" + (f": {said}" if said else "")))
@@ -106,7 +107,7 @@ def _output_of(program: str, code: int, output: bytearray, stderr: str) -> str:
         raise _Failed(Diagnostic(message, fix="print it as UTF-8")) from None
 
 
-def _cannot_start(program: str, error: OSError | ValueError) -> Diagnostic:
+def cannot_start(program: str, error: OSError | ValueError) -> Diagnostic:
     fix = "name a program on the PATH, or an executable file by its path from the working directory"
     reason = getattr(error, "strerror", None) or error
     advice = missing_program_advice() if isinstance(error, FileNotFoundError) else ""

@@ -2,38 +2,51 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.values import Json
+from driftgate.harness import messages
 from driftgate.llm.gateway import Session
-from driftgate.llm.proxy.job import WorkerAddress, load_prices_for, without_tokens
+from driftgate.llm.proxy.job import WorkerAddress, without_tokens
 from driftgate.llm.proxy.server import Proxy
-from driftgate.runner.workers.forks import fork_of
-from driftgate.runner.workers.group import ProcessGroup
-from driftgate.runner.workers.head_start import take_started
-from driftgate.runner.workers.jobs import Answerer, run_job
-from driftgate.runner.workers.process import WorkerLost, WorkerProcess, new_python
-from driftgate.runner.workers.result import WorkerResult, time_out
-from driftgate.runner.workers.variables import program_variables, worker_variables
+from driftgate.runner.workers.pool import Lease, Needs
+from driftgate.runner.workers.process import (
+    ProcessGroup,
+    WorkerResult,
+    program_variables,
+    time_out,
+    worker_variables,
+)
+from driftgate.runner.workers.program import run_program
+from driftgate.runner.workers.worker import Answerer, WorkerLost, WorkerProcess, fork_of, new_python
 
 
-@dataclass(frozen=True, eq=False)
-class _Worker:
+class _Imports(NamedTuple):
+    """What a worker has imported before its first job."""
+
+    folder: str
+    functions: frozenset[str]
+    slot: int | None
+    """Set if the modules may have read it."""
+
+
+@dataclass(eq=False)
+class Worker:
     process: WorkerProcess
     address: WorkerAddress
-    targets: set[tuple[Json, ...]] = field(default_factory=set)
-    """Those that it has imported."""
+    imports: _Imports | None
+    """None for one that was started for a script's block, which imports afresh."""
+    running: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass
 class _Template:
-    """The worker that imports a target first. The others are its forks, if that is safe."""
+    """The first worker with some imports. The others are its forks, if that is safe."""
 
     ready: threading.Event = field(default_factory=threading.Event)
-    worker: _Worker | None = None
+    worker: Worker | None = None
 
 
 class _NotStarted(Exception):
@@ -41,23 +54,23 @@ class _NotStarted(Exception):
 
 
 class Supervisor:
-    """Keeps one worker for each concurrent caller, and the proxy that they call."""
+    """Keeps the workers, programs and services of a run, and the proxy that they call."""
 
     def __init__(self, python: str, environment: Mapping[str, str]) -> None:
         self._python = python
         self._environment = environment
         self._lock = threading.Lock()
         self._proxy = Proxy(environment)
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
-        self._held: dict[Session, dict[str | None, _Worker]] = {}
-        self._templates: dict[tuple[Json, ...], _Template] = {}
+        self._idle: list[Worker] = []
+        self._leased: set[Worker] = set()
+        self._templates: dict[_Imports, _Template] = {}
         self._programs: set[ProcessGroup] = set()
         self._closed = False
 
     def run(
         self,
-        job: Json,
+        work: Any,
+        lease: Lease,
         session: Session,
         timeout_s: float,
         node: str | None,
@@ -65,179 +78,218 @@ class Supervisor:
     ) -> WorkerResult:
         deadline = time.monotonic() + timeout_s
         try:
-            worker, log = self._take(job, session, node, timeout_s)
+            worker, log = self._worker_for(work, lease, session, node, timeout_s)
         except _NotStarted as failure:
-            return _without_tokens(failure.args[0])
+            return _fit_to_show(failure.args[0], session)
         except (OSError, ValueError, WorkerLost) as error:
             return WorkerResult(error=Diagnostic(f"cannot start {self._python}: {error}"))
-        reusable = False
+        job, process = messages.Job(work, lease.slot), worker.process
         try:
             with worker.address.serving(session, node, timeout_s):
-                result, reusable = run_job(worker.process, job, timeout_s, deadline, answerer)
-            worker.targets.add(_target_of(job))
-            return _without_tokens(replace(result, log=log + result.log))
+                result = process.run(job, timeout_s, deadline, session.redactor, answerer)
+            if isinstance(work, messages.SetUp | messages.TearDown):
+                process.owes_teardown = bool(result.value)
+            if process.is_lost:
+                process.kill()
         finally:
-            self._give_back(worker, reusable, session, node)
+            worker.running.release()
+        return _fit_to_show(replace(result, log=log + result.log), session)
 
     def run_program(
         self,
         command: Sequence[str],
         given: bytes,
+        slot: int,
         session: Session,
         timeout_s: float,
         node: str | None,
     ) -> WorkerResult:
-        from driftgate.runner.workers.program import run_program
-
         with self._lock:
             if self._closed:
                 return WorkerResult(error=Diagnostic("the run was stopped"))
             address, group = self._proxy.new_address(), ProcessGroup()
             self._programs.add(group)
         try:
-            own = program_variables(self._python, self._environment)
-            variables = address.redirect(own, session, hooked=False)
+            variables = self._program_variables(address, slot, session)
             with address.serving(session, node, timeout_s):
-                return _without_tokens(run_program(command, given, variables, group, timeout_s))
+                result = run_program(command, given, variables, group, timeout_s)
+            return _fit_to_show(result, session)
         finally:
             group.close()
             with self._lock:
                 self._programs.remove(group)
             self._proxy.forget(address)
 
-    @contextmanager
-    def holding(self, session: Session) -> Iterator[None]:
-        with self._lock:
-            self._held[session] = {}
-        try:
-            yield
-        finally:
-            with self._lock:
-                held = self._held.pop(session)
-            for node, worker in held.items():
-                self._give_back(worker, True, session, node)
+    def release(self, lease: Lease) -> None:
+        """Take back the workers of a try. One in which it left something behind is ended."""
+        for worker in lease.workers:
+            self._give_back(worker)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             idle, self._idle = self._idle, []
-            busy, programs = list(self._busy), list(self._programs)
+            leased, programs = list(self._leased), list(self._programs)
             templates = [each.worker for each in self._templates.values() if each.worker]
             self._templates.clear()
         for group in programs:
             group.kill()
-        for worker in (*busy, *idle):
-            worker.process.kill()  # a busy one's caller closes it
+        owing = (worker.process for worker in leased if worker.process.owes_teardown)
+        teardowns = [threading.Thread(target=process.stop) for process in owing]
+        for thread in teardowns:
+            thread.start()
+        for thread in teardowns:
+            thread.join()
+        for worker in (*leased, *idle):
+            worker.process.kill()  # the try that has a leased one closes it
         for worker in (*idle, *templates):
             worker.process.close()
         self._proxy.close()
 
-    def _take(
-        self, job: Json, session: Session, node: str | None, timeout_s: float
-    ) -> tuple[_Worker, str]:
-        """Find or start a worker for a job. Returns what it printed while it was prepared, too."""
-        target = _target_of(job)
-        with self._lock:
-            if worker := self._held.get(session, {}).pop(node, None) or self._take_idle(target):
-                return worker, ""
-            if not target or self._environment.get("DRIFTGATE_FORK") == "0":
-                return self._start(session), ""
-            is_first = target not in self._templates
-            template = self._templates.setdefault(target, _Template())
-        log = ""
-        if is_first:
-            try:
-                worker, log = self._prepare(template, job, session, node, timeout_s)
-            finally:
-                template.ready.set()
-        elif not template.ready.wait(timeout_s):
-            raise _NotStarted(WorkerResult(error=time_out(timeout_s), timed_out=True))
-        if worker := worker or (template.worker and self._fork(template.worker)):
-            return worker, log
-        with self._lock:
-            return self._start(session), log
+    def _program_variables(
+        self, address: WorkerAddress, slot: int, session: Session
+    ) -> dict[str, str]:
+        own = program_variables(self._python, self._environment) | {"DRIFTGATE_SLOT": str(slot)}
+        return address.redirect(own, session, hooked=False)
 
-    def _take_idle(self, target: tuple[Json, ...]) -> _Worker | None:
-        while self._idle:
-            fitting = (each for each in reversed(self._idle) if target in each.targets)
-            worker = next(fitting, self._idle[-1])
+    def _worker_for(
+        self, work: Any, lease: Lease, session: Session, node: str | None, timeout_s: float
+    ) -> tuple[Worker, str]:
+        """Lock a worker for a job, and give what it printed while it was started.
+
+        A try stays in one worker, so that its agent, `setup`, `state` and checks share their
+        modules. It gets more only for nodes that run at the same time."""
+        if worker := lease.worker_of.get(node):
+            worker.running.acquire()
+            if not worker.process.is_lost:
+                return worker, ""
+            worker.running.release()
+        for worker in list(lease.workers):
+            if not worker.process.is_lost and worker.running.acquire(blocking=False):
+                lease.worker_of[node] = worker
+                return worker, ""
+        worker, log = self._take(work, lease, session, node, timeout_s)
+        worker.running.acquire()
+        lease.workers.append(worker)
+        lease.worker_of[node] = worker
+        return worker, log
+
+    def _take(
+        self, work: Any, lease: Lease, session: Session, node: str | None, timeout_s: float
+    ) -> tuple[Worker, str]:
+        """Find an idle worker, or fork or start one."""
+        imports = _imports_of(work, lease)
+        with self._lock:
+            if worker := self._take_idle(imports):
+                return worker, ""
+            if imports is None:
+                return self._start(session, None), ""
+            is_first = imports not in self._templates
+            template = self._templates.setdefault(imports, _Template())
+        if not is_first and not template.ready.wait(timeout_s):
+            raise _NotStarted(WorkerResult(error=time_out(timeout_s), timed_out=True))
+        log = ""
+        try:
+            while not (worker := template.worker and self._fork(template.worker)):
+                may_fork = is_first and self._environment.get("DRIFTGATE_FORK") != "0"
+                prepare = _prepare(work, lease.needs, may_fork)
+                worker, obstacle, log = self._prepared(prepare, imports, session, node, timeout_s)
+                with self._lock:
+                    if obstacle or self._closed:
+                        break
+                    self._leased.remove(worker)
+                    template.worker, is_first = worker, False
+        finally:
+            template.ready.set()
+        return worker, log
+
+    def _take_idle(self, imports: _Imports | None) -> Worker | None:
+        """Take one that has these imports. If none has, one that has others imports them too."""
+        slot = imports and imports.slot
+        while usable := [one for one in self._idle if (one.imports and one.imports.slot) == slot]:
+            worker = next((one for one in reversed(usable) if one.imports == imports), usable[-1])
             self._idle.remove(worker)
             if worker.process.alive:
-                self._busy.add(worker)
+                self._leased.add(worker)
                 return worker
             worker.process.close()
         return None
 
-    def _prepare(
-        self, template: _Template, job: Json, session: Session, node: str | None, timeout_s: float
-    ) -> tuple[_Worker | None, str]:
-        """Have a new worker import a job's target. It is returned if it cannot be forked."""
+    def _prepared(
+        self,
+        prepare: messages.Prepare,
+        imports: _Imports,
+        session: Session,
+        node: str | None,
+        timeout_s: float,
+    ) -> tuple[Worker, str | None, str]:
+        """Start a worker and have it import. Gives why it cannot be forked, and its log."""
         with self._lock:
-            worker = self._start(session, job["folder"], job["name"])
-        prepare = {name: job[name] for name in ("name", "folder", "is_check")} | {"job": "prepare"}
+            worker = self._start(session, imports)
+        job, deadline = messages.Job(prepare, imports.slot), time.monotonic() + timeout_s
         with worker.address.serving(session, node, timeout_s):
-            deadline = time.monotonic() + timeout_s
-            result, reusable = run_job(worker.process, prepare, timeout_s, deadline)
+            result = worker.process.run(job, timeout_s, deadline, session.redactor)
         if result.error:
-            self._give_back(worker, reusable, session, node)
+            self._give_back(worker)
             raise _NotStarted(result)
-        with self._lock:
-            if result.value["obstacle"] or self._closed:
-                return worker, result.log
-            self._busy.remove(worker)
-            template.worker = worker
-        return None, result.log
+        return worker, result.value, result.log
 
-    def _start(self, session: Session, folder: str = "", name: str = "") -> _Worker:
+    def _start(self, session: Session, imports: _Imports | None) -> Worker:
         if self._closed:
             raise WorkerLost("the run was stopped")
         address = self._proxy.new_address()
         variables = address.redirect(worker_variables(self._python, self._environment), session)
-        if process := take_started(self._python, self._environment, folder, name):
-            load_prices_for(session)  # its hooks would ask for that too late
-        else:
-            process = WorkerProcess(new_python(self._python, variables))
-        process.send({"job": "start", **address.capture_settings(variables, session)})
-        worker = _Worker(process, address)
-        self._busy.add(worker)
+        process = WorkerProcess(new_python(self._python, variables))
+        process.send(messages.Start(address.capture_settings(variables, session)))
+        worker = Worker(process, address, imports)
+        self._leased.add(worker)
         return worker
 
-    def _fork(self, parent: _Worker) -> _Worker | None:
+    def _fork(self, parent: Worker) -> Worker | None:
         """Fork a worker, if that can be done. No lock is held, so running cases go on meanwhile."""
         address = self._proxy.new_address()
         try:
-            process = WorkerProcess(fork_of(parent.process, {"proxy": address.url}))
+            process = WorkerProcess(fork_of(parent.process, address.url))
         except WorkerLost:
             return None
-        worker = _Worker(process, address)
+        worker = Worker(process, address, parent.imports)
         with self._lock:
             if not self._closed:
                 parent.address.forks[process.group.id] = address
-                self._busy.add(worker)
+                self._leased.add(worker)
                 return worker
         process.close()
         return None
 
-    def _give_back(
-        self, worker: _Worker, reusable: bool, session: Session, node: str | None
-    ) -> None:
+    def _give_back(self, worker: Worker) -> None:
+        process = worker.process
         with self._lock:
-            held = self._held.get(session)
-            if reusable and held is not None and held.setdefault(node, worker) is worker:
-                return
-            self._busy.remove(worker)
-            if reusable and not self._closed:
+            self._leased.remove(worker)
+            if process.is_reusable and not (process.is_lost or self._closed):
                 self._idle.append(worker)
                 return
-        worker.process.close()
+        process.close()
+        self._proxy.forget(worker.address)
+        if (template := worker.imports and self._templates.get(worker.imports)) and template.worker:
+            template.worker.address.forks.pop(process.group.id, None)
 
 
-def _without_tokens(result: WorkerResult) -> WorkerResult:
+def _imports_of(work: Any, lease: Lease) -> _Imports | None:
+    if not hasattr(work, "target"):
+        return None
+    functions = frozenset((work.target.name, *lease.needs.functions, *lease.needs.checks))
+    slot = None if lease.needs.world == "none" else lease.slot
+    return _Imports(work.target.folder, functions, slot)
+
+
+def _prepare(work: Any, needs: Needs, may_fork: bool) -> messages.Prepare:
+    checks = [*needs.checks, work.target.name] if isinstance(work, messages.Check) else needs.checks
+    return messages.Prepare(work.target, list(needs.functions), list(checks), may_fork)
+
+
+def _fit_to_show(result: WorkerResult, session: Session) -> WorkerResult:
+    """Take the proxy's tokens out of a result, and secrets out of its log."""
     value = without_tokens(result.value) if isinstance(result.value, str) else result.value
     error = result.error and replace(result.error, message=without_tokens(result.error.message))
-    return replace(result, value=value, error=error, log=without_tokens(result.log))
-
-
-def _target_of(job: Json) -> tuple[Json, ...]:
-    """Name what a job imports. A block has nothing to keep, since it imports afresh."""
-    return () if job["job"] == "block" else (job["folder"], job["name"], job["is_check"])
+    log = result.log and session.redactor.error(without_tokens(result.log))
+    return replace(result, value=value, error=error, log=log)

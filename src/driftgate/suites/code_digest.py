@@ -1,4 +1,4 @@
-"""The code of a `python` assert, read without running it, so that an edit can be noticed."""
+"""Digests a check, `setup` or `state` without running it, so that an edit can be noticed."""
 
 import ast
 import re
@@ -32,7 +32,7 @@ class _Module:
     """By local name: the module, with its leading dots, and the name that is taken from it."""
 
 
-class CheckCode:
+class CodeDigests:
     """Digests a function together with what it uses of the project's own modules.
 
     Comments, docstrings, layout and the other functions of a file do not count."""
