@@ -104,10 +104,15 @@ def test_a_schedule_catches_a_changed_model_whose_bad_answers_are_not_handed_on(
     assert calls_of(hub.open_pull("notes", {"NOTES.md": "Hello\n"}).run) == 1
 
 
-def test_a_backup_holds_the_baselines_and_no_answers(hub, first, calls_of):
+def test_an_evicted_store_gets_its_answers_from_the_bases_own_bundle(hub, model, first, calls_of):
     hub.evict()
+    steady, model.answer = model.answer, lambda body: "Planted"
+    hub.open_pull("main", suite(NEW_REFUND), fork=True).run.execute(env=hub.env, expect=1)
+    model.answer = steady
 
-    assert calls_of(hub.open_pull("docs", DOCS).run) == 2
+    assert calls_of(hub.open_pull("docs", DOCS).run) == 0
+    hub.pass_days(15)
+    assert calls_of(hub.open_pull("later", DOCS).run) == 2
 
 
 def test_a_job_that_reaches_max_cost_has_no_verdict_and_saves_nothing(hub, calls_of):

@@ -51,6 +51,9 @@ def test_a_fork_that_cannot_reach_s3_is_compared_with_the_backup(hub, model):
     without_variables = {"store": "s3:///driftgate.db"}
 
     assert verdicts(pr.run.execute(without_variables, env=model.env))["refund"] == "fail"
+    keyless = model.env | {"OPENAI_API_KEY": ""}
+    docs = hub.open_pull("docs", {"README.md": "Hello\n"}, fork=True)
+    docs.run.execute({**without_variables, "reuse": "true"}, env=keyless, expect=0)
     hub.artifacts.clear()
     assert "no current backup" in pr.run.rerun().execute(expect=2).errors[0]
     own = hub.open_pull("own", {"README.md": "Hello\n"})

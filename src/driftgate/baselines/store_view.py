@@ -40,14 +40,6 @@ class StoreView:
             key, snapshot, snapshot_id, applied.version.id, entry.run_id, applied.source
         )
 
-    def answers(self, gate: str, branches: Collection[str]) -> bytes | None:
-        """Read the answers stored on these branches: the nearest ancestor's, else the newest."""
-        stored = self.store.shared.answers
-        distances = {commit: distance for distance, commit in enumerate(self.ancestry)}
-        refs = [ref for ref in stored.of_gate(gate)[::-1] if ref.branch in branches]
-        nearest = min(refs, key=lambda ref: distances.get(ref.commit, len(distances)), default=None)
-        return stored.read(nearest) if nearest else None
-
 
 def read_base_state(view: StoreView, plan: Plan, keys: Collection[CaseKey]) -> BaseState:
     """Read the baselines of the cases in `keys`, which will run, and the base's own results."""

@@ -26,6 +26,7 @@ _COMMANDS = {
     "golden": "Run one workflow, and compare it with an earlier run.",
     "init": "Write a starter suite and the GitHub workflows.",
     "merge": "Join the --out folders of all shards into one run, with one verdict.",
+    "pull": "Fetch the Action's baselines and answers into the local store.",
     "reproduce": "Repeat a run from its bundle, with no key and no store.",
     "run": "Run suites and scripts against their baselines.",
     "schema": "Print the JSON Schema of a suite, for editors.",

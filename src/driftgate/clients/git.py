@@ -102,6 +102,13 @@ class Git:
         """Read a commit's file as a checkout would write it. `name` is from the root."""
         return self._run("cat-file", "--filters", "--end-of-options", f"{commit}:{name}")
 
+    def remotes(self) -> dict[str, str]:
+        """Map each remote's name to the address that it is fetched from."""
+        return {
+            name: self._ask("remote", "get-url", name).strip()
+            for name in self._ask("remote").split()
+        }
+
     def user(self) -> str | None:
         return self._ask("var", "GIT_AUTHOR_IDENT").partition(" <")[0] or None
 

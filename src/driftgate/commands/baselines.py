@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from driftgate.baselines.restore import add_restored, find_version
-from driftgate.commands.answers import restore_answers
 from driftgate.commands.project import LocalProject
 from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.settings import now
 from driftgate.report import listings
 from driftgate.report.escaping import json_text
 from driftgate.report.listings import SuiteBaselines
-from driftgate.results.baselines import Blessing, Version
+from driftgate.results.baselines import Blessing, Version, VersionInfo
 
 
 def listing(paths: Sequence[str], project: LocalProject, *, history: bool, as_json: bool) -> str:
@@ -51,7 +50,17 @@ def restore(prefix: str, reason: str, project: LocalProject) -> Version:
     blessing = Blessing("restore", now(), project.author, reason, context.branch, context.commit)
     version = add_restored(project.store, old, blessing)
     project.save(local=old.local, commit=context.commit)
-    restore_answers(old, version, project)
+    _restore_answers(old, version, project)
     if old.local:
         project.host.announce(f"note: this stays on this machine, as {old.short_id} did")
     return version
+
+
+def _restore_answers(old: VersionInfo, version: Version, project: LocalProject) -> None:
+    """Bring back a restored version's answers on this machine, so that causes are found against
+    them. If they have been pruned, its cases get no cause."""
+    table, keys = project.store.database(local=old.local).answers, {e.key for e in version.entries}
+    refs = table.of_gate(project.context.gate)
+    own = [(table.read(ref), keys) for ref in refs if ref.created_at == old.blessing.created_at]
+    project.add_answers(version, own, local=True)
+    project.save(local=True, commit=None)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from driftgate.baselines.entries import entry_for, refuse_unblessable
 from driftgate.baselines.store_view import read_base_state
-from driftgate.commands.answers import store_answers
 from driftgate.commands.project import LocalProject
 from driftgate.core.diagnostics import no_verdict
 from driftgate.core.wording import listed
@@ -62,7 +61,8 @@ def bless_runs(settings: BlessSettings, project: LocalProject) -> Version:
     blessing = Blessing("bless", now(), project.author, reason, context.branch, context.commit)
     version = database.add_version(blessing, entries)
     if settings.run_id is None:  # only the latest runs' answers are kept
-        store_answers(version, project, local=bool(why_local))
+        answers = project.runs.latest_answers(case.key for case in cases)
+        project.add_answers(version, answers, local=bool(why_local))
     project.save(local=bool(why_local), commit=context.commit)
     if why_local:
         host.announce(

@@ -1,16 +1,19 @@
 """A checkout and its stores, as a person at a terminal sees them."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
+from driftgate.baselines.answers import add_answers, answers_in_checkout
 from driftgate.baselines.choice import in_checkout
 from driftgate.baselines.lineage import FIRST_PARENTS_TO_STORE, walk_first_parents
 from driftgate.baselines.store_view import StoreView, lost_store, new_store, read_base_state
 from driftgate.clients.git import Git
+from driftgate.commands.workflows import WorkflowGate, gates_of
 from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
 from driftgate.core.files import display_path
 from driftgate.core.values import content_id
@@ -18,8 +21,9 @@ from driftgate.core.wording import listed
 from driftgate.gate.bundle.out_folder import bundle_paths
 from driftgate.gate.checkout import OWN_FOLDER, context_of, make_ignored_folder
 from driftgate.gate.planning.plan import Plan
+from driftgate.gate.recording.answers import StoredAnswers, join_answers
 from driftgate.gate.settings import DEFAULT_STORE, Host, RunSettings
-from driftgate.results.baselines import BaseState, VersionInfo
+from driftgate.results.baselines import BaseState, Version, VersionInfo
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunContext, RunResult
 from driftgate.results.snapshot import CaseKey
@@ -37,7 +41,7 @@ class LocalProject:
         self.host = host
         self.git = Git(host.environment)
         self._remote = remote_at(address, host.environment)
-        is_file = isinstance(self._remote, PathRemote)
+        self.has_file_store = is_file = isinstance(self._remote, PathRemote)
         self._seen_as = display_path(address) if is_file else address
         self._own_files = [*([Path(address)] if is_file else []), *bundle_paths(out)]
         # Never beside the store, which may be committed, or shared with other checkouts.
@@ -54,6 +58,12 @@ class LocalProject:
     @cached_property
     def store(self) -> Store:
         return Store(self._remote, PathRemote(self._private))
+
+    @cached_property
+    def workflow_gates(self) -> list[WorkflowGate]:
+        """The gates that the repository's workflows run in this folder."""
+        root = self.git.root()
+        return gates_of(root, self.context.working_directory) if root else []
 
     @property
     def author(self) -> str:
@@ -101,6 +111,22 @@ class LocalProject:
             warning = Finding("baseline_fallback", "warning", Diagnostic(message, fix=fix))
             view = replace(view, findings=(*view.findings, warning))
         return read_base_state(view, plan, keys)
+
+    def stored_answers(self, view: StoreView, keys: Collection[CaseKey]) -> StoredAnswers:
+        """Give the blessed answers for finding causes, and each case's latest ones for reuse."""
+        blessed = cache(lambda: answers_in_checkout(view, self.context, with_local=True))
+        return StoredAnswers(
+            blessed, lambda: join_answers([(blessed(), None), *self.runs.latest_answers(keys)])
+        )
+
+    def add_answers(
+        self, version: Version, newer: Iterable[tuple[bytes, Collection[CaseKey]]], *, local: bool
+    ) -> None:
+        """Put `newer` in the place of the answers of a version's cases."""
+        earlier = answers_in_checkout(self.store_view(), self.context, with_local=local)
+        keys = {entry.key for entry in version.entries}
+        database, gate = self.store.database(local=local), self.context.gate
+        add_answers(database, gate, version.blessing, earlier, newer, dropping=keys)
 
     def begin(self, unfinished: RunResult, settings: RunSettings) -> int | None:
         """Note that a run has begun, so that `bless` takes no older one if it never ends."""
@@ -155,7 +181,11 @@ class LocalProject:
             yield lost_store(store.name, "`driftgate bless`")
             return
         if not versions:
-            yield new_store(store.name, "`driftgate bless` keeps this run's outputs as baselines")
+            how = "`driftgate bless` keeps this run's outputs as baselines"
+            if self.has_file_store and self.workflow_gates and self.git.remotes():
+                pull = shlex.join(["driftgate", "pull", *self.store_flags])
+                how = f"`{pull}` fetches those that the Action has saved on GitHub; or {how}"
+            yield new_store(store.name, how)
 
 
 def _private_stem(store: str) -> str:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftgate.baselines.store_view import refuse_unused_baselines
-from driftgate.commands.answers import answers_for
 from driftgate.commands.project import LocalProject
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.gate.bundle.contents import Bundle, bundle_files, read_bundle
@@ -56,7 +55,7 @@ def run_here(
 
     def read_base(plan: Plan, keys: Sequence[CaseKey]) -> Base:
         view = project.store_view(base)
-        return Base(project.base_state(view, plan, keys), answers_for(keys, view, project))
+        return Base(project.base_state(view, plan, keys), project.stored_answers(view, keys))
 
     bundle = run_gate(settings, context, host, read_base, narrow=narrow)
     return _finish(bundle, project, out, number)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from driftgate.baselines.answers import add_answers, answers_on_branch
 from driftgate.baselines.entries import first_entry
 from driftgate.baselines.store_view import StoreView
 from driftgate.gate.bundle.contents import Bundle
+from driftgate.gate.recording.answers import answers_of
 from driftgate.gate.settings import now
-from driftgate.github.answers import keep_answers
+from driftgate.github.earlier_runs import shares_answers
 from driftgate.github.job_baselines import is_base
 from driftgate.github.step import Step
 from driftgate.results.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
@@ -29,13 +31,26 @@ def save_base_run(step: Step, view: StoreView, branch: str, bundle: Bundle) -> V
         cases = [_base_case(case, bundle.base_state) for case in run.cases]
         counts = {case.key: case.count for case in run.cases if case.sampling}
         store.shared.base_runs.add(_base_run(bundle, branch, commit), cases, counts)
-    keep_answers(step, view, branch, bundle)
+    blessing = Blessing("first", now(), step.job.actor, branch=branch, commit=commit)
+    keep_answers(step, view, blessing, bundle)
     version = None
     if entries := list(_first_entries(bundle, store.shared.blobs)):
-        blessing = Blessing("first", now(), step.job.actor, branch=branch, commit=commit)
         version = store.shared.add_version(blessing, entries)
     store.save()
     return version
+
+
+def keep_answers(step: Step, view: StoreView, made: Blessing, bundle: Bundle) -> None:
+    """Add the answers of a run at a branch's tip to the store. Never pass a pull request's
+    bundle, even an accepted one: its code could have written any answer."""
+    # In `merge`, the step's inputs and those of the shards may differ.
+    if not (shares_answers(step.settings.run) and shares_answers(bundle.manifest.settings)):
+        return
+    run, gate = bundle.run, step.settings.gate
+    earlier = answers_on_branch(view, gate, [made.branch or ""])
+    latest = answers_of(bundle, leave_out_blocked=made.kind != "bless")
+    gone = {*run.removed, *(case.former_key for case in run.cases)}
+    add_answers(view.store.shared, gate, made, earlier, [(latest, None)], dropping=gone)
 
 
 def _first_entries(bundle: Bundle, blobs: Blobs) -> Iterator[Entry]:

@@ -8,9 +8,11 @@ from driftgate.baselines.store_view import StoreView, read_base_state
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed
 from driftgate.gate.bundle.contents import Bundle
+from driftgate.gate.recording.answers import StoredAnswers
 from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import now
-from driftgate.github.answers import keep_answers, stored_answers
+from driftgate.github.base_run import keep_answers
+from driftgate.github.earlier_runs import base_answers
 from driftgate.github.job_baselines import is_base, store_view_of
 from driftgate.github.next_commands import accept_command
 from driftgate.github.publish import publish, publish_unsaved
@@ -55,7 +57,7 @@ def _run(step: Step, trigger: Trigger, view: StoreView) -> Bundle:
     settings = replace(step.settings.run, strict_baseline=False, weakened="warn")
     # Blessing is how a new or a lost store is started.
     view = replace(view, findings=tuple(each for each in view.findings if each.kind == "notice"))
-    answers = stored_answers(step, view, trigger.base_branch, reuse=False)
+    answers = StoredAnswers(base_answers(step, view, trigger.base_branch))
     return run_gate(
         settings,
         trigger.context,
@@ -76,7 +78,7 @@ def _bless(step: Step, trigger: Trigger, view: StoreView, bundle: Bundle) -> Ver
         *(Entry(*key) for key in (*run.removed, *former)),
     ]
     version = database.add_version(_blessing("bless", step, trigger), entries)
-    keep_answers(step, view, trigger.base_branch, bundle, blessed=True)
+    keep_answers(step, view, version.blessing, bundle)
     view.store.save()
     return version
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import no_verdict
 from driftgate.gate.bundle.contents import Bundle, unzip_bundle
-from driftgate.github.api.repository import Pull, WorkflowRun
+from driftgate.github.api.repository import Artifact, GitHub, Pull, WorkflowRun
 from driftgate.github.step import Step
+from driftgate.results.run import Shard
 
 
 class CheckResults(NamedTuple):
@@ -29,9 +30,19 @@ def bundle_name(step: Step) -> str:
     )
 
 
+def bundles_of(
+    github: GitHub, run_id: int, gate: str, shard: Shard | None = None
+) -> list[Artifact]:
+    """List the bundles of a run, or of one of its shards, from the latest attempt back."""
+    part = f"shard-{shard.index}-of-{shard.count}-" if shard else ""
+    pattern = re.compile(rf"{_prefix(gate)}{part}[0-9]+")
+    found = [a for a in github.artifacts_of(run_id) if pattern.fullmatch(a.name) and not a.expired]
+    return sorted(found, key=lambda each: _attempt(each.name), reverse=True)
+
+
 def shard_bundles(step: Step) -> list[tuple[str, Bundle]]:
     """Download each shard's latest bundle, from all attempts of this run."""
-    pattern = re.compile(rf"{_prefix(step)}shard-([0-9]+-of-[0-9]+)-[0-9]+")
+    pattern = re.compile(rf"{_prefix(step.settings.gate)}shard-([0-9]+-of-[0-9]+)-[0-9]+")
     matches = {each: pattern.fullmatch(each.name) for each in step.artifacts.list()}
     shards = {each: match[1] for each, match in matches.items() if match}
     latest = {shards[each]: each for each in sorted(shards, key=lambda each: _attempt(each.name))}
@@ -44,14 +55,12 @@ def shard_bundles(step: Step) -> list[tuple[str, Bundle]]:
 def results_of_check(step: Step, pull: Pull, seen_at: datetime) -> CheckResults:
     """Download the latest results that a person could have reviewed by `seen_at`. The pull
     request's own code wrote them, so they are data and nothing more."""
-    pattern = re.compile(rf"{_prefix(step)}[0-9]+")
     runs = [run for run in step.github.runs_for(pull.head_sha) if run.event == "pull_request"]
     is_early = any(run.status != "completed" for run in runs)
     for run in runs:
-        named = [each for each in step.github.artifacts_of(run.id) if pattern.fullmatch(each.name)]
-        named.sort(key=lambda each: _attempt(each.name), reverse=True)
+        named = bundles_of(step.github, run.id, step.settings.gate)
         is_early |= any(each.created_at > seen_at for each in named)
-        if seen := [each for each in named if each.created_at <= seen_at and not each.expired]:
+        if seen := [each for each in named if each.created_at <= seen_at]:
             zipped = step.github.download_artifact(seen[0].id)
             bundle = unzip_bundle(zipped, seen[0].name)
             context = bundle.run.context
@@ -70,5 +79,5 @@ def _attempt(name: str) -> int:
     return int(name.rpartition("-")[2])
 
 
-def _prefix(step: Step) -> str:
-    return re.escape(f"driftgate-{step.settings.gate}-bundle-")
+def _prefix(gate: str) -> str:
+    return re.escape(f"driftgate-{gate}-bundle-")
