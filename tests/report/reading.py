@@ -74,7 +74,7 @@ class Markup(HTMLParser):
             self.open.pop()
 
     def handle_data(self, data):
-        self.text += data
+        self.text += "" if "template" in self.open else data
         self.prose += " " if "code" in self.open else data
 
 

@@ -13,6 +13,7 @@ from tests.support.results import case, check, run, snapshot
 
 BODY = " ".join(f"Point {number} of the claim was reviewed." for number in range(700))
 HEBREW = "ההזמנה {} נשלחה היום"
+TOKEN = "{}".join(["q7w8e9r0" * 1000] * 4)
 OUTPUTS = {
     "long": (f"Hello. {BODY} APPROVED", f"Good morning. {BODY} REJECTED"),
     "field": ({"city": "Lisbon", "sum": 10}, {"city": "Lisbon", "sum": 12}),
@@ -21,6 +22,9 @@ OUTPUTS = {
     "newline": ("One\nTwo", "One\r\nTwo"),
     "ignored": ({"at": "Monday", "sum": 1}, {"at": "Friday", "sum": 2}),
     "hebrew": (HEBREW.format("A1001"), HEBREW.format("A1002")),
+    "token": (TOKEN.format("a", "b", "c"), TOKEN.format("X", "Y", "Z")),
+    "verdict": ({"status": "אושר"}, {"status": "נדחה"}),
+    "empty": ("Hello", ""),
 }
 SUITE = {
     "name": "s",
@@ -62,6 +66,7 @@ def real(browser, tmp_path_factory):
         ("list", [], ["0"]),
         ("newline", ["↵\n"], ["\\r↵\n"]),
         ("ignored", ["1"], ["2"]),
+        ("token", ["a", "b", "c"], ["X", "Y", "Z"]),
     ],
 )
 def test_only_the_change_is_marked(real, name, dropped, added):
@@ -84,6 +89,10 @@ def test_an_ignored_field_says_so(real):
     expect(real[1]("ignored").locator(".new.ignored")).to_have_text("Fridayignored")
 
 
+def test_an_empty_text_is_shown_as_that(real):
+    expect(real[1]("empty").locator("pre.new")).to_have_text('""')
+
+
 def test_hebrew_reads_from_the_right(real):
     lefts = (
         real[1]("hebrew")
@@ -98,6 +107,19 @@ def test_hebrew_reads_from_the_right(real):
     )
     assert len(lefts) == 3
     assert lefts == sorted(lefts, reverse=True)
+
+
+def test_the_old_side_of_a_right_to_left_fact_is_on_the_left_of_its_arrow(real):
+    chip = real[1]("verdict").page.locator(".case:has(:focus) .facts li")
+    lefts = chip.evaluate(
+        """(chip) => ["אושר", "→", "נדחה"].map((word) => {
+        const range = new Range(), at = chip.textContent.indexOf(word);
+        range.setStart(chip.firstChild, at);
+        range.setEnd(chip.firstChild, at + word.length);
+        return range.getBoundingClientRect().left;
+    })"""
+    )
+    assert lefts == sorted(lefts)
 
 
 def test_the_end_of_a_long_output_is_shown_in_each_of_many_failures(report):

@@ -6,7 +6,8 @@ from driftgate.report.html import anchor
 from driftgate.results.run import Attempt
 from driftgate.results.snapshot import CaseKey
 from tests.report.reading import listed
-from tests.support.results import case, check, eventful_run, large_run, run, snapshot
+from tests.support.browser import PHONE
+from tests.support.results import COMMANDS, case, check, eventful_run, large_run, run, snapshot
 
 
 def focused(page):
@@ -98,3 +99,49 @@ def test_the_theme_is_kept_from_page_to_page(report):
         page.goto(page.url + "?q=ticket")
         expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 22)")
         expect(page.get_by_role("button", name="Light theme")).to_be_visible()
+
+
+def test_j_goes_on_from_the_case_that_tab_reached(report):
+    with report(eventful_run(), f"#{anchor(CaseKey('support', 'faq-5'))}") as page:
+        page.locator(".case > summary", has_text="faq-6").click()
+        page.locator(".case > summary", has_text="faq-2").focus()
+        page.keyboard.press("j")
+        assert focused(page) == "support:faq-3"
+        page.fill("#search", "faq")
+        page.keyboard.press("Tab")
+        page.keyboard.press("j")
+        assert focused(page) == "support:faq-1"
+
+
+def test_a_slash_starts_a_new_search(report):
+    with report(eventful_run(), "?q=faq") as page:
+        page.keyboard.type("/gift")
+        assert listed(page) == ["support:gift-card"]
+
+
+def test_a_link_to_an_unknown_case_says_so(report):
+    with report(eventful_run(), "#c-000000000000") as page:
+        expect(page.get_by_role("alert")).to_contain_text("not on this page")
+        page.get_by_role("link", name="1 removed").click()
+        expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_text_that_was_cut_is_searched_or_said_not_to_be(report, monkeypatch):
+    result = run(case("long", old=f"{'Lorem ipsum. ' * 3000}The <code> is 4711. Bye"), case())
+    with report(result) as page:
+        page.fill("#search", "<code> is 4711")
+        page.keyboard.press("Enter")
+        assert listed(page) == ["long"]
+        expect(page.locator(".match")).to_contain_text("The <code> is 4711. Bye")
+    monkeypatch.setattr("driftgate.report.html._BYTES", 30_000)
+    with report(result) as page:
+        page.fill("#search", "is 4711")
+        expect(page.get_by_role("status")).to_contain_text("only the text that is shown")
+
+
+def test_on_a_phone_the_next_step_is_in_view_and_a_reason_can_be_read(report):
+    cases = (case(f"a-long-name-of-a-case-{n}", asserts=(check(),)) for n in range(40))
+    with report(run(*cases, commands=COMMANDS), viewport=PHONE) as page:
+        expect(page.locator(".next pre").first).to_be_in_viewport()
+        reason = page.locator(".case:not([open]) > summary small").first
+        assert reason.evaluate("(text) => text.clientWidth > 250 && text.scrollWidth < 375")

@@ -376,7 +376,13 @@ def sampled(name, before, after, *, faults=(), scores=(), **options):
         old=old,
         attempts=(attempts[-1 if faults else 0],),
         verdict="fail" if faults else "pass",
-        sampling=Sampling(samples, baseline=Count(before, 5), faults=faults, scores=scores),
+        sampling=Sampling(
+            samples,
+            baseline=Count(before, 5),
+            faults=faults,
+            scores=scores,
+            shown=5 if faults else 1,
+        ),
         **options,
     )
 

@@ -51,10 +51,11 @@ def tool_call_changes(baseline: Snapshot, current: Snapshot) -> Iterator[Change]
     for tool in before | after:
         old, new = before.get(tool, []), after.get(tool, [])
         is_action = is_listed(tool, definition.actions or ())
-        if is_action and lacks_results(baseline):
-            yield from _against_unknown_results(old, new, "actions" in definition.unchanged)
-        elif is_action:
-            yield from _action_changes(old, new)
+        if is_action:
+            found = _action_changes(old, new)
+            if lacks_results(baseline):
+                found = _against_unknown_results(old, new, "actions" in definition.unchanged)
+            yield from (replace(change, tool=tool) for change in found)
         # The same differences are told a second time only for a check that needs them.
         if is_action and {"tools", "tool_args"}.isdisjoint(definition.unchanged):
             continue

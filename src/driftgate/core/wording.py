@@ -1,5 +1,11 @@
 """Phrases that messages of every layer share."""
 
+import re
+
+from driftgate.core.values import shared_prefix
+
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
 
 def listed(names: list[str], most: int = 5, separator: str = ", ") -> str:
     """Name the first few, and count the rest."""
@@ -7,9 +13,22 @@ def listed(names: list[str], most: int = 5, separator: str = ", ") -> str:
     return separator.join(names[:most]) + rest
 
 
+def arrow(old: str, new: str) -> str:
+    """Write "old → new". Marks keep Hebrew or Arabic from swapping sides around the arrow."""
+    mark = "\N{LEFT-TO-RIGHT MARK}" if RIGHT_TO_LEFT.search(old + new) else ""
+    return f"{mark}{old}{mark} → {new}{mark}"
+
+
 def clip(text: str, limit: int) -> str:
     """Cut a text to `limit` characters, of which the last is then an ellipsis."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def clip_pair(old: str | None, new: str | None, limit: int) -> tuple[str | None, str | None]:
+    """Cut two texts to `limit` characters, from near their first difference if that is far in."""
+    shared = shared_prefix(old, new) if old and new and max(len(old), len(new)) > limit else 0
+    lead, start = ("…", shared - limit // 4) if shared > limit // 2 else ("", 0)
+    return old and clip(lead + old[start:], limit), new and clip(lead + new[start:], limit)
 
 
 def dollars(amount: float) -> str:

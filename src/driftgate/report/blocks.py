@@ -7,7 +7,7 @@ from typing import NamedTuple
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.report import case_text, causes, proof, rates
 from driftgate.report.excerpts import ROOM, Line, edits_line, excerpt, file_lines
-from driftgate.report.formats import Code, Sentence, last_lines, one_line, plural
+from driftgate.report.formats import Code, Sentence, last_lines, one_line, plural, some_of
 from driftgate.report.sections import (
     CHANGED,
     FELL,
@@ -27,7 +27,7 @@ from driftgate.results.run import CaseResult, MetricChange
 from driftgate.results.samples import PassRate
 from driftgate.results.snapshot import CaseKey
 
-_MOST_TAGS = 4
+_MOST_ROWS = 4
 _MOST_LINES = 15
 
 
@@ -84,7 +84,7 @@ class Outline(NamedTuple):
     opening: list[Part]
     """What holds for the whole run."""
     worst: list[Part]
-    """The cases that explain a red run. What to type next follows them."""
+    """The cases that explain a red run: the first, the next few, and the rest."""
     others: list[Part]
     background: dict[Group, Part]
     """The cases that a reader needs only now and then."""
@@ -105,22 +105,27 @@ def outline(sections: Sections, *, detailed: int) -> Outline:
     pass_rates = (_rate(name, passes, sections) for name, passes in sections.rates)
     removed = (CaseLine(sections.name(key)) for key in run.removed)
     metrics = (_metric(case, metric, sections) for case, metric in sections.metric_changes)
+    # One case tells of its own actions just below.
+    actions = [_actions(sections)] if sections.changed_actions and worst[1:] else []
     proven = proof_statements(run.proof, sections.name) if run.proof else []
-    first, rest = len(worst[:detailed]), len(worst[detailed:])
+    next_worst = islice(_worst(sections, detailed, 1), detailed - 1)
+    rest = len(worst[detailed:])
     return Outline(
         opening=[
+            Part("", len(actions), actions, 0.05),
             Part("", len(sections.rates), pass_rates, 0.05),
             findings("", sections.alerts, 0.08),
             Part("", len(proven), proven, 0.08),
             Part("", len(causes_shown), (_cause(each, sections) for each in causes_shown), 0.08),
         ],
         worst=[
-            Part("", first, islice(_worst(sections, detailed), first), 0.28),
+            Part("", len(worst[:1]), islice(_worst(sections, detailed), 1), 0.1),
+            Part("", len(worst[1:detailed]), next_worst, 0.13),
             Part(
                 plural(rest, "more case"),
                 rest,
-                _worst(sections, detailed, start=first),
-                0.12,
+                _worst(sections, detailed, detailed),
+                0.07,
                 is_folded=True,
             ),
         ],
@@ -135,13 +140,23 @@ def outline(sections: Sections, *, detailed: int) -> Outline:
     )
 
 
+def _actions(sections: Sections) -> Statement:
+    rows: list[Sentence] = [
+        (Code(text), f" in {some_of([sections.name(key) for key in keys], 3)}")
+        for text, keys in sections.changed_actions[:_MOST_ROWS]
+    ]
+    if rest := len(sections.changed_actions[_MOST_ROWS:]):
+        rows.append([f"… and {plural(rest, 'more change')}"])
+    return Statement([sections.actions_title], rows=rows)
+
+
 def _rate(suite: str, passes: PassRate, sections: Sections) -> Statement:
     of_suite = (" of ", Code(suite)) if suite else ()
     tags = rates.fallen_tags(passes)
     rows: list[Sentence] = [
-        ("tag ", Code(tag.name), f": {rates.tag_figure(tag)}") for tag in tags[:_MOST_TAGS]
+        ("tag ", Code(tag.name), f": {rates.tag_figure(tag)}") for tag in tags[:_MOST_ROWS]
     ]
-    if rest := len(tags[_MOST_TAGS:]):
+    if rest := len(tags[_MOST_ROWS:]):
         rows.append([f"… and {plural(rest, 'more tag')}"])
     return Statement(
         ("Pass rate", *of_suite, f": {rates.figure(passes)} ({rates.detail(passes)})"),

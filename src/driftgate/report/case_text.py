@@ -12,7 +12,7 @@ from driftgate.report import formats
 from driftgate.report.formats import one_line, some_of
 from driftgate.report.tool_calls import tool_changes
 from driftgate.results.changes import Change
-from driftgate.results.run import Attempt, CaseResult, Comparison, MetricChange, Violation
+from driftgate.results.run import Attempt, CaseResult, Comparison, MetricChange, Sample, Violation
 from driftgate.results.snapshot import Snapshot
 
 _BROKEN_THRESHOLDS = {
@@ -23,6 +23,7 @@ _BROKEN_THRESHOLDS = {
 _AFTER_AN_OUTAGE = "a model or a service was down, so run again when it is back"
 _MOST_TOOL_CHANGES = 4
 _MOST_FACTS = 6
+_MOST_NAMED = 5
 
 
 class ShownTry(NamedTuple):
@@ -34,9 +35,17 @@ class ShownTry(NamedTuple):
 
 def shown_try(case: CaseResult) -> ShownTry:
     """Pick the deciding try. Of a sampled case that does not block, pick a sample that failed."""
-    if case.sampling and case.passed and (sample := case.sampling.example(passed=False)):
+    if case.sampling and case.passed and not (sample := shown_sample(case)).passed:
         return ShownTry(sample.attempt, sample.comparison or Comparison())
     return ShownTry(case.attempt, case.changes)
+
+
+def shown_sample(case: CaseResult) -> Sample:
+    """Pick the sample that makes a case block, or else one that failed, or else any."""
+    sampling = case.sampling
+    assert sampling
+    own = next((s for s in sampling.drawn if s.number == sampling.shown), sampling.samples[0])
+    return sampling.example(passed=False) or own if case.passed else own
 
 
 def problems(case: CaseResult, *, quoting: bool = True) -> list[Diagnostic]:
@@ -114,7 +123,7 @@ def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
 
 def _violation(violation: Violation) -> Diagnostic:
     if violation.changes:
-        changes = listed([one_line(str(change), 200) for change in violation.changes])
+        changes = changes_line(violation.changes, _MOST_NAMED)
         how = "acts differently" if violation.name == "actions" else "differs from the baseline"
         return Diagnostic(f"it {how}: {changes}")
     meaning = _BROKEN_THRESHOLDS.get(violation.limit)
@@ -155,15 +164,21 @@ def changed_facts(case: CaseResult) -> list[Change]:
     return [change for change in shown_try(case).comparison.changes if change.kind != "tool"]
 
 
+def unnamed_facts(case: CaseResult) -> list[Change]:
+    """List the changed facts that no problem names."""
+    broken = shown_try(case).comparison.broken
+    named = {change for each in broken for change in each.changes[:_MOST_NAMED]}
+    return [fact for fact in changed_facts(case) if fact not in named]
+
+
 def facts_line(case: CaseResult, *, values: bool = True) -> str:
-    """Name the changed facts on one line, but for those that a broken `unchanged` has named."""
-    named = {change for each in shown_try(case).comparison.broken for change in each.changes}
-    facts = [
-        one_line(str(fact), 100)
-        for fact in changed_facts(case)
-        if fact not in named and (values or fact.kind != "value")
-    ]
-    return f"changed: {listed(facts, _MOST_FACTS, '; ')}" if facts else ""
+    """Name those facts on one line. Without `values`, a field's whole value is left to the diff."""
+    facts = [fact for fact in unnamed_facts(case) if values or fact.kind != "value"]
+    return f"changed: {changes_line(facts)}" if facts else ""
+
+
+def changes_line(changes: Sequence[Change], most: int = _MOST_FACTS) -> str:
+    return listed([one_line(change.brief(160), 400) for change in changes], most, "; ")
 
 
 def conversation(attempt: Attempt) -> Sequence[dict[str, Json]]:
@@ -176,6 +191,12 @@ def conversation(attempt: Attempt) -> Sequence[dict[str, Json]]:
 
 def baseline_snapshot(case: CaseResult) -> Snapshot | None:
     return case.baseline.snapshot if case.baseline else None
+
+
+def has_passing_baseline(case: CaseResult) -> bool:
+    """Whether it has a baseline, and that is not one of which every sample failed."""
+    baseline = baseline_snapshot(case)
+    return bool(baseline and (baseline.samples is None or baseline.samples.passing))
 
 
 def behaviour(case: CaseResult) -> list[str]:
@@ -203,13 +224,13 @@ def behaviour(case: CaseResult) -> list[str]:
 
 def measurements(case: CaseResult) -> dict[str, str]:
     """Give the cost, the latency and a similarity that is gated. What says nothing is empty."""
-    snapshot, comparison = case.attempt.snapshot, case.changes
-    cost = formats.money(snapshot.cost) if snapshot.cost else ""
+    usage, comparison = case.usage, case.changes
+    cost = formats.money(usage.cost) if usage.cost else ""
     if comparison.cost_delta and round(comparison.cost_delta, 6):
-        cost = f"{formats.money(snapshot.cost)} ({formats.money_change(comparison.cost_delta)})"
-    latency = formats.duration(snapshot.latency_ms) * (snapshot.latency_ms >= formats.NOTICED_MS)
+        cost = f"{formats.money(usage.cost)} ({formats.money_change(comparison.cost_delta)})"
+    latency = formats.duration(usage.latency_ms) * (usage.latency_ms >= formats.NOTICED_MS)
     if abs(change := comparison.latency_delta_ms or 0) >= formats.NOTICED_MS:
-        latency = f"{formats.duration(snapshot.latency_ms)} ({formats.duration_change(change)})"
+        latency = f"{formats.duration(usage.latency_ms)} ({formats.duration_change(change)})"
     similarity = ""
     if comparison.similarity is not None and case.definition.thresholds.min_similarity:
         similarity = formats.score(comparison.similarity)

@@ -67,7 +67,7 @@ def charts(run: RunResult) -> list[Chart]:
         return draw(title, history, now and now / max(count.total, 1), write)
 
     count = sum((case.count for case in run.cases), Count(0, 0))
-    latency = sum(case.attempt.snapshot.latency_ms * case.count.total for case in run.cases)
+    latency = sum(case.usage.latency_ms * case.count.total for case in run.cases)
     # A suspect's further samples are paid for, and are in no count.
     drawn = count.total + sum(len(case.sampling.further) for case in run.cases if case.sampling)
     cost = run.total_cost and run.total_cost * count.total / max(drawn, 1)

@@ -123,8 +123,7 @@ def _case(comparison: RunComparison, case: CaseDifference, paint: Paint) -> Iter
             yield paint(f"  {one_line(side.label, 60)}: {one_line(problem.message, 300)}")
     yield from (f"    {paint.diff_line(line)}" for line in input_lines(b))
     if case.changes:
-        changes = [one_line(str(change), 100) for change in case.changes]
-        yield paint(f"    ! changed: {listed(changes, 6, '; ')}", YELLOW)
+        yield paint(f"    ! changed: {case_text.changes_line(case.changes)}", YELLOW)
     for metric in case.metrics[:_MOST_ROWS]:
         text = f"  {one_line(metric.name, 80)} {case_text.metric_change(metric)}"
         yield paint(f"{text} (regressed)" if metric.regressed else text)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from driftgate.core.values import as_text
-from driftgate.core.wording import listed
+from driftgate.core.wording import arrow, listed
 from driftgate.report import case_text
 from driftgate.report.diff.layout import Diff, Hunk, Span
 from driftgate.report.diff.snapshots import brief_diff, status_changes
@@ -66,7 +66,7 @@ def edits_line(case: CaseResult) -> str:
 def _edit(hunk: Hunk) -> str:
     old, new = (_changed_part(side or ()) for side in (hunk.old, hunk.new))
     if old and new:
-        text = f"{old} → {new}"
+        text = arrow(old, new)
     else:
         text = f"added {new}" if new else f"dropped {old}" if old else "changed"
     if hunk.note:
@@ -89,7 +89,7 @@ def _counterpart(case: CaseResult) -> tuple[Snapshot | None, bool]:
     A failed sample is shown against one that passed, in this run if none of the baseline's did.
     """
     baseline = case_text.baseline_snapshot(case)
-    if baseline and baseline.samples and baseline.samples.passing:
+    if case_text.has_passing_baseline(case):
         return baseline, True
     sampling = case.sampling
     if sampling and sampling.example(passed=False) and (passing := sampling.example(passed=True)):

@@ -112,13 +112,13 @@ def cost(run: RunResult) -> Figure | None:
     if not (known := total_cost(case.spend or 0.0 for case in run.cases)):
         return None
     # An agent whose calls were not seen may still have had a judge, whose cost is known.
-    if unknown := sum(c.spend is None or c.attempt.snapshot.cost is None for c in run.cases):
+    if unknown := sum(c.spend is None or c.usage.cost is None for c in run.cases):
         return Figure("Cost", f"at least {money(known)}", f"unknown for {plural(unknown, 'case')}")
     return Figure("Cost", money(known), change)
 
 
 def latency(cases: Sequence[CaseResult]) -> Figure | None:
-    mean = sum(case.attempt.snapshot.latency_ms for case in cases) / max(len(cases), 1)
+    mean = sum(case.usage.latency_ms for case in cases) / max(len(cases), 1)
     if mean < formats.NOTICED_MS:
         return None
     deltas = [case.changes.latency_delta_ms for case in cases]

@@ -49,7 +49,7 @@ def _case(case: CaseResult) -> Element:
         classname=case.key.suite,
         name=case.key.case_id,
         file=case.location.path,
-        time=f"{case.attempt.snapshot.latency_ms / 1000:.3f}",
+        time=f"{case.usage.latency_ms / 1000:.3f}",
     )
     if case.location.line:
         element.set("line", str(case.location.line))

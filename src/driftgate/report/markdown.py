@@ -50,15 +50,19 @@ class _MarkdownPage:
         self._sections = Sections(run)
         self._outline = outline(self._sections, detailed=size.detailed)
         self._size = size
+        self._room = 0.0
 
     def text(self, links: dict[str, str | None]) -> str:
         sections, run, parts = self._sections, self._sections.run, self._outline
         gate = "" if run.context.gate == "default" else f" {_code(run.context.gate)}"
         steps = [f"**{s.title}:**\n\n{markdown_block(s.command)}" for s in sections.next_commands]
+        # What to type follows the first thing that explains the verdict.
+        lead = 0 if sections.causes or run.proof else 1
         paragraphs = [
             f"## {_ICONS[run.verdict]} driftgate{gate} · {sections.headline}",
-            *map(self._part, [*parts.opening, *parts.worst, *parts.others]),
+            *map(self._part, [*parts.opening, *parts.worst[:lead]]),
             self._fitted(steps[:1], len(steps[:1]), share=0.03),
+            *map(self._part, [*parts.worst[lead:], *parts.others]),
             self._footer(links),
             self._details(),
         ]
@@ -73,12 +77,13 @@ class _MarkdownPage:
         return _folded(part.title, body) if part.is_folded else _section(part.title, body)
 
     def _fitted(self, texts: Iterable[str], total: int, share: float) -> str:
-        """Join the first texts that fit the share, and count the rest."""
-        shown, room = [], self._size.bytes * share
+        """Join the texts that fit the share, with what earlier parts left. Count the rest."""
+        shown = []
+        self._room += self._size.bytes * share
         for text in texts:
-            room -= len(text.encode()) + 3
-            if room < 0:
+            if (size := len(text.encode()) + 3) > self._room:
                 break
+            self._room -= size
             shown.append(text)
         if rest := total - len(shown):
             shown.append(f"… and {rest:,} more in the full report.")
@@ -148,7 +153,7 @@ def _statement(block: Statement) -> str:
 def _sentence(pieces: Sentence) -> str:
     def escaped(piece: str) -> str:
         if isinstance(piece, Code):
-            return _code(piece)
+            return markdown_code(one_line(piece, 400))
         return f"{' ' * piece[:1].isspace()}{_prose(piece)}{' ' * piece[-1:].isspace()}"
 
     return "".join(map(escaped, pieces))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from driftgate.report.case_text import changed_actions, had_outage
+from driftgate.report.case_text import changed_actions, changes_line, had_outage
 from driftgate.report.formats import plural
 from driftgate.results.cause import CauseGroup
 from driftgate.results.findings import Finding, FindingKind
@@ -121,6 +121,21 @@ class Sections:
         # An error has a cause of its own, so one is among the few that are told in full.
         failures = [*regressed[:2], *errored[:1], *regressed[2:], *errored[1:]]
         return failures + (fell or sorted(candidates, key=_worst_first))
+
+    @cached_property
+    def changed_actions(self) -> list[tuple[str, list[CaseKey]]]:
+        """Each action that changed in the worst cases, with those cases. The commonest is first."""
+        cases: dict[str, list[CaseKey]] = {}
+        for case in self.worst:
+            changes = (change for each in changed_actions(case) for change in each.changes)
+            for text in dict.fromkeys(changes_line([change]) for change in changes):
+                cases.setdefault(text, []).append(case.key)
+        return sorted(cases.items(), key=lambda each: -len(each[1]))
+
+    @property
+    def actions_title(self) -> str:
+        count = len({key for _, keys in self.changed_actions for key in keys})
+        return f"{plural(count, 'case')} act{'s' * (count == 1)} differently"
 
     @cached_property
     def rates(self) -> list[tuple[str, PassRate]]:

@@ -1,15 +1,13 @@
-"""A case's model calls beside those of the base's run, cut to the room that a report has."""
+"""Two tries' model calls side by side, open where they part, and cut to the room of a report."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from driftgate.report import case_text, causes, formats
+from driftgate.report import causes, formats
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
 from driftgate.report.diff.values import aligned
 from driftgate.results.cause import Cause
-from driftgate.results.run import CaseResult
 from driftgate.results.transcript import Transcript, TranscriptCall, TranscriptEntry
 
 _ROLES = {"tool_call": "calls", "tool_result": "result of"}
@@ -21,77 +19,152 @@ _MOST_ROWS = 40
 _COMPARED_PER_SHOWN = 3
 _LEAD_IN = 20
 
+_Pair = tuple[TranscriptCall | None, TranscriptCall | None]
 
-class Row(NamedTuple):
-    """A message, a tool call or its result. It has a diff if the base's is another."""
+
+class Column(NamedTuple):
+    """One try's calls, under a label such as "Sample 2, failed"."""
+
+    label: str
+    calls: Transcript
+
+
+class Focus(NamedTuple):
+    """What is known of why two tries ended differently."""
+
+    cause: Cause | None = None
+    """Given when the left column is the base's."""
+    tools: Collection[str] = ()
+    """The tools whose calls broke a check."""
+    turn: int | None = None
+    """The first turn of a conversation that failed an assert."""
+
+
+class MessageRow(NamedTuple):
+    """A message, a tool call or its result. It has a diff if the other try's is another."""
 
     role: str
     text: str = ""
     diff: Diff | None = None
 
 
-class Call(NamedTuple):
+class CallView(NamedTuple):
     number: int
     title: str
     figures: str
-    base_figures: str
-    rows: list[Row]
+    rows: list[MessageRow]
     more_rows: int
-    differs: bool
+    remark: str
+    """How it differs from the other try's call."""
     is_open: bool
 
 
 class TranscriptView(NamedTuple):
-    calls: list[Call]
+    calls: list[CallView]
     total: int
-    first_difference: int | None
-    """The number of the call."""
-    has_base: bool
-
-
-def transcript_of(case: CaseResult) -> Transcript:
-    """Give the calls of the try that is told, or of the sample in which the cause was seen."""
-    if case.sampling and case.cause:
-        for sample in *case.sampling.samples, *case.sampling.further:
-            if sample.number == case.cause.sample and sample.attempt.transcript:
-                return sample.attempt.transcript
-    return case_text.shown_try(case).attempt.transcript or case.attempt.transcript
+    parting: int | None
+    """The number of the call at which the tries part."""
+    labels: tuple[str, str] | None
+    """None for one try alone."""
 
 
 def transcript_view(
-    new: Transcript, old: Transcript, room: int, cause: Cause | None = None
+    left: Column | None, right: Column, room: int, focus: Focus | None = None
 ) -> TranscriptView:
-    """Pair the calls in order. When not all fit, those around the first difference are kept."""
-    pairs = list(zip_longest(old, new)) if old else [(call, call) for call in new]
+    """Pair the calls that do the same. When not all fit, those around the parting are kept."""
+    focus = focus or Focus()
+    pairs = _paired(left.calls, right.calls) if left else [(call, call) for call in right.calls]
     messages = [(_messages(was), _messages(now)) for was, now in pairs]
-    first = next((at for at, (was, now) in enumerate(messages) if was != now), None)
-    if cause and cause.call is not None and cause.call < len(pairs):
-        first = cause.call
+    parting, edited = _parting(pairs, focus), _edited(pairs, focus.cause)
+    parting = edited if parting is None else parting
     rows = sum(min(max(map(len, sides)), _MOST_ROWS) for sides in messages) / len(pairs)
     count = min(max(int(room / (_CALL_BYTES + rows * (_ROW_BYTES + _LEAST_TEXT))), 1), len(pairs))
-    start = max(min((first or 0) - count // 4, len(pairs) - count), 0)
+    start = max(min((parting or 0) - count // 2, len(pairs) - count), 0)
     share = int((room * 0.8 / count - _CALL_BYTES) / max(rows, 1)) - _ROW_BYTES
     calls = []
     for at in range(start, start + count):
         (was, now), (before, after) = pairs[at], messages[at]
-        text_room = max(share, room // 10) if at == first else share
+        text_room = max(share, room // 10) if at == parting else share
         text_room = min(max(text_room, _LEAST_TEXT), _MOST_TEXT)
-        shown, total = _rows(before, after, text_room, whole=at == first)
-        if at == first and cause and cause.part in _OUTSIDE_MESSAGES:
-            shown.insert(0, Row(cause.subject, diff=causes.cause_diff(cause, 600, folds=True)))
+        shown, total = _rows(before, after, text_room, whole=at in (parting, edited))
+        if at == edited and focus.cause and focus.cause.part in _OUTSIDE_MESSAGES:
+            diff = causes.cause_diff(focus.cause, 600, folds=True)
+            shown.insert(0, MessageRow(focus.cause.subject, diff=diff))
+        remarks = {
+            "they part here": at == parting,
+            "the edit is here": at == edited,
+            f"only in {(left or right).label.lower()}": not now,
+            f"only in {right.label.lower()}": not was,
+            "differs": before != after,
+        }
         calls.append(
-            Call(
+            CallView(
                 number=at + 1,
-                title=_title(now or was),
-                figures=_figures(now) if now else "not made now",
-                base_figures="" if not old else _figures(was) if was else "not made",
+                title=" / ".join(dict.fromkeys(_title(call) for call in (was, now) if call)),
+                figures=" / ".join(dict.fromkeys(_figures(call) for call in (was, now) if call)),
                 rows=shown,
                 more_rows=max(total - _MOST_ROWS, 0),
-                differs=at == first or before != after,
-                is_open=at == first or (first is None and len(pairs) <= 3),
+                remark=next((text for text, holds in remarks.items() if holds), ""),
+                is_open=at == parting or (parting is None and len(pairs) <= 3),
             )
         )
-    return TranscriptView(calls, len(pairs), None if first is None else first + 1, bool(old))
+    labels = (left.label, right.label) if left else None
+    return TranscriptView(calls, len(pairs), None if parting is None else parting + 1, labels)
+
+
+def _paired(old: Transcript, new: Transcript) -> list[_Pair]:
+    """Align calls by who made them and by their tools, so that one more lookup shifts nothing."""
+    was, now = ([(_speaker(call), _tool_calls(call)) for call in side] for side in (old, new))
+    return [
+        (None if i is None else old[i], None if j is None else new[j])
+        for i, j in aligned(was, now, lambda before, after: before[0] == after[0])
+    ]
+
+
+def _parting(pairs: Sequence[_Pair], focus: Focus) -> int | None:
+    """Find the call that explains most. Two samples differ in wording from their first call on,
+    so what they do comes before what they say."""
+
+    def of_the_tools(call: TranscriptCall | None) -> list[tuple[str, str]]:
+        return [each for each in _tool_calls(call) if each[0] in focus.tools]
+
+    def of_any_tool(call: TranscriptCall | None) -> list[tuple[str, str]]:
+        results = (each for each in call.sent if each.kind == "tool_result") if call else ()
+        return [*map(_message, results), *_tool_calls(call)]
+
+    for deeds in of_the_tools, of_any_tool:
+        for at, (was, now) in enumerate(pairs):
+            if deeds(was) != deeds(now):
+                return at
+    replies = [
+        at for at, (_, now) in enumerate(pairs) if now and not (_speaker(now) or _tool_calls(now))
+    ]
+    checked = replies[focus.turn - 1 : focus.turn] if focus.turn else replies[-1:]
+    for at in *checked, *range(len(pairs)):
+        was, now = pairs[at]
+        if (was and (was.answer, was.error)) != (now and (now.answer, now.error)):
+            return at
+    return next((at for at, pair in enumerate(pairs) if len({*map(_sent, pair)}) > 1), None)
+
+
+def _edited(pairs: Sequence[_Pair], cause: Cause | None) -> int | None:
+    """Find the call whose request holds the cause."""
+    if not cause or cause.kind != "request" or cause.call is None:
+        return None
+    return next(iter([at for at, (_, now) in enumerate(pairs) if now][cause.call :]), None)
+
+
+def _speaker(call: TranscriptCall) -> str:
+    """Name whoever made a call, unless that is the agent."""
+    return "judge" if call.judge else ""
+
+
+def _sent(call: TranscriptCall | None) -> tuple[TranscriptEntry, ...]:
+    return call.sent if call else ()
+
+
+def _tool_calls(call: TranscriptCall | None) -> list[tuple[str, str]]:
+    return [(e.tool, e.text) for e in call.answer if e.kind == "tool_call"] if call else []
 
 
 def _messages(call: TranscriptCall | None) -> list[tuple[str, str]]:
@@ -112,7 +185,7 @@ def _message(entry: TranscriptEntry) -> tuple[str, str]:
 
 def _rows(
     old: Sequence[tuple[str, str]], new: Sequence[tuple[str, str]], room: int, *, whole: bool
-) -> tuple[list[Row], int]:
+) -> tuple[list[MessageRow], int]:
     """Give the rows to show, and how many there are. Those that differ are the last to go."""
     pairs = [
         (None if i is None else old[i], None if j is None else new[j])
@@ -123,16 +196,16 @@ def _rows(
     for was, now in (pairs[at] for at in sorted(kept[:_MOST_ROWS])):
         role, text = now or was or ("", "")
         if was == now:
-            rows.append(Row(role, formats.head(text, room)))
-        elif was and now and not whole:
-            texts = _where_they_part(was[1], now[1], room * _COMPARED_PER_SHOWN)
-            rows.append(Row(role, diff=diff_values(*texts, room // 2)))
-        else:
-            rows.append(Row(role, diff=diff_values(was and was[1], now and now[1], room // 2)))
+            rows.append(MessageRow(role, formats.head(text, room)))
+            continue
+        texts = was and was[1], now and now[1]
+        if was and now and not whole:
+            texts = _from_first_difference(was[1], now[1], room * _COMPARED_PER_SHOWN)
+        rows.append(MessageRow(role, diff=diff_values(*texts, room // 2)))
     return rows, len(pairs)
 
 
-def _where_they_part(old: str, new: str, limit: int) -> tuple[str, str]:
+def _from_first_difference(old: str, new: str, limit: int) -> tuple[str, str]:
     """Cut long texts to `limit` characters from their first difference, since a diff is slow."""
     if max(len(old), len(new)) <= limit:
         return old, new
@@ -143,12 +216,10 @@ def _where_they_part(old: str, new: str, limit: int) -> tuple[str, str]:
     return lead + formats.head(old[start:], limit), lead + formats.head(new[start:], limit)
 
 
-def _title(call: TranscriptCall | None) -> str:
-    if call is None:
-        return ""
-    tools = [entry.tool for entry in call.answer if entry.kind == "tool_call"]
-    who = f"judge {call.model}" if call.judge else call.model
-    return formats.one_line(who, 60) + (f" → {formats.some_of(tools, 3)}" if tools else "")
+def _title(call: TranscriptCall) -> str:
+    tools = [tool for tool, _ in _tool_calls(call)]
+    who = formats.one_line(f"{_speaker(call)} {call.model}", 60)
+    return who + (f" → {formats.some_of(tools, 3)}" if tools else "")
 
 
 def _figures(call: TranscriptCall) -> str:

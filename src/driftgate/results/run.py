@@ -1,7 +1,8 @@
 """The one result model: suites and scripts produce it, and every surface renders it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
@@ -91,6 +92,21 @@ class Attempt:
     def blessable(self) -> bool:
         """Whether it could be a baseline. `no_worse` objects only to the one that it has now."""
         return not self.errored and all(each.type == "no_worse" for each in self.failed_asserts)
+
+
+class Usage(NamedTuple):
+    """What one try takes."""
+
+    cost: float | None
+    latency_ms: int
+
+
+def mean_usage(attempts: Sequence[Attempt]) -> Usage:
+    """Average the tries that completed, if any did. A crash is quick and cheap, and no gain."""
+    counted = [each.snapshot for each in [a for a in attempts if not a.error] or attempts]
+    cost = total_cost(each.cost for each in counted)
+    latency_ms = round(sum(each.latency_ms for each in counted) / len(counted))
+    return Usage(cost and round(cost / len(counted), 10), latency_ms)
 
 
 @dataclass(frozen=True)
@@ -185,6 +201,10 @@ class Sampling:
     """Its suite is under `min_pass_rate`, or has no passing sample, so it cannot be blessed."""
 
     @property
+    def drawn(self) -> tuple[Sample, ...]:
+        return self.samples + self.further
+
+    @property
     def count(self) -> Count:
         return Count.of(sample.passed for sample in self.samples)
 
@@ -223,7 +243,9 @@ class CaseResult:
     """With `samples`. The verdict then says only whether the case blocks by itself."""
     cause: Cause | None = added(None)
     base_transcript: Transcript = added(())
-    """The base run's calls, where there is a `cause`."""
+    """The base run's calls, where there is a `cause`. Of several samples, one that passed."""
+    base_passed: bool | None = added(None)
+    """Whether those calls made the case pass."""
 
     @property
     def attempt(self) -> Attempt:
@@ -237,6 +259,12 @@ class CaseResult:
     @property
     def definition(self) -> Definition:
         return self.attempt.snapshot.definition
+
+    @property
+    def usage(self) -> Usage:
+        """The cost and latency that the gate compares: of a sampled case, its samples' means."""
+        tries = [each.attempt for each in self.sampling.samples] if self.sampling else []
+        return mean_usage(tries or [self.attempt])
 
     @property
     def former_key(self) -> CaseKey:

@@ -6,10 +6,9 @@ from dataclasses import replace
 from statistics import fmean
 
 from driftgate.core.values import as_text
-from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.run import Attempt, Sample, Sampling, mean_usage
 from driftgate.results.samples import Score
 from driftgate.results.snapshot import BaselineSamples, PassingSample, Snapshot
-from driftgate.results.spending import total_cost
 
 _CHARACTERS_COMPARED = 1000
 
@@ -40,13 +39,7 @@ def mean_snapshot(samples: Sequence[Sample]) -> Snapshot:
         replace(node, latency_ms=round(fmean(latencies[node.id]))) if node.ran else node
         for node in model.nodes
     )
-    cost = total_cost(each.cost for each in snapshots)
-    return replace(
-        model,
-        nodes=tuple(nodes),
-        cost=None if cost is None else round(cost / len(snapshots), 10),
-        latency_ms=round(fmean([each.latency_ms for each in snapshots])),
-    )
+    return replace(model, nodes=tuple(nodes), **mean_usage(completed)._asdict())
 
 
 def most_typical(attempts: Sequence[Attempt]) -> int:

@@ -44,7 +44,9 @@ def with_same_causes(
     """Give the cases of a reproduction the causes that they had, if they came out as they did."""
     before = {case.key: case for case in earlier if case.cause}
     return tuple(
-        replace(case, cause=old.cause, base_transcript=old.base_transcript)
+        replace(
+            case, cause=old.cause, base_transcript=old.base_transcript, base_passed=old.base_passed
+        )
         if (old := before.get(case.key)) and old.verdict == case.verdict and _wants_cause(case)
         else case
         for case in cases
@@ -94,23 +96,26 @@ def _wants_cause(case: CaseResult) -> bool:
 
 def _with_transcripts(case: CaseResult, turns: Sequence[Turn]) -> CaseResult:
     if not (sampling := case.sampling):
-        attempts = (_told(each, of_try(turns, n)) for n, each in enumerate(case.attempts, 1))
+        attempts = (_with_calls(each, of_try(turns, n)) for n, each in enumerate(case.attempts, 1))
         return replace(case, attempts=tuple(attempts))
     own: Mapping[int, list[Turn]] = by_sample(turns).get(case.key, {})
-    examples = filter(None, (sampling.example(passed=True), sampling.example(passed=False)))
-    shown = {sampling.shown, *(each.number for each in examples), case.cause and case.cause.sample}
+    shown_alone = all(sample.passed for sample in sampling.drawn) and not case.cause
 
-    def told(sample: Sample) -> Sample:
-        calls = own.get(sample.number, []) if sample.number in shown else []
-        return replace(sample, attempt=_told(sample.attempt, calls)) if calls else sample
+    def with_calls(sample: Sample) -> Sample:
+        is_needed = sample.number == sampling.shown or not shown_alone
+        calls = own.get(sample.number, []) if is_needed else []
+        return replace(sample, attempt=_with_calls(sample.attempt, calls)) if calls else sample
 
-    samples, further = tuple(map(told, sampling.samples)), tuple(map(told, sampling.further))
+    samples, further = (
+        tuple(map(with_calls, sampling.samples)),
+        tuple(map(with_calls, sampling.further)),
+    )
     return replace(
         case,
-        attempts=(_told(case.attempt, own.get(sampling.shown, [])),),
+        attempts=(_with_calls(case.attempt, own.get(sampling.shown, [])),),
         sampling=replace(sampling, samples=samples, further=further),
     )
 
 
-def _told(attempt: Attempt, turns: Sequence[Turn]) -> Attempt:
+def _with_calls(attempt: Attempt, turns: Sequence[Turn]) -> Attempt:
     return attempt if attempt.transcript else replace(attempt, transcript=transcript_of(turns))

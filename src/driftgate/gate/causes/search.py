@@ -71,9 +71,10 @@ class Search:
                 best = _rank(found.cause.kind, broke), found, counterpart
         if best is None:
             return case
-        cause, transcript = self._located(best[1]), transcript_of(old[best[2]])
+        passing = [number for number in (best[2], *old) if number in outcome.passed]
+        cause, transcript = self._located(best[1]), transcript_of(old[[*passing, best[2]][0]])
         cause, transcript = self._host.redactor.apply((cause, transcript))
-        return replace(case, cause=cause, base_transcript=transcript)
+        return replace(case, cause=cause, base_transcript=transcript, base_passed=bool(passing))
 
     def _difference(
         self,

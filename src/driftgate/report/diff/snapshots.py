@@ -68,6 +68,11 @@ def brief_diff(old: Snapshot, new: Snapshot, room: int, facts: Sequence[Change] 
     return lay_out(fields, room, facts=facts, ignore=new.definition.ignore.patterns, folds=False)
 
 
+def shown_output(node: NodeRun) -> Json:
+    """Give a node's output as it was returned. To the checks, an empty text is no output."""
+    return node.outputs[0] if len(node.outputs) == 1 else node.value
+
+
 def status_changes(old: Snapshot, new: Snapshot) -> list[str]:
     """Name each node that came, went or ended otherwise."""
     return [
@@ -85,7 +90,7 @@ def _parts(old: Snapshot, new: Snapshot) -> list[_Part]:
             f"Node {one_line(name, 120)}" if nodes[1:] else "Output",
             one_line(name, 60) or "node",
             _status(was, now),
-            _output_fields(was and was.value, now and now.value, paths),
+            _output_fields(was and shown_output(was), now and shown_output(now), paths),
             bool(now and now.terminal),
         )
         for name, was, now in nodes

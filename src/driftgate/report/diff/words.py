@@ -14,6 +14,9 @@ _UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _PUNCTUATION = r"!-/:-@\[-^`{-~\u2010-\u2027"
 TOKEN = re.compile(rf"\d+(?:[.,:]\d+)+|[^\s{_PUNCTUATION}{_UNSPACED}]+|\s+|.", re.DOTALL)
 _IGNORED = "<ignored>"  # no token has this form
+_LONG = 80
+_LONG_WORD = re.compile(rf"(?<!\S)\S{{{_LONG}}}")
+_LONGEST_ALIGNED, _MOST_EDITS_IN_A_WORD = 50_000, 20
 _SHORT_TEXT = 400
 _SMALLEST_USEFUL_SHARE = 0.3
 
@@ -46,9 +49,29 @@ def text_edits(old: str, new: str, ignore: Sequence[str] = ()) -> list[Edit]:
                 start, _, new_start, _ = joined.pop().region
         joined.append(Edit(Region(start, end, new_start, new_end), ignored))
     if not ignore and _is_rewritten(old, new, joined):
-        return [Edit(Region(0, len(old), 0, len(new)))]
+        return _within_long_words(old, new, Edit(Region(0, len(old), 0, len(new))))
     trimmed = (Edit(_without_shared_space(old, new, region), ignored) for region, ignored in joined)
-    return [edit for edit in trimmed if old[edit.region.old] != new[edit.region.new]]
+    changed = (edit for edit in trimmed if old[edit.region.old] != new[edit.region.new])
+    return [part for edit in changed for part in _within_long_words(old, new, edit)]
+
+
+def _within_long_words(old: str, new: str, edit: Edit) -> list[Edit]:
+    """Narrow an edit of a very long word, such as a key or base64, to its changed characters."""
+    was, now = old[edit.region.old], new[edit.region.new]
+    if edit.ignored or not (_LONG_WORD.search(was) and _LONG_WORD.search(now)):
+        return [edit]
+    from rapidfuzz.distance import Postfix, Prefix
+
+    start = Prefix.similarity(was, now)
+    end = Postfix.similarity(was[start:], now[start:])
+    was, now = was[start : len(was) - end], now[start : len(now) - end]
+    whole = [Region(0, len(was), 0, len(now))]
+    regions = differing(was, now) if _LONG < min(len(was), len(now)) < _LONGEST_ALIGNED else whole
+    i, j = edit.region.old_start + start, edit.region.new_start + start
+    return [
+        Edit(Region(i + r.old_start, i + r.old_end, j + r.new_start, j + r.new_end))
+        for r in (regions if len(regions) <= _MOST_EDITS_IN_A_WORD else whole)
+    ]
 
 
 def _tokens(text: str, ignore: Sequence[str]) -> tuple[list[str], list[str]]:

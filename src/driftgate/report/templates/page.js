@@ -62,6 +62,50 @@ function textOf(element) {
   return asSearched(text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity));
 }
 
+// The texts that the page cuts or breaks up, whole.
+const wholeText = (item) => (item.whole ??= document.getElementById(`${item.element.id}-text`)?.content.textContent.replace(/\s+/g, " ") ?? "");
+const isShownIn = (item, phrase) => (item.text ??= textOf(item.element)).includes(phrase);
+const holds = (item, phrase) => isShownIn(item, phrase) || wholeText(item).toLowerCase().includes(phrase);
+
+// A match in text that was cut is quoted at the top of its case.
+function quoteMatch(item, phrase) {
+  one(".match", item.element)?.remove();
+  const at = phrase && !isShownIn(item, phrase) ? wholeText(item).toLowerCase().indexOf(phrase) : -1;
+  if (at < 0) return;
+  const textContent = `… ${wholeText(item).slice(Math.max(at - 120, 0), at + phrase.length + 120)} …`;
+  one(":scope > div", item.element).prepend(Object.assign(document.createElement("pre"), { className: "text match", textContent }));
+}
+
+function showSample(button) {
+  const card = button.closest(".case");
+  for (const each of all("[data-sample]", card)) each.ariaPressed = String(each.dataset.sample === button.dataset.sample);
+  for (const sample of all(".sample", card)) sample.hidden = sample.id !== `${card.id}-${button.dataset.sample}`;
+}
+
+function sayIfUnknown(id) {
+  one("#unknown")?.remove();
+  if (!id || document.getElementById(id)) return;
+  const textContent = "The link names a case that is not on this page. It may have been renamed, removed or not selected.";
+  one("main").prepend(Object.assign(document.createElement("p"), { id: "unknown", className: "card warning", role: "alert", textContent }));
+  scrollTo(0, 0);
+}
+
+const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey || event.isComposing;
+
+function startSearch(field) {
+  field?.focus();
+  field?.select();
+}
+
+// The keys of the report, on a page whose list of cases needs no script.
+function onKeyInAList(event) {
+  if (hasModifier(event) || event.target.matches("input") || !["/", "j", "k"].includes(event.key)) return;
+  event.preventDefault();
+  if (event.key === "/") return startSearch(one("[type=search]"));
+  const rows = all(".case > summary, a.name");
+  rows[rows.indexOf(document.activeElement) + (event.key === "j" ? 1 : -1)]?.focus();
+}
+
 function build(item) {
   if (!isDeferred(item.element)) return;
   const template = document.createElement("template");
@@ -85,16 +129,17 @@ function setUpCases() {
   );
   const byId = new Map(cases.map((item) => [item.element.id, item]));
   const count = (items) => items.length.toLocaleString("en");
+  const searched = () => asSearched(search.value).trim();
   let chosen = null;
   let current = null;
 
   function matching() {
-    const phrase = asSearched(search.value).trim();
+    const phrase = searched();
     return cases.filter(
       (item) =>
         (!chosen || item.group.group === chosen) &&
         (!suiteFilter?.value || item.suite === suiteFilter.value) &&
-        (!phrase || (item.text ??= textOf(item.element)).includes(phrase)),
+        (!phrase || holds(item, phrase)),
     );
   }
 
@@ -156,6 +201,7 @@ function setUpCases() {
     }
     if (current) shown.add(current);
     shown.forEach(build);
+    shown.forEach((item) => quoteMatch(item, searched()));
     for (const item of cases) {
       if (!isDeferred(item.element) && item.element.hidden === shown.has(item)) item.element.hidden = !shown.has(item);
     }
@@ -166,7 +212,9 @@ function setUpCases() {
       offerMore(grid, members.length);
     }
     for (const chip of chips) chip.ariaPressed = String(chip.dataset.group === chosen);
-    one("#matches").textContent = found.length < cases.length ? `${count(found)} of ${count(cases)} cases` : "";
+    const cut = searched() && Number(one("#matches").dataset.cut ?? 0);
+    const caveat = cut ? `. In ${cut.toLocaleString("en")}, only the text that is shown was searched: run.json has the rest` : "";
+    one("#matches").textContent = found.length < cases.length ? `${count(found)} of ${count(cases)} cases${caveat}` : "";
   }
 
   function filter() {
@@ -177,6 +225,7 @@ function setUpCases() {
 
   function followAddress() {
     readAddress();
+    sayIfUnknown(location.hash.slice(1));
     if (!current) return show();
     if (!matching().includes(current)) {
       chosen = null;
@@ -198,7 +247,8 @@ function setUpCases() {
 
   function stepThroughCases(step) {
     const found = matching();
-    const next = found[found.indexOf(current) + step];
+    const from = byId.get(document.activeElement.closest(".case")?.id) ?? (document.activeElement === document.body && current);
+    const next = found[found.indexOf(from) + step];
     if (!next) return;
     const place = found.filter((item) => item.group === next.group).indexOf(next);
     if (place === next.group.limit) next.group.limit += PAGE_OF_CASES;
@@ -206,12 +256,12 @@ function setUpCases() {
   }
 
   function onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (hasModifier(event)) return;
     const next = () => stepThroughCases(1);
     const keys =
       event.target === search
         ? { Enter: next, ArrowDown: next, Escape: () => search.blur() }
-        : { "/": () => search.focus(), j: next, k: () => stepThroughCases(-1) };
+        : { "/": () => startSearch(search), j: next, k: () => stepThroughCases(-1) };
     if (!Object.hasOwn(keys, event.key)) return;
     event.preventDefault();
     keys[event.key]();
@@ -254,8 +304,12 @@ function setUpCases() {
 
 applyChosenTheme();
 addEventListener("pageshow", applyChosenTheme);
-addEventListener("click", (event) => event.target.matches("[data-copy]") && copy(event.target));
+addEventListener("click", ({ target }) => {
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.closest("[data-sample]")) showSample(target.closest("[data-sample]"));
+});
 addEventListener("DOMContentLoaded", () => {
   setUpTheme();
   if (one("#search")) setUpCases();
+  else addEventListener("keydown", onKeyInAList);
 });
