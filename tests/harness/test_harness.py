@@ -225,7 +225,7 @@ def test_turns_are_metered_and_judges_are_kept_out_of_the_cost(make_bench, model
         f"judge_{name}" for name in ("cost", "input_tokens", "output_tokens", "tokens")
     ]
     assert [each["role"] for each in model.requests[0]["messages"]] == ["system", "user"]
-    assert 200 in model.requests[1].values()
+    assert "max_tokens" not in model.requests[1]  # which reasoning would use up
 
 
 def test_a_cost_budget_without_a_price_is_an_error(make_bench, model):

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from datetime import UTC, datetime
 
 import genai_prices
@@ -12,7 +10,6 @@ from driftgate.llm.turns import Endpoint, Price
 from tests.support.model_calls import BEDROCK_CLAUDE, read, read_raw
 from tests.support.model_requests import ask
 from tests.support.model_server import Reply
-from tests.support.process import sealed_environment
 
 MINE, OPUS = "http://models.invalid", "claude-opus-4-8"
 
@@ -108,14 +105,3 @@ def test_iterations_and_fast_mode_are_priced():
 def test_an_sdks_call_has_its_hosts_prices(api, host, variable, named, provider, model):
     turn = read(api, Reply("ok", model=named), host=host, environment={variable: host})
     assert turn.result.usage.cost == listed_cost(provider, model, input_tokens=10, output_tokens=5)
-
-
-def test_prices_load_without_the_librarys_downloader_and_leave_it_whole():
-    code = """
-import sys
-from driftgate.llm.prices import listed_rates
-assert listed_rates("openai", "gpt-4o") and "genai_prices.update_prices" not in sys.modules
-from genai_prices import Usage, calc_price
-assert calc_price(Usage(input_tokens=1), "gpt-4o").total_price
-"""
-    subprocess.run([sys.executable, "-c", code], check=True, env=sealed_environment())

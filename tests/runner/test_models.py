@@ -324,7 +324,7 @@ def test_a_paused_reply_is_continued(flow, model):
     run = flow.agent("llm://claude-x")
     assert values(run) == {"agent": "Looking. Lyon"}
     assert model.requests[1]["messages"][-1] == {"role": "assistant", "content": paused}
-    assert [call.name for call in run.tool_calls] == ["web_search"]
+    assert [(call.name, call.result) for call in run.tool_calls] == [("web_search", [{"url": "u"}])]
 
 
 def test_options_reach_the_request(flow, model):

@@ -82,7 +82,7 @@ def price_lists(url: str, wire: Wire, environment: Mapping[str, str]) -> list[st
         return [shown_url(url)]
     if by_path := [name for mark, name in _BY_PATH if mark in url]:
         return by_path[:1]
-    named = [one.price_list for one in providers_at(url, environment) if one.wire.api == wire.api]
+    named = [one.price_list for one in providers_at(url, environment) if one.api == wire.api]
     return list(dict.fromkeys([*named, wire.price_list]))
 
 

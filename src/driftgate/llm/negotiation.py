@@ -8,13 +8,14 @@ worked, and the refused request is no part of a recording.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from driftgate.clients.http import HttpReply
 from driftgate.core.values import Json
 from driftgate.llm import failures
 from driftgate.llm.providers import Route
 from driftgate.llm.turns import Endpoint, Message, Request
+from driftgate.llm.wires import wire_of
 from driftgate.llm.wires.chat import Chat
 from driftgate.llm.wires.common import merged
 from driftgate.llm.wires.responses import Responses
@@ -35,19 +36,13 @@ _NO_RESPONSES = re.compile(
 )
 
 
-class Asked(NamedTuple):
-    wire: Wire
-    path: str
-    reply: HttpReply
-
-
 class Negotiator:
     """Sends the calls of one run. Thread-safe."""
 
     def __init__(self) -> None:
         self._conceded: dict[tuple[object, ...], frozenset[Concession]] = {}
 
-    def ask(self, route: Route, request: Request, endpoint: Endpoint, send: Send) -> Asked:
+    def ask(self, route: Route, request: Request, endpoint: Endpoint, send: Send) -> HttpReply:
         """Send a request until it is answered, or refused for what cannot be conceded."""
         usual = _usual_wire(route, request, endpoint)
         kind = (route.base_url, route.model, usual, bool(request.tools), *request.extra_body)
@@ -55,24 +50,23 @@ class Negotiator:
         at_usual_api = None
         while True:
             wire = (_RESPONSES if usual is _CHAT else _CHAT) if "API" in conceded else usual
-            path = wire.path_for(request, route)
             body = _body(wire, route, request, endpoint, conceded)
-            asked = Asked(wire, path, send(wire, path, body))
-            if asked.reply.ok:
+            reply = send(wire, wire.path_for(request, route), body)
+            if reply.ok:
                 self._conceded[kind] = conceded
-                return asked
-            at_usual_api = asked if wire is usual else at_usual_api
-            offers = _concessions(asked, body, request, endpoint)
+                return reply
+            at_usual_api = reply if wire is usual else at_usual_api
+            offers = _concessions(reply, wire, body, request, endpoint)
             if not (offer := next((one for one in offers if one not in conceded), None)):
                 # Where the other API does not exist, the first refusal says more.
-                return at_usual_api if at_usual_api and asked.reply.status == 404 else asked
+                return at_usual_api if at_usual_api and reply.status == 404 else reply
             conceded |= {offer}
 
 
 def _usual_wire(route: Route, request: Request, endpoint: Endpoint) -> Wire:
     """Choose Responses at OpenAI's and Azure's own hosts, if it can carry the request."""
-    if not isinstance(route.provider.wire, Chat):
-        return route.provider.wire
+    if route.provider.api != _CHAT.api:
+        return wire_of(route.provider)
     if endpoint.api:
         return _RESPONSES if endpoint.api == "responses" else _CHAT
     version = re.search(r"api-version=\d[\d-]*", route.query)
@@ -109,10 +103,10 @@ def _body(
 
 
 def _concessions(
-    asked: Asked, body: Json, request: Request, endpoint: Endpoint
+    reply: HttpReply, wire: Wire, body: Json, request: Request, endpoint: Endpoint
 ) -> Iterator[Concession]:
     """Yield what a refusal may be about, the likeliest first."""
-    status, said = asked.reply.status, asked.reply.text
+    status, said = reply.status, reply.text
     if status in (400, 422):
         if endpoint.may_drop_temperature and "temperature" in said.lower():
             yield "temperature"
@@ -124,10 +118,10 @@ def _concessions(
             yield "include"
     if not endpoint.api and status in (400, 401, 403, 404):
         lacks_responses = _NO_RESPONSES.search(said) or (status == 404 and "model" not in said)
-        needs_responses = asked.wire is _CHAT and "v1/responses" in said
-        if needs_responses or (asked.wire is _RESPONSES and lacks_responses):
+        needs_responses = wire is _CHAT and "v1/responses" in said
+        if needs_responses or (wire is _RESPONSES and lacks_responses):
             yield "API"
-    if _wants_schema(request, endpoint) and failures.may_refuse_a_schema(asked.reply):
+    if _wants_schema(request, endpoint) and failures.may_refuse_a_schema(reply):
         yield "schema"
 
 

@@ -1,18 +1,12 @@
 """What tokens cost, at the rates of genai-prices."""
 
-import sys
 import threading
 from datetime import UTC, datetime
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec, module_from_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from driftgate.core.values import Json
 from driftgate.llm.turns import Price
-
-if TYPE_CHECKING:
-    from genai_prices.data_snapshot import DataSnapshot
 
 # For each kind of token, pairs of a prompt size and the USD per million that apply above it.
 Rates = dict[str, list[tuple[int, float]]]
@@ -71,11 +65,13 @@ def listed_rates(price_list: str, model: str, variant: Variant = ()) -> Rates | 
 
 @cache
 def _look_up(price_list: str, model: str, variant: Variant) -> Rates | None:
+    from genai_prices.data_snapshot import get_snapshot  # slow, and a replay needs no price
+
     # Always at noon: an off-peak discount must not look like a change in the agent.
     noon = datetime.now(UTC).replace(hour=12, minute=0, second=0, microsecond=0)
     name, url = (None, price_list) if "://" in price_list else (price_list, None)
     try:
-        provider, entry = _table().find_provider_model(model, None, name, url)
+        provider, entry = get_snapshot().find_provider_model(model, None, name, url)
     except LookupError:
         return None
     # An entry that one provider borrows from another has only its standard rates there.
@@ -88,27 +84,6 @@ def _look_up(price_list: str, model: str, variant: Variant) -> Rates | None:
         price = getattr(listed, f"{kind}_mtok", None)
         rates[kind] = rates[stand_in] if price is None and stand_in else _tiers(price or 0)
     return rates
-
-
-def _table() -> "DataSnapshot":
-    """Load genai-prices' table without running the package's `__init__`.
-
-    That imports a downloader, with httpx2 and asyncio, which adds about 50 ms to every run.
-    It still runs if other code asks for one of its names.
-    """
-    spec = None if "genai_prices" in sys.modules else find_spec("genai_prices")
-    if spec and (loader := spec.loader):
-        package = sys.modules[spec.name] = module_from_spec(spec)
-        import_module("genai_prices.data_snapshot")
-
-        def finish_loading(name: str) -> object:
-            del package.__getattr__
-            loader.exec_module(package)
-            return getattr(package, name)
-
-        vars(package)["__getattr__"] = finish_loading
-    table: DataSnapshot = import_module("genai_prices.data_snapshot").get_snapshot()
-    return table
 
 
 def _tiers(price: Json) -> list[tuple[int, float]]:

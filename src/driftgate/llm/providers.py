@@ -8,8 +8,6 @@ from typing import NamedTuple
 from driftgate.clients.http import host_of
 from driftgate.llm.aws import REGION_VARIABLES, AwsAccount, find_region
 from driftgate.llm.turns import Endpoint, LLMError
-from driftgate.llm.wires import chat, converse, gemini, messages
-from driftgate.llm.wires.wire import Wire
 
 
 class Provider(NamedTuple):
@@ -19,7 +17,8 @@ class Provider(NamedTuple):
     variable_prefix: str
     price_list: str
     """Its id in genai-prices."""
-    wire: Wire = chat.Chat()
+    api: str = "openai"
+    """The `api` of its wire format."""
     other_key_variables: tuple[str, ...] = ()
     sdk_url_variables: tuple[str, ...] = ()
     hosts: str = ""
@@ -50,7 +49,7 @@ PROVIDERS = {
             "https://api.anthropic.com",
             "ANTHROPIC",
             "anthropic",
-            messages.Messages(),
+            api="anthropic",
             other_key_variables=("ANTHROPIC_AUTH_TOKEN",),
         ),
         Provider(
@@ -75,7 +74,7 @@ PROVIDERS = {
             "",
             "BEDROCK",
             "aws",
-            converse.Converse(),
+            api="bedrock",
             other_key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
             sdk_url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"),
             hosts=r"bedrock(-agent)?-(runtime|mantle)(-fips)?\.[\w-]+\.(amazonaws\.com|api\.aws)",
@@ -85,7 +84,7 @@ PROVIDERS = {
             "https://generativelanguage.googleapis.com",
             "GOOGLE",
             "google",
-            gemini.Gemini(),
+            api="google",
             other_key_variables=("GEMINI_API_KEY",),
             sdk_url_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
             hosts=r"([\w-]+-)?aiplatform(\.\w+\.rep)?\.googleapis\.com",
@@ -97,6 +96,12 @@ PROVIDERS = {
 _PREFIXES = tuple(name for name in PROVIDERS if name != "google")
 _KNOWN_MODEL = re.compile(r"claude-|gpt-|chatgpt-|o\d|text-embedding-|ft:gpt-")
 _AZURE_VERSION_VARIABLES = ("OPENAI_API_VERSION", "AZURE_API_VERSION", "AZURE_OPENAI_API_VERSION")
+# An `api_base` is often pasted with the path of a call.
+_CALL_PATHS = {
+    "openai": r"/(chat/completions|responses)$",
+    "anthropic": r"(/v1)?(/messages)?$",
+    "bedrock": r"/converse$",
+}
 SDK_KEY = "the SDK client's api_key"
 
 
@@ -200,7 +205,7 @@ def route_provider(
     if provider.name == "ollama" and not base_url.endswith("/v1"):
         base_url += "/v1"
     elif endpoint.api_base or provider.name == "azure":
-        base_url = provider.wire.base_url(base_url)
+        base_url = re.sub(_CALL_PATHS.get(provider.api, "$"), "", base_url)
     host = provider_at(base_url)
     owner = host if host and endpoint.api_base else provider
     # Azure's address has always worked with the key of the provider in the model's name.

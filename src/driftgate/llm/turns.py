@@ -13,8 +13,6 @@ from driftgate.results.spending import total_cost
 Api = Literal["chat", "responses"]
 NOTHING_TO_ECHO = "{}"
 """The `state` of a reply whose text and calls are all that the provider wants back."""
-USER_NODE = "simulated user"
-"""The node that the calls of a simulated user are filed under."""
 STOPS_FOR_A_TOOL = {"tool_calls", "tool_call", "tool_use", "function_call"}
 # Stop reasons, in lower case. Any other one, even one never seen before, is no finished answer.
 _FINISHED = {

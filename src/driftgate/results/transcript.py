@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 
 from driftgate.results.codec import added
 
+USER_NODE = "simulated user"
+"""The node that the calls of a simulated user are filed under."""
 EntryKind = Literal["system", "user", "assistant", "tool_call", "tool_result"]
 
 

@@ -20,6 +20,7 @@ from driftgate.llm.gateway.transport import HttpCall, Transport
 from driftgate.llm.providers import Route
 from driftgate.llm.replay.turn import Turn
 from driftgate.llm.turns import LLMError
+from driftgate.llm.wires import wire_of
 from driftgate.llm.wires.wire import WRONG_SHAPE, Answer, Wire
 
 Send = Callable[[HttpCall], HttpReply]
@@ -133,13 +134,13 @@ def read_answer(reply: HttpReply, wire: Wire, url: str, route: Route, redactor: 
 
 def _authorised(request: HttpCall, route: Route | None) -> HttpCall:
     """Add the route's key or signature. A key that an SDK sent goes as it came."""
-    if route is None or not request.named.keys().isdisjoint(route.provider.wire.key_headers):
+    if route is None or not request.named.keys().isdisjoint(wire_of(route.provider).key_headers):
         return request
     if route.lacks_key:
         raise failures.missing_key(route)
     path = request.url.removeprefix(route.base_url)
     try:
-        added = route.provider.wire.auth_headers(route, request.method, path, request.content)
+        added = wire_of(route.provider).auth_headers(route, request.method, path, request.content)
     except LLMError as error:
         fix = "set AWS credentials or AWS_BEARER_TOKEN_BEDROCK, or replay a fixture with --replay"
         raise failures.Rejected(Diagnostic(str(error), fix=fix), None) from None

@@ -1,6 +1,6 @@
 """What checks and reports know of each model call of a try."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from driftgate.llm.replay.turn import Origin, Turn
 from driftgate.llm.streams import count_events, is_stream
 from driftgate.llm.turns import Call, Message, Request, StreamEvent, Usage
 from driftgate.results.spending import Spending
+from driftgate.results.transcript import USER_NODE
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ class Metered:
     outage: bool = False
     """It failed for a reason that was not in its request."""
     offered_tools: tuple[str, ...] = ()
+    conversation_key: int = 0
+    hosted_results: tuple[Message, ...] = ()
+
+    @property
+    def is_agents(self) -> bool:
+        """Whether the agent made it, and not a check or a simulated user."""
+        return not self.is_check and self.node != USER_NODE
 
     @classmethod
     def of(cls, turn: Turn, asked: Request, request_hash: str, *, replayed: bool) -> "Metered":
@@ -82,6 +90,8 @@ class Metered:
             rank=turn.rank,
             outage=bool(turn.error) and turn.met_outage,
             offered_tools=tuple(tool.name for tool in asked.tools),
+            conversation_key=asked.conversation_key,
+            hosted_results=result.hosted_results,
         )
 
 
@@ -120,13 +130,19 @@ class ToolResults:
             if waiting := count - len(known):
                 known += map(tool_result, sent[id][-waiting:])
 
-    def of(self, calls: Iterable[Metered]) -> list[list[Json]]:
-        """List the result of each tool call of each call, or None where none was sent."""
-        left = {key: iter(results) for key, results in self._results.items()}
-        return [
-            [next(left.get((call.node, each.id), iter(())), None) for each in call.tool_calls]
-            for call in calls
-        ]
+    def of(self, calls: Sequence[Metered]) -> list[list[Json]]:
+        """List the result of each tool call of each call, or None where none is known."""
+        sent = {key: deque(results) for key, results in self._results.items()}
+        hosted: dict[tuple[str | None, str], deque[Json]] = defaultdict(deque)
+        for call in calls:
+            for message in call.hosted_results:
+                hosted[call.node, message.tool_use_id].append(tool_result(message))
+
+        def take(node: str | None, made: Call) -> Json:
+            left = (made.hosted and hosted[node, made.id]) or sent.get((node, made.id))
+            return left.popleft() if left else None
+
+        return [[take(call.node, made) for made in call.tool_calls] for call in calls]
 
 
 def tool_result(message: Message) -> Json:

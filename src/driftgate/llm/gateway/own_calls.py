@@ -3,22 +3,25 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from driftgate.clients.http import HttpReply, host_of, shown_url
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import Json, content_id
-from driftgate.llm import failures, hosts
+from driftgate.llm import hosts
 from driftgate.llm.gateway.call_log import OpenCall
 from driftgate.llm.gateway.exchange import Outgoing, Send, read_answer, send_to_model
 from driftgate.llm.gateway.transport import HttpCall
+from driftgate.llm.negotiation import Negotiator
 from driftgate.llm.providers import Route, route_model
 from driftgate.llm.reading import Pricing, result_of
 from driftgate.llm.replay.raw import stored_reply
 from driftgate.llm.replay.turn import Origin, RawReply, Turn
-from driftgate.llm.turns import Endpoint, LLMError, Request, Result, StreamEvent, Usage
-from driftgate.llm.wires import chat
-from driftgate.llm.wires.common import merged
+from driftgate.llm.turns import Endpoint, LLMError, Result, StreamEvent, Usage
+from driftgate.llm.wires import wire_of
+from driftgate.llm.wires.openai import Embeddings
+from driftgate.llm.wires.responses import Responses
 from driftgate.llm.wires.wire import Answer, Wire
 from driftgate.results.codec import encode
 
@@ -26,10 +29,7 @@ _JSON = (("content-type", "application/json"),)
 
 
 class ModelCall(Outgoing):
-    """A request to a model, in its provider's wire format.
-
-    `without_schemas` holds the servers that have refused a reply's schema in this run.
-    """
+    """A request to a model, in its provider's wire format."""
 
     def __init__(
         self,
@@ -39,10 +39,10 @@ class ModelCall(Outgoing):
         judge: bool,
         environment: Mapping[str, str],
         redactor: Redactor,
-        without_schemas: set[tuple[str, str]],
+        negotiator: Negotiator,
     ) -> None:
         self._endpoint, self._redactor = endpoint, redactor
-        self._without_schemas = without_schemas
+        self._negotiator = negotiator
         self._found: Route | LLMError
         try:
             self._found = route = route_model(asked.request.model, endpoint, environment)
@@ -54,19 +54,8 @@ class ModelCall(Outgoing):
         self.call = OpenCall(asked, asked.request, origin, node)
 
     def send(self, send: Send) -> HttpReply:
-        route, request, schema = self._route, self.call.described, self._endpoint.reply_schema
-        server = (route.base_url, route.model)
-        has_format = request.response_format or "response_format" in request.extra_body
-        if not schema or has_format or server in self._without_schemas:
-            return self._ask(send, request)
-        described = {"name": "reply", "schema": schema, "strict": True}
-        wanted = {"type": "json_schema", "json_schema": described}
-        reply = self._ask(send, replace(request, response_format=wanted))
-        if failures.may_refuse_a_schema(reply):
-            reply = self._ask(send, request)
-            if reply.ok:
-                self._without_schemas.add(server)
-        return reply
+        request, post = self.call.described, partial(self._post, send)
+        return self._negotiator.ask(self._route, request, self._endpoint, post)
 
     def read(self, reply: HttpReply) -> Turn:
         route = self._route
@@ -81,15 +70,6 @@ class ModelCall(Outgoing):
             raise self._found
         return self._found
 
-    def _ask(self, send: Send, request: Request) -> HttpReply:
-        route, wire = self._route, self._route.provider.wire
-        path = wire.path_for(request, route)
-        body = merged(wire.write(request, route), request.extra_body)
-        reply = self._post(send, wire, path, body)
-        if amended := wire.amend(body, reply):
-            return self._post(send, wire, path, amended)
-        return reply
-
     def _post(self, send: Send, wire: Wire, path: str, body: Json) -> HttpReply:
         """Send a body, and note the wire that its reply is to be read with."""
         self._wire, self._path = wire, path
@@ -101,11 +81,11 @@ class ModelCall(Outgoing):
 class EmbeddingCall(ModelCall):
     """A request for the embeddings of the texts in its turn's raw request."""
 
-    wire = chat.Embeddings()
+    wire = Embeddings()
 
     def send(self, send: Send) -> HttpReply:
         route, asked = self._route, self.call.asked
-        if route.provider.wire.api != self.wire.api:
+        if route.provider.api != self.wire.api:
             raise LLMError("validation", f"driftgate has no embeddings from {route.provider.name}")
         assert asked.raw_request
         body = {**asked.raw_request.body, "model": route.model}
@@ -148,10 +128,12 @@ def _pricing(route: Route, endpoint: Endpoint) -> Pricing:
 
 def _reuse_key(asked: Turn, route: Route, endpoint: Endpoint) -> str:
     options = {"model": route.model, **asked.request.extra_body}
-    if route.provider.wire.leans_on_state(options, f"/model/{route.model}"):
+    own = wire_of(route.provider)
+    wires = (own, Responses()) if own.api == Responses.api else (own,)
+    if any(wire.leans_on_state(options, f"/model/{route.model}") for wire in wires):
         return ""
-    request = (asked.request, asked.raw_request)
-    return content_id(encode((route.base_url, *request, endpoint.price, endpoint.reply_schema)))
+    asked_for = (asked.request, asked.raw_request, endpoint.price, endpoint.reply_schema)
+    return content_id(encode((route.base_url, *asked_for, *filter(None, [endpoint.api]))))
 
 
 def _tokens(answer: Answer, result: Result) -> tuple[StreamEvent, ...]:

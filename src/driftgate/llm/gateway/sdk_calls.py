@@ -28,7 +28,7 @@ from driftgate.llm.replay.turn import (
 )
 from driftgate.llm.streams import is_event_stream, is_stream, without_events
 from driftgate.llm.turns import Endpoint, LLMError, Request, Result, Usage
-from driftgate.llm.wires import wire_for
+from driftgate.llm.wires import wire_for, wire_of
 
 _STATUS_OF_KIND = {"auth": 401, "network": 502, "deadline": 504}
 # The SDKs give up on a reply that asks for a much longer wait.
@@ -81,7 +81,7 @@ class SdkModelCall(SdkCall):
         api, path = wire.api if wire else PROVIDER, raw.target_of(request.url)
         if route := sdk.route:
             base_path = raw.target_of(route.base_url).rstrip("/")
-            api, path = route.provider.wire.api, path.removeprefix(base_path)
+            api, path = route.provider.api, path.removeprefix(base_path)
         recorded = RawRequest(api, request.method, path, body)
         asked = Turn(raw_request=recorded, key_variables=sdk.key_variables)
         asked, described = parts.share(asked) if parts else asked, Request()
@@ -158,7 +158,9 @@ class SdkModelCall(SdkCall):
         if reply.ok and not wire:
             return result_without_wire(request.method, request.url, reply.latency_ms)
         route = self._whose_key()
-        answer = read_answer(reply, wire or route.provider.wire, request.url, route, self._redactor)
+        answer = read_answer(
+            reply, wire or wire_of(route.provider), request.url, route, self._redactor
+        )
         assert wire
         if request.method == "POST" and not answer.unread:  # It did not go to the background.
             answer = replace(answer, job="")
@@ -169,7 +171,7 @@ class SdkModelCall(SdkCall):
         """Give the route by which a refusal names the server and the key."""
         request = self._request
         if route := self._route:
-            sent = filter(None, map(request.named.get, route.provider.wire.key_headers))
+            sent = filter(None, map(request.named.get, wire_of(route.provider).key_headers))
             return route.with_sdk_key("" if route.aws and not route.key else next(sent, ""))
         known = hosts.providers_at(request.url, self._environment) or [PROVIDERS["openai"]]
         return Route(known[0], "", shown_url(request.url), "", SDK_KEY, None)

@@ -21,15 +21,18 @@ from driftgate.llm.gateway.sdk_calls import (
 )
 from driftgate.llm.gateway.transport import DirectTransport, Transport
 from driftgate.llm.hosts import is_provider_call, is_provider_host
+from driftgate.llm.negotiation import Negotiator
 from driftgate.llm.providers import Provider, Route, route_provider
 from driftgate.llm.replay import raw
 from driftgate.llm.replay.turn import AGENT, CHECK_NODE, Caller, Origin, RawReply, RawRequest, Turn
-from driftgate.llm.turns import USER_NODE, Endpoint, Posted, Request, Result, StreamEvent
+from driftgate.llm.turns import Endpoint, Posted, Request, Result, StreamEvent
 from driftgate.results.findings import Finding
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import Spending, total_cost
+from driftgate.results.transcript import USER_NODE
 
 _DEFAULT_ENDPOINT = Endpoint()
+_NOT_THE_AGENT = (CHECK_NODE, USER_NODE)
 
 
 class Gateway:
@@ -40,7 +43,7 @@ class Gateway:
     ) -> None:
         self.environment, self.redactor = environment, redactor
         self.http = HttpClient(environment)
-        self.without_schemas: set[tuple[str, str]] = set()
+        self.negotiator = Negotiator()
         self.routes: dict[str, Route] = {}
         self.sources = sources = sources or Sources()
         self.imports = ImportCalls(sources.reuser)
@@ -126,7 +129,7 @@ class Session(CallLog):
             for event in stream_events_of(turn):
                 on_stream(event)
         result = turn.result
-        usual = "tool_calls" if result.calls else "final_answer"
+        usual = "tool_calls" if result.own_calls else "final_answer"
         return result if result.status else replace(result, status=usual)
 
     def embed(
@@ -250,9 +253,10 @@ class Session(CallLog):
         found = (why for whose, why in (*self._gaps, *unread) if node in (None, whose))
         return list(dict.fromkeys(found))
 
-    def other_hosts(self, node: str | None) -> list[str]:
-        """List the hosts that a node reached and that are no model's, recorded or not."""
-        return [host for whose, host in list(self._other_hosts) if whose == node]
+    def other_hosts(self) -> tuple[str, ...]:
+        """List the hosts that the agent reached and that are no model's, recorded or not."""
+        reached = (host for node, host in list(self._other_hosts) if node not in _NOT_THE_AGENT)
+        return tuple(sorted(set(reached)))
 
     def tool_results(self) -> list[list[Json]]:
         """List what was sent back for each tool call of each of `calls`, or None."""
@@ -267,7 +271,7 @@ class Session(CallLog):
     def _model_call(
         self, kind: type[ModelCall], asked: Turn, endpoint: Endpoint, node: str | None, judge: bool
     ) -> ModelCall:
-        shared = (self._environment, self.redactor, self._gateway.without_schemas)
+        shared = (self._environment, self.redactor, self._gateway.negotiator)
         return kind(asked, endpoint, node, judge, *shared)
 
     def _agent_call(self, target: str, payload: Json, node: str | None) -> OpenCall:
@@ -279,7 +283,7 @@ class Session(CallLog):
 
     def _swaps_for(self, node: str | None) -> bool:
         """Say whether --model applies. Checks and simulated users keep their models."""
-        return bool(self._sources.swaps) and node not in (CHECK_NODE, USER_NODE)
+        return bool(self._sources.swaps) and node not in _NOT_THE_AGENT
 
 
 def _reply(turn: Turn) -> RawReply:

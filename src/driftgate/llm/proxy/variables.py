@@ -8,6 +8,7 @@ from driftgate.core.redaction import looks_secret
 from driftgate.llm.gateway import Session
 from driftgate.llm.providers import PROVIDERS, Provider, route_provider
 from driftgate.llm.turns import Endpoint, LLMError
+from driftgate.llm.wires import wire_of
 
 # The SDKs refuse to start without a key. This one is never sent on.
 PLACEHOLDER_KEY = "driftgate-placeholder"
@@ -23,7 +24,7 @@ _OTHER_ANTHROPIC_CREDENTIALS = (
 
 def base_path(provider: Provider) -> str:
     """Give the ending that a provider's SDKs expect in its base URL."""
-    return provider.wire.base_path if provider.name in _ALWAYS_REDIRECTED else ""
+    return wire_of(provider).base_path if provider.name in _ALWAYS_REDIRECTED else ""
 
 
 def redirected(
@@ -37,7 +38,7 @@ def redirected(
     for name in _ALWAYS_REDIRECTED:
         provider = PROVIDERS[name]
         address = f"{url}/{name}{base_path(provider)}"
-        variables |= dict.fromkeys(provider.wire.base_url_variables, address)
+        variables |= dict.fromkeys(wire_of(provider).base_url_variables, address)
         if session.replaying or not _has_other_credentials(provider, environment):
             variables |= _placeholder(provider, environment)
     for provider, name in () if hooked else _other_base_urls(environment):

@@ -1,6 +1,7 @@
 """The wire formats of model APIs. A new one is a subclass of `Wire`, and an entry in `WIRES`."""
 
 from driftgate.core.values import Json
+from driftgate.llm.providers import Provider
 from driftgate.llm.wires import chat, converse, gemini, messages, openai, responses
 from driftgate.llm.wires.wire import Wire, path_of
 
@@ -27,3 +28,8 @@ def wire_for(method: str, url: str, body: Json) -> Wire | None:
         ):
             return wire
     return None
+
+
+def wire_of(provider: Provider) -> Wire:
+    """Give a provider's main wire, which is the first of its API."""
+    return next(wire for wire in WIRES if wire.api == provider.api)

@@ -4,20 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from driftgate.clients.http import HttpReply
 from driftgate.core.values import Json, as_structure, as_text
+from driftgate.llm.providers import Route
 from driftgate.llm.streams import event_data
 from driftgate.llm.turns import Call, Message, Request, Tool
 from driftgate.llm.wires import common
 from driftgate.llm.wires.common import accumulate, arguments_of, raise_reported, text_of
-from driftgate.llm.wires.openai import Embeddings as Embeddings
 from driftgate.llm.wires.openai import OpenAiWire, chat_calls, chat_tokens, service_tier
-from driftgate.llm.wires.wire import Answer, refers_to, renamed
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
+from driftgate.llm.wires.wire import Answer, refers_to
 
 _REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]")
 _SEARCHING_MODEL = re.compile(r"search|:online|sonar|compound|@preset/")
@@ -33,7 +29,7 @@ _CALL_FIELDS = ("id", "index", "type", "function", "custom")
 class Chat(OpenAiWire):
     path = "/chat/completions"
 
-    def write(self, request: Request, route: "Route") -> dict[str, Json]:
+    def write(self, request: Request, route: Route) -> dict[str, Json]:
         # OpenAI's reasoning models refuse `max_tokens`; many other servers know nothing else.
         is_openai = route.is_azure or (
             route.provider.name == "openai"
@@ -59,15 +55,6 @@ class Chat(OpenAiWire):
             "stop": list(request.stop) or None,
         }
         return common.without_none(body)
-
-    def amend(self, body: Json, reply: HttpReply) -> Json:
-        # At Azure, only a refusal tells which name a deployment has for the token limit.
-        if reply.status in (400, 422) and b"max_completion_tokens" in reply.body:
-            swapped = renamed(
-                body, max_tokens="max_completion_tokens", max_completion_tokens="max_tokens"
-            )
-            return swapped if swapped != body else None
-        return None
 
     def counted(self, body: Json) -> Json:
         options = body.get("stream_options")

@@ -4,18 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens
+from driftgate.llm.providers import Route
 from driftgate.llm.turns import Call, Message, Request, Tool
 from driftgate.llm.wires import common
 from driftgate.llm.wires.common import arguments_of, count, text_of, without_none
 from driftgate.llm.wires.wire import Answer, Wire, refers_to, renamed
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
 
 _PLAIN_CALL_FIELDS = {"toolUseId", "name", "input"}
 _CALL_PATH = re.compile(r"/model/(.+)/converse(?:-stream)?$")
@@ -31,16 +28,16 @@ class Converse(Wire):
     def is_call(self, path: str, body: Mapping[str, Json]) -> bool:
         return True  # A stored prompt needs no field at all.
 
-    def path_for(self, request: Request, route: "Route") -> str:
+    def path_for(self, request: Request, route: Route) -> str:
         model = quote(route.model.removeprefix("converse/"), safe="")
         return f"/model/{model}/converse{'-stream' if request.stream else ''}"
 
-    def auth_headers(self, route: "Route", method: str, path: str, body: bytes) -> dict[str, str]:
+    def auth_headers(self, route: Route, method: str, path: str, body: bytes) -> dict[str, str]:
         if route.key or not route.aws:
             return super().auth_headers(route, method, path, body)
         return route.aws.sign(method, route.url(path), body)
 
-    def write(self, request: Request, route: "Route") -> dict[str, Json]:
+    def write(self, request: Request, route: Route) -> dict[str, Json]:
         system, schema = common.system_and_schema(request)
         turns = common.block_turns(request.messages, _blocks, _own_call_id)
         inference = {

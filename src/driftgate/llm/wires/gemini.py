@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens
+from driftgate.llm.providers import Route
 from driftgate.llm.turns import Call, Message, Tool
 from driftgate.llm.wires import common
 from driftgate.llm.wires.common import count, text_of
 from driftgate.llm.wires.wire import Answer, Wire, refers_to, renamed
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
 
 _CALL_PATH = re.compile(r"/([^/]+):(?:generate|streamGenerate)Content$")
 _TOP_LEVEL_ARGUMENT = re.compile(r"\$\.(\w+)")
@@ -26,7 +23,7 @@ class Gemini(Wire):
     def serves(self, method: str, path: str) -> bool:
         return method == "POST" and bool(_CALL_PATH.search(path))
 
-    def auth_headers(self, route: "Route", method: str, path: str, body: bytes) -> dict[str, str]:
+    def auth_headers(self, route: Route, method: str, path: str, body: bytes) -> dict[str, str]:
         return {"x-goog-api-key": route.key} if route.key else {}
 
     def model_of(self, path: str, body: Json) -> str:

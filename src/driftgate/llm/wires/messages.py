@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens
+from driftgate.llm.providers import Route
 from driftgate.llm.turns import Call, Message, Request
 from driftgate.llm.wires import common
 from driftgate.llm.wires.common import arguments_of, count, raise_reported, text_of
 from driftgate.llm.wires.wire import Answer, Wire, refers_to, renamed
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
 
 DEFAULT_MAX_TOKENS = 4096
 _PLAIN_FIELDS = {"type", "text", "id", "name", "input"}
@@ -30,16 +27,13 @@ class Messages(Wire):
     def is_call(self, path: str, body: Mapping[str, Json]) -> bool:
         return "messages" in body and "model" in body
 
-    def base_url(self, api_base: str) -> str:
-        return api_base.removesuffix("/messages").removesuffix("/v1")
-
-    def auth_headers(self, route: "Route", method: str, path: str, body: bytes) -> dict[str, str]:
+    def auth_headers(self, route: Route, method: str, path: str, body: bytes) -> dict[str, str]:
         version = {"anthropic-version": "2023-06-01"}
         if route.key and not route.key_source.endswith("_TOKEN"):
             return {**version, "x-api-key": route.key}
         return version | super().auth_headers(route, method, path, body)
 
-    def write(self, request: Request, route: "Route") -> dict[str, Json]:
+    def write(self, request: Request, route: Route) -> dict[str, Json]:
         system, schema = common.system_and_schema(request)
         tools = [
             {

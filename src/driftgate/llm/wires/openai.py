@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens, Variant
+from driftgate.llm.providers import Route
 from driftgate.llm.turns import Call, LLMError, Message, Request
 from driftgate.llm.wires.common import arguments_of, count, raise_reported, text_of, tool_message
 from driftgate.llm.wires.wire import WRONG_SHAPE, Answer, Wire, renamed
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
 
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 
@@ -26,10 +23,7 @@ class OpenAiWire(Wire):
     is_under_deployment = True
     """Whether Azure's dated API versions name the deployment in the path."""
 
-    def base_url(self, api_base: str) -> str:
-        return api_base.removesuffix("/chat/completions").removesuffix("/responses")
-
-    def path_for(self, request: Request, route: "Route") -> str:
+    def path_for(self, request: Request, route: Route) -> str:
         if route.provider.name != "azure" or re.search("/openai/.", route.base_url):
             return self.path
         root = "" if route.base_url.endswith("/openai") else "/openai"
@@ -38,7 +32,7 @@ class OpenAiWire(Wire):
         deployment = f"/deployments/{quote(route.model, safe='')}" * self.is_under_deployment
         return f"{root}{deployment}{self.path}"
 
-    def auth_headers(self, route: "Route", method: str, path: str, body: bytes) -> dict[str, str]:
+    def auth_headers(self, route: Route, method: str, path: str, body: bytes) -> dict[str, str]:
         bearer = super().auth_headers(route, method, path, body)
         # An Entra token is a JWT.
         is_token = route.key_source.endswith("_TOKEN") or (route.key or "").startswith("eyJ")

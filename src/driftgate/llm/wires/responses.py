@@ -3,18 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens
+from driftgate.llm.providers import Route
 from driftgate.llm.turns import Call, Message, Request
 from driftgate.llm.wires import common
 from driftgate.llm.wires.common import arguments_of, count, raise_reported, text_of
 from driftgate.llm.wires.openai import OpenAiWire, service_tier
 from driftgate.llm.wires.wire import Answer, refers_to
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
 
 _REASONING = "reasoning.encrypted_content"
 _LEAST_TOKEN_LIMIT = 16
@@ -55,7 +52,7 @@ class Responses(OpenAiWire):
             or refers_to([extra.get("tools"), extra.get("tool_choice")], ("function",))
         )
 
-    def write(self, request: Request, route: "Route") -> dict[str, Json]:
+    def write(self, request: Request, route: Route) -> dict[str, Json]:
         # As messages, since `json_object` wants the word JSON there and not in `instructions`.
         system = [one for one in request.messages if one.role == "system"]
         turns = common.block_turns(request.messages, _items, _own_call_id)

@@ -4,17 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from driftgate.clients.http import HttpReply
 from driftgate.core.values import Json, as_text
 from driftgate.llm.prices import Tokens, Variant
+from driftgate.llm.providers import Route
 from driftgate.llm.streams import is_stream, read_events
 from driftgate.llm.turns import Call, Message, Request, Tool
-
-if TYPE_CHECKING:
-    from driftgate.llm.providers import Route
 
 WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, OverflowError)
 """What a wire raises when it meets JSON of the wrong shape."""
@@ -76,23 +73,15 @@ class Wire(ABC):
         """Tell a call by its body from a request to some other service with the same path."""
         return any(key in body for key in self.conversation_keys)
 
-    def base_url(self, api_base: str) -> str:
-        """Turn a node's `api_base` into the URL that a path is added to."""
-        return api_base.removesuffix(self.path)
-
-    def path_for(self, request: Request, route: "Route") -> str:
+    def path_for(self, request: Request, route: Route) -> str:
         """Give the path that a request is sent to."""
         return self.path
 
-    def write(self, request: Request, route: "Route") -> Json:
+    def write(self, request: Request, route: Route) -> Json:
         """Write a request's body. Only a wire that a model's name can lead to needs this."""
         raise NotImplementedError
 
-    def amend(self, body: Json, reply: HttpReply) -> Json:
-        """Write a body of our own another way, if the reply asks for that. Else give None."""
-        return None
-
-    def auth_headers(self, route: "Route", method: str, path: str, body: bytes) -> dict[str, str]:
+    def auth_headers(self, route: Route, method: str, path: str, body: bytes) -> dict[str, str]:
         """Give the headers that authorise a request, which they may sign."""
         return {"authorization": f"Bearer {route.key}"} if route.key else {}
 
