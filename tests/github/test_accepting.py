@@ -254,3 +254,13 @@ def test_an_acceptance_that_a_force_push_took_away_is_named(hub, pr):
     (warning,) = hub.move_branch("main", rewritten).execute(expect=1).warnings
 
     assert version[:12] in warning and "no longer in the history of main" in warning
+
+
+def test_a_merged_acceptance_that_github_cannot_confirm_is_no_pass(hub, pr):
+    accept(hub, pr)
+    pr.merge()
+    back = hub.open_pull("back", suite())
+    hub.fail(f"GET .*/pulls/{pr.number}$", 503, times=4, headers={"retry-after": 0})
+
+    assert "re-run the job" in back.run.execute(expect=2).errors[0]
+    assert verdicts(back.run.rerun().execute(expect=1))["refund"] == "fail"

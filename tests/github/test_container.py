@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from driftgate.core.container import refused_advice
+from driftgate.github.inputs import Inputs
 from tests.github.lifecycle import reproduce_commands
 from tests.github.shop import suite
 from tests.support.github.runner import JOB_USER
@@ -22,11 +23,14 @@ def test_only_the_container_advises_and_only_on_loopback(monkeypatch, host, is_a
     assert ("driftgate/host" in refused_advice(host)) == is_advised
 
 
-def test_a_python_from_setup_python_is_said_to_be_unused(hub):
-    job = {"DRIFTGATE_CONTAINER": "", "pythonLocation": "/opt/hostedtoolcache/Python/3.9.21/x64"}
-    step = hub.push("main", suite()).execute(env=job, expect=0)
+def test_the_container_takes_the_version_that_setup_python_chose():
+    def python(version, **inputs):
+        job = {"pythonLocation": f"/opt/hostedtoolcache/Python/{version}.21/x64", **inputs}
+        return Inputs(job).settings().run.python
 
-    assert any('set `python: "3.9"`' in warning for warning in step.warnings)
+    assert python("3.9") == "3.9"
+    assert python("3.9", INPUT_PYTHON="3.10") == "3.10"
+    assert python(f"3.{sys.version_info.minor}") is None
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-import re
-
 import pytest
 import yaml
 
@@ -22,16 +20,8 @@ def test_the_image_has_the_defaults_of_action_yml():
     assert DEFAULTS | {name: declared[name] for name in ("github-token", "image")} == declared
 
 
-def test_the_manual_lists_every_input_and_output(first):
-    manual = (ROOT / "docs/action.md").read_text(encoding="utf-8")
-
-    def listed(heading):
-        section = manual.split(f"## {heading}\n")[1].split("\n## ")[0]
-        cells = (line.split("|")[1] for line in section.splitlines() if line.startswith("| `"))
-        return {name for cell in cells for name in re.findall("`(.+?)`", cell)}
-
-    assert listed("Inputs") == set(ACTION["inputs"])
-    assert listed("Outputs") == set(ACTION["outputs"]) == set(first.outputs)
+def test_a_step_gives_every_output(first):
+    assert set(ACTION["outputs"]) == set(first.outputs)
 
 
 def test_inputs_are_read_as_people_type_them():

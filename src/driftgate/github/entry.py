@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from driftgate.core.container import in_container
 from driftgate.core.diagnostics import NoVerdict, diagnostics_of, no_verdict
 from driftgate.gate.host import this_host
 from driftgate.github.accept import accept
@@ -13,7 +12,6 @@ from driftgate.github.api.job import BRANCH_EVENTS, Job
 from driftgate.github.bless import bless_branch
 from driftgate.github.check import check, publish_failure
 from driftgate.github.inputs import Inputs
-from driftgate.github.launch import warn_of_unused_python
 from driftgate.github.outputs import failure, write_outputs
 from driftgate.github.step import Step, StepResult
 from driftgate.results.run import EXIT_CODES
@@ -28,8 +26,6 @@ def run_action(*, on_host: bool = False) -> int:
         if job.event_name != "issue_comment":  # whose job checks nothing out
             _enter(job.workspace, inputs.text("working-directory"))
         step = Step(job, inputs.settings(), this_host())
-        if in_container():
-            warn_of_unused_python(step)
         outcome = _dispatch(inputs.command(), step)
     except Exception as error:
         outcome = failure(bare_host.redactor.apply(diagnostics_of(error)))

@@ -1,7 +1,9 @@
 """The Action's inputs, which the runner passes as text in INPUT_* variables."""
 
 import posixpath
+import re
 import shutil
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -63,8 +65,9 @@ class Inputs:
         if self.text("regression-threshold"):  # "5", meant as 5%, would turn the check off
             self._read("regression-threshold", FRACTION)
         run = RunSettings(**self._fields(RunSettings, _RUN_INPUTS))
-        if self._on_host and not run.python:
-            run = replace(run, python=self._python_of_the_job())
+        if not run.python:
+            python = self._python_of_the_job() if self._on_host else self._version_of_the_job()
+            run = replace(run, python=python)
         fields = self._fields(StepSettings, _STEP_INPUTS)
         return StepSettings(run, self._gate(), on_host=self._on_host, **fields)
 
@@ -79,6 +82,12 @@ class Inputs:
             return None
         path = self._environment.get("PATH")
         return next((name for name in ("python3", "python") if shutil.which(name, path=path)), None)
+
+    def _version_of_the_job(self) -> str | None:
+        """Give the version that actions/setup-python chose, unless the container has it anyway.
+        Only the variable reaches the container, not that Python."""
+        chosen = re.search(r"/Python/(3\.[0-9]+)\.", self._environment.get("pythonLocation", ""))
+        return chosen[1] if chosen and chosen[1] != f"3.{sys.version_info.minor}" else None
 
     def _gate(self) -> str:
         return gate_name(self.text("name") or posixpath.normpath(self.text("working-directory")))

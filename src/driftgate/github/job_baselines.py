@@ -27,6 +27,7 @@ from driftgate.results.snapshot import CaseKey
 from driftgate.store.store import CACHE, Store
 
 _MOST_HISTORY_REQUESTS = 20
+_DELETED = (404, 410)
 _NO_SUCH_COMMIT = (404, 422)
 _ABANDONED_AFTER = timedelta(days=30)
 
@@ -186,6 +187,9 @@ def _learn_of_merges(step: Step, store: Store, own: int | None) -> None:
         try:
             pull = step.github.pull(pr)
         except GitHubError as error:
+            # Without its changes, a return to the former baseline would pass.
+            if error.status not in _DELETED:
+                raise
             step.warn(f"the changes accepted on #{pr} do not count here: {error}")
             continue
         if not pull.closed_at:
@@ -236,3 +240,8 @@ def is_base(step: Step, store: Store, branch: str) -> bool:
         version.blessing.branch == branch and version.blessing.kind != "accept"
         for version in store.versions()
     )
+
+
+def becomes_a_base(step: Step, branch: str) -> bool:
+    """Tell whether pull requests are merged into a branch that is not itself the head of one."""
+    return step.github.has_merged_pull_into(branch) and not step.github.open_pulls_from(branch)

@@ -1,20 +1,14 @@
-"""What each way of starting the Action adds: the image runs as root and apart from the job's
-tools, and host/main.js starts driftgate as its child."""
+"""What each way of starting the Action adds: the image runs as root, and host/main.js starts
+driftgate as its child."""
 
 import os
-import re
 import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from driftgate.github.step import Step
 
 _RUNNER_FOLDERS = ("HOME", "RUNNER_TEMP")
 _CLOCK_SLACK_S = 2
@@ -47,17 +41,6 @@ def _hand_back(folder: Path, since: float) -> None:
                 found = os.stat(name, dir_fd=parent, follow_symlinks=False)
                 if found.st_uid == 0 and found.st_ctime >= since:
                     os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
-
-
-def warn_of_unused_python(step: "Step") -> None:
-    """Say so when actions/setup-python chose another Python than the one that will run."""
-    chosen = re.search(r"/Python/(3\.[0-9]+)\.", step.host.environment.get("pythonLocation", ""))
-    own = f"3.{sys.version_info.minor}"
-    if chosen and chosen[1] != own and not step.settings.run.python:
-        step.warn(
-            f"actions/setup-python does not reach driftgate's container, which has Python {own}: "
-            f'set `python: "{chosen[1]}"`, or use the host Action (OWNER/driftgate/host@REF)'
-        )
 
 
 def stop_with_the_launcher() -> None:

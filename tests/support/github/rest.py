@@ -136,6 +136,7 @@ class Rest:
             for pr in reversed(self._hub.pulls)
             # GitHub ignores a `head` that names no owner.
             if ":" not in head or head == f"{FORK_OWNER if pr.fork else OWNER}:{pr.branch}"
+            if request.query.get("base", pr.base) == pr.base
         ]
         return self._page(request, [each for each in pulls if state in ("all", each["state"])])
 

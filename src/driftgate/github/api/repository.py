@@ -136,6 +136,11 @@ class GitHub:
         query = {"state": "open", "head": f"{owner}:{branch}"}
         return list(self._rest.pages(purpose, "pulls", query=query, read=_pull))
 
+    def has_merged_pull_into(self, branch: str) -> bool:
+        purpose = Purpose(f"list the pull requests into {branch}", "pull-requests: read")
+        query = {"state": "closed", "base": branch}
+        return any(p.merged for p in self._rest.pages(purpose, "pulls", query=query, read=_pull))
+
     def can_write(self, user: str) -> bool:
         permission = self._rest.find(
             Purpose(f"check the access of {user}", "metadata: read"),
