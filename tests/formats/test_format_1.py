@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from driftgate.gate.bundle.contents import read_bundle
-from driftgate.llm.replay.fixture import load_fixture
 from driftgate.llm.replay.leia import encode_turn
+from driftgate.llm.replay.recording import load_fixture
 from driftgate.results.codec import encode
 from tests.formats.reading import assert_keeps, opened, verdicts
 

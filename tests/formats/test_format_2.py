@@ -1,16 +1,16 @@
 """Files that format 2 was first written in. Every release must open them; never rewrite them."""
 
+import gzip
 import json
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from driftgate.core.long_texts import long_texts, put_back
 from driftgate.gate.bundle.contents import read_bundle
-from driftgate.gate.bundle.texts import TextReader
-from driftgate.gate.recording.answers import Answers
-from driftgate.llm.replay.fixture import load_fixture
-from driftgate.llm.replay.packing import pack
+from driftgate.gate.recording.answers import read_answers
+from driftgate.llm.replay.recording import Recording, load_fixture
 from driftgate.results.codec import encode
 from tests.formats.reading import assert_keeps, opened, verdicts
 from tests.formats.write_samples import project_files
@@ -52,7 +52,7 @@ def test_the_store_keeps_counts_and_conversations(store):
 
 def test_the_store_keeps_answers(store):
     table = opened(store).answers
-    kept = [Answers(table.read(ref)) for ref in table.of_gate("default")]
+    kept = [read_answers(table.read(ref)) for ref in table.of_gate("default")]
     assert [len(answers.turns) for answers in kept] == [17] * 3
     passed = {key.case_id: outcome.passed for key, outcome in kept[-1].outcomes.items()}
     assert (passed["sometimes"], passed["hard"]) == ((1, 2, 3), ())
@@ -72,16 +72,23 @@ def test_every_key_of_the_fixture():
     turns = load_fixture(SAMPLES / "fixture.json")
     assert len(turns) == 17
     written = json.loads((SAMPLES / "fixture.json").read_bytes())
-    assert_keeps(json.loads(b"".join(pack(turns))), written)
+    assert_keeps(json.loads(Recording(turns).to_bytes()), {**written, "Format": 3})
 
 
 def test_every_key_of_the_bundle():
     bundle = read_bundle(SAMPLES / "bundle.zip")
     parts = {"run": bundle.run, "baselines": bundle.base_state, "settings": bundle.manifest}
     with zipfile.ZipFile(SAMPLES / "bundle.zip") as archive:
-        texts = TextReader(archive.read("traffic.json"), archive.read("texts.json.gz"))
+        texts = dict(
+            long_texts(
+                archive.read("traffic.json") + gzip.decompress(archive.read("texts.json.gz"))
+            )
+        )
         for name, part in parts.items():
-            assert_keeps(json.loads(encode(part)), texts.parse(archive.read(f"{name}.json")))
+            assert_keeps(
+                json.loads(encode(part)),
+                json.loads(put_back(archive.read(f"{name}.json"), texts.get)),
+            )
     assert bundle.run.cases[0].attempt.snapshot.nodes[-1].value.endswith(SMALL_PRINT)
     (group,) = bundle.run.causes
     assert (group.cause.edits, group.cause.location.line) == ((("kind", "brief"),), 4)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from driftgate.llm.replay.fixture import load_fixture
+from driftgate.llm.replay.recording import load_fixture
 from tests.support.faults import asked, wait_until, write_suite
 from tests.support.model_server import Reply
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from driftgate.llm.replay.fixture import load_fixture
+from driftgate.llm.replay.recording import load_fixture
 from tests.support.faults import MODEL, asked, write_suite
 from tests.support.model_aws import ACCESS_KEY, SECRET_KEY
 from tests.support.model_server import Reply

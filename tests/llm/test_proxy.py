@@ -11,8 +11,8 @@ import pytest
 from driftgate.clients.http import HttpClient
 from driftgate.llm.proxy.server import Proxy
 from driftgate.llm.proxy.variables import PLACEHOLDER_KEY
-from driftgate.llm.replay.fixture import load_fixture
 from driftgate.llm.replay.raw import described
+from driftgate.llm.replay.recording import load_fixture
 from tests.support.model_requests import KEY
 from tests.support.model_server import Reply, in_turn
 

@@ -13,7 +13,7 @@ from driftgate.clients.archive import zip_files
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
 from driftgate.gate.bundle.contents import bundle_files, unzip_bundle
-from driftgate.llm.replay.fixture import parse_fixture
+from driftgate.llm.replay.recording import read_recording
 from driftgate.spec.workflow import load_workflow
 from tests.support.process import ROOT
 from tests.support.strategies import json_values
@@ -90,7 +90,7 @@ def test_a_workflow(workflow_file, workflow):
 @given(spoiled(json.loads((SAMPLES / "fixture.json").read_bytes())))
 def test_a_fixture(turns):
     try:
-        loaded = parse_fixture(json.dumps(turns).encode(), "f.json")
+        loaded = read_recording(json.dumps(turns).encode(), "f.json").turns
     except NoVerdict as error:
         assert str(error).startswith("f.json: ")
     else:

@@ -1,5 +1,7 @@
 """Answers are pruned, so that a store does not grow with the number of runs."""
 
+import base64
+import json
 import random
 import sqlite3
 from contextlib import closing
@@ -25,12 +27,26 @@ def test_a_file_stops_growing(tmp_path):
     for number in range(20):
         database = Database.in_memory()
         remote.pull(database)
-        add(database, number, data=draw.randbytes(100_000))
+        add(database, number, data=draw.randbytes(100_000).replace(b'"', b""))
         remote.push(database)
         sizes.append((tmp_path / "store.db").stat().st_size)
 
     assert max(sizes) == max(sizes[:6]) < 600_000
     assert kept(database) == [("main", f"commit{n}") for n in range(20 - KEPT_PER_BRANCH, 20)]
+
+
+def test_an_image_is_kept_once_and_goes_with_the_last_answers_that_hold_it(tmp_path):
+    remote, sizes = PathRemote(tmp_path / "store.db"), []
+    images = [base64.b64encode(random.Random(n).randbytes(30_000)).decode() for n in range(50)]
+    for number in range(3):
+        database, data = Database.in_memory(), json.dumps([f"prompt {number}", *images]).encode()
+        remote.pull(database)
+        add(database, number, data=data)
+        remote.push(database)
+        sizes.append((tmp_path / "store.db").stat().st_size)
+        assert database.answers.read(database.answers.of_gate("default")[-1]) == data
+    assert 1_500_000 < sizes[0] <= sizes[2] < 1.05 * sizes[0]
+    assert len(database.export_without_answers()) < 200_000
 
 
 def test_each_branchs_latest_outlives_a_busy_branchs_older_ones():

@@ -1,7 +1,8 @@
 """`driftgate evaluate`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,14 +34,14 @@ def _file_option(*names: str, help: str) -> Callable[[Command], Command]:
 class _Evaluate(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Remove the older report first, so that not even a refused flag leaves its verdict."""
-        from driftgate.evaluate.report_file import is_among, remove_older_report
+        from driftgate.gate.own_files import remove_older_report
 
         lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
         given, _, _ = self.make_parser(lenient).parse_args(list(args))
         words = [word.partition("=")[2] if word.startswith("--") else word for word in args]
         for file in given.get("report", ()) if "help" not in given else ():
             # A report that is also named as a baseline is still needed.
-            if sum(is_among(file, [word]) for word in words) == given["report"].count(file):
+            if sum(_is_among(file, [word]) for word in words) == given["report"].count(file):
                 remove_older_report(file)
         return super().parse_args(ctx, args)
 
@@ -131,12 +132,17 @@ def _format(flags: dict[str, Any]) -> str:
 
 
 def _check_report_file(paths: tuple[str, ...], flags: dict[str, Any]) -> None:
-    from driftgate.evaluate.report_file import is_among, refuse_unwritable
+    from driftgate.gate.own_files import refuse_unwritable
 
     inputs = [*(() if flags["compare"] else paths), *(flags[name] for name in _FIXTURE_FLAGS)]
-    refuse_unwritable(flags["report"], "the report")
-    if is_among(flags["report"], inputs) or flags["report"].endswith(".py"):
+    refuse_unwritable(Path(flags["report"]), "the report")
+    if _is_among(flags["report"], inputs) or flags["report"].endswith(".py"):
         raise click.UsageError("--report names a script or the fixture, and would overwrite it")
+
+
+def _is_among(file: str, others: Iterable[str | None]) -> bool:
+    """Say whether one of the other paths leads to the same file."""
+    return any(Path(file).resolve() == Path(other).resolve() for other in others if other)
 
 
 def _check_compare(paths: tuple[str, ...], flags: dict[str, Any]) -> None:

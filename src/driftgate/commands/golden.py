@@ -41,7 +41,8 @@ def run_single_workflow(
     finished = run_cases([case], result_of, settings, host, traffic, show_progress=False)
     if finished.stop:
         raise KeyboardInterrupt if finished.interrupted else NoVerdict(finished.stop)
-    findings = host.redactor.apply((*traffic.unused_calls(), *traffic.save(settings.record)))
+    saved = traffic.save(settings.record, None, finished.results.values())
+    findings = host.redactor.apply((*traffic.unused_calls(), *saved))
     manifest = Manifest(settings, findings=findings)
     run = conclude(UnconcludedRun(started, context, manifest, (finished.results[0],))).run
     project.keep(run)

@@ -21,8 +21,9 @@ from driftgate.core.wording import listed
 from driftgate.gate.bundle.out_folder import bundle_paths
 from driftgate.gate.checkout import OWN_FOLDER, context_of, make_ignored_folder
 from driftgate.gate.planning.plan import Plan
-from driftgate.gate.recording.answers import StoredAnswers, join_answers
+from driftgate.gate.recording.answers import StoredAnswers, join_answers, read_answers
 from driftgate.gate.settings import DEFAULT_STORE, Host, RunSettings
+from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import BaseState, Version, VersionInfo
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunContext, RunResult
@@ -116,7 +117,8 @@ class LocalProject:
         """Give the blessed answers for finding causes, and each case's latest ones for reuse."""
         blessed = cache(lambda: answers_in_checkout(view, self.context, with_local=True))
         return StoredAnswers(
-            blessed, lambda: join_answers([(blessed(), None), *self.runs.latest_answers(keys)])
+            blessed,
+            lambda: join_answers([(blessed(), None), *_read(self.runs.latest_answers(keys))]),
         )
 
     def add_answers(
@@ -126,7 +128,7 @@ class LocalProject:
         earlier = answers_in_checkout(self.store_view(), self.context, with_local=local)
         keys = {entry.key for entry in version.entries}
         database, gate = self.store.database(local=local), self.context.gate
-        add_answers(database, gate, version.blessing, earlier, newer, dropping=keys)
+        add_answers(database, gate, version.blessing, earlier, _read(newer), dropping=keys)
 
     def begin(self, unfinished: RunResult, settings: RunSettings) -> int | None:
         """Note that a run has begun, so that `bless` takes no older one if it never ends."""
@@ -136,11 +138,13 @@ class LocalProject:
             return self.runs.begin(unfinished, self.host.redactor.apply(scope))
         return None
 
-    def keep(self, run: RunResult, answers: bytes | None = None, number: int | None = None) -> None:
+    def keep(
+        self, run: RunResult, answers: Recording | None = None, number: int | None = None
+    ) -> None:
         """Keep a run for `bless`, `--reuse` and the dashboard. Failing to is only a warning."""
         try:
             self._make_own_folder()
-            self.runs.add(run, answers, number)
+            self.runs.add(run, answers.to_bytes() if answers else None, number)
         except NoVerdict as error:
             self.host.announce(f"warning: this run is not kept, so it cannot be blessed: {error}")
 
@@ -191,3 +195,9 @@ class LocalProject:
 def _private_stem(store: str) -> str:
     """Name the file of a store's local blessings, so that a new store starts afresh."""
     return "driftgate" if store == DEFAULT_STORE else content_id(os.fsencode(store))[:12]
+
+
+def _read(
+    parts: Iterable[tuple[bytes, Collection[CaseKey]]],
+) -> list[tuple[Recording | None, Collection[CaseKey]]]:
+    return [(read_answers(data), keys) for data, keys in parts]

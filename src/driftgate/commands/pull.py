@@ -7,7 +7,7 @@ from driftgate.commands.project import LocalProject
 from driftgate.commands.workflows import WorkflowGate
 from driftgate.core.diagnostics import no_verdict
 from driftgate.core.wording import listed
-from driftgate.gate.recording.answers import open_answers
+from driftgate.gate.recording.answers import read_answers
 from driftgate.report.formats import plural
 from driftgate.store.database import Database
 from driftgate.store.store import CACHE, Store, remote_at
@@ -71,7 +71,7 @@ def _summary(project: LocalProject, pulled: Database, known: set[str]) -> str:
     versions = pulled.versions()
     new = sum(version.id not in known for version in versions)
     refs = pulled.answers.of_gate(project.context.gate)
-    answers = open_answers(pulled.answers.read(refs[-1])) if refs else None
+    answers = read_answers(pulled.answers.read(refs[-1])) if refs else None
     in_force = project.store_view().in_force
     usable = sum(map(bool, map(in_force.snapshot_id, in_force.snapshots)))
     lines = [

@@ -9,7 +9,6 @@ from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdi
 from driftgate.evaluate import shape
 from driftgate.evaluate.inputs import case_id, find_inputs, slug
 from driftgate.evaluate.report import CaseRun, Report, build_report
-from driftgate.evaluate.report_file import refuse_unwritable
 from driftgate.gate.recording.fixture_file import write_fixture
 from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import Host, RunSettings
@@ -39,10 +38,9 @@ class Evaluation:
             if any(filter in name for name in (block.name, block.path, case_id(block)))
         ]
         self._findings = [] if self._cases else [self._no_cases()]
+        self._results: list[CaseResult] = []
         self._traffic: Traffic | None = None  # stays so when nothing is to run
         if self._cases and not list_only:
-            if settings.record:
-                refuse_unwritable(settings.record, "the fixture")
             self._traffic = open_traffic(
                 settings,
                 host.redactor,
@@ -89,6 +87,7 @@ class Evaluation:
             show_progress=False,
         )
         for position, result in finished.results.items():
+            self._results.append(result)
             case = _with_error(tried.get(position, self._cases[position]), result)
             self._cases[position] = _with_live_metrics(case, result)
         if finished.stop:
@@ -138,7 +137,7 @@ class Evaluation:
     def _save_recording(self, path: Path, traffic: Traffic) -> None:
         """Write the fixture, and a copy of each case's own turns in place of the older copies."""
         ran = {case.block.key for case in self._cases} if self._filter else None
-        self._findings = traffic.save(str(path), ran, leia=True)
+        self._findings = traffic.save(str(path), ran, self._results, leia=True)
         if errors := [each for each in self._findings if each.severity == "error"]:
             raise NoVerdict(errors[0].diagnostic)
         folder = path.with_suffix(".cases")

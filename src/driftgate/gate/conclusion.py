@@ -13,6 +13,7 @@ from driftgate.gate.causes import group_causes
 from driftgate.gate.causes.blame import blame_elsewhere
 from driftgate.gate.pass_rates import assess_sampled_suites, untested_rates
 from driftgate.gate.settings import Host, RunSettings, now
+from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import BaseState
 from driftgate.results.findings import Finding, no_verdict_findings
 from driftgate.results.run import (
@@ -35,7 +36,7 @@ class UnconcludedRun:
     manifest: Manifest
     cases: tuple[CaseResult, ...] = ()
     base_state: BaseState = field(default_factory=BaseState)
-    traffic: bytes | None = None
+    traffic: Recording | None = None
 
 
 def conclude(run: UnconcludedRun) -> Bundle:

@@ -7,7 +7,7 @@ from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.conclusion import UnconcludedRun, conclude
-from driftgate.gate.recording.traffic import join_fixtures
+from driftgate.llm.replay.recording import Recording, by_case
 from driftgate.results.baselines import BaseState
 from driftgate.results.codec import encode
 from driftgate.results.run import Shard
@@ -49,7 +49,9 @@ def merge(found: list[tuple[str, Bundle]]) -> Bundle:
         ),
         tuple(results[key] for key in order if key in results),
         _joined_base_state(latest.base_state, shards),
-        join_fixtures(traffic) if len(traffic) == len(shards) else None,
+        Recording(by_case(turn for each in traffic for turn in each.turns))
+        if len(traffic) == len(shards)
+        else None,
     )
     return conclude(whole)
 

@@ -19,6 +19,7 @@ from driftgate.gate.settings import Host, RunSettings, now
 from driftgate.gate.tries.case import CaseRunner, has_baseline
 from driftgate.gate.tries.loop import run_cases
 from driftgate.gate.tries.masking import without_secrets
+from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import Baseline, BaseState
 from driftgate.results.findings import no_verdict_findings
 from driftgate.results.run import CaseResult, RunContext
@@ -31,7 +32,7 @@ class EarlierResults:
     """Results to compare again instead of running their cases."""
 
     cases: Mapping[CaseKey, CaseResult] = field(default_factory=dict)
-    traffic: bytes | None = None
+    traffic: Recording | None = None
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _run_selected(
             settings.shard if settings.replay and not settings.is_narrowed else None
         )
         is_a_part = settings.is_narrowed or settings.shard or reused
-        findings += traffic.save(settings.record, keys - reused if is_a_part else None)
+        findings += traffic.save(settings.record, keys - reused if is_a_part else None, cases)
     of_all_shards = plan.select(settings.cases, tags=settings.tags) if settings.shard else ()
     order = tuple(case.key for case in of_all_shards)
     manifest = Manifest(

@@ -52,7 +52,9 @@ def download_store(gate: str, repository: str | None, branch: str | None, host: 
     for name in branches:
         if found := latest_base_answers(github, gate, name):
             run, answers = found
-            database.answers.add(gate, name, run.context.commit, run.executed_at, answers)
+            database.answers.add(
+                gate, name, run.context.commit, run.executed_at, answers.to_bytes()
+            )
             break
     return database
 

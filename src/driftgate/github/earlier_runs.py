@@ -17,6 +17,7 @@ from driftgate.github.api.repository import GitHub
 from driftgate.github.bundle_artifacts import bundles_of
 from driftgate.github.step import Step
 from driftgate.github.trigger import Trigger
+from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import BaseState
 from driftgate.results.run import RunContext, RunResult
 
@@ -37,14 +38,15 @@ def answers_for(step: Step, view: StoreView, trigger: Trigger) -> StoredAnswers:
     return StoredAnswers(read, read if step.job.event_name in _REUSING_EVENTS else lambda: None)
 
 
-def base_answers(step: Step, view: StoreView, branch: str) -> Callable[[], bytes | None]:
+def base_answers(step: Step, view: StoreView, branch: str) -> Callable[[], Recording | None]:
     """Make a function that reads the base's answers once. A store's backup holds none."""
     gate, branches = step.settings.gate, dict.fromkeys([branch, step.job.default_branch])
 
     @cache
-    def read() -> bytes | None:
+    def read() -> Recording | None:
         stored = answers_on_branch(view, gate, branches)
-        if stored or not (view.store.shared.has_versions and shares_answers(step.settings.run)):
+        may_be_a_backup = view.store.shared.has_versions and shares_answers(step.settings.run)
+        if (stored and stored.outcomes) or not may_be_a_backup:
             return stored
         with suppress(NoVerdict):  # the calls are then made again
             for name in branches:
@@ -55,7 +57,9 @@ def base_answers(step: Step, view: StoreView, branch: str) -> Callable[[], bytes
     return read
 
 
-def latest_base_answers(github: GitHub, gate: str, branch: str) -> tuple[RunResult, bytes] | None:
+def latest_base_answers(
+    github: GitHub, gate: str, branch: str
+) -> tuple[RunResult, Recording] | None:
     """Take the answers of the branch's latest whole run, for a reader of the store's backup."""
     other_workflows, read = set(), 0
     for run in islice(github.runs_on(branch, status="completed"), _RUNS_LISTED):

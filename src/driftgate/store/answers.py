@@ -1,14 +1,20 @@
 """The model answers of the latest base runs and blessings, kept for reuse and to find a cause."""
 
+import gzip
 import sqlite3
+import zlib
 from typing import NamedTuple
 
+from driftgate.core.long_texts import put_back, take_out
 from driftgate.core.values import content_id
 from driftgate.store.schema import corrupt, row_errors
 
 # More than one, for pull requests that are a few commits behind their base.
 KEPT_PER_BRANCH = 3
 KEPT_PER_GATE = 9
+# Shorter texts compress better among the others than they would alone.
+_SHORTEST_SHARED = 16_000
+_COMPRESSION = 4
 
 
 class AnswersRef(NamedTuple):
@@ -19,7 +25,10 @@ class AnswersRef(NamedTuple):
 
 
 class AnswersTable:
-    """The `answers` table. Its rows are opaque here, and all but the latest are pruned."""
+    """The `answers` table, of which all but the latest rows are pruned.
+
+    A row holds JSON. Its longest texts, such as images, are in `answer_texts`, each once.
+    """
 
     def __init__(self, connection: sqlite3.Connection, origin: str) -> None:
         self._connection = connection
@@ -29,10 +38,16 @@ class AnswersTable:
         self, gate: str, branch: str | None, commit: str | None, created_at: str, data: bytes
     ) -> None:
         header = [gate, branch or "", commit or "", created_at]
-        self._connection.execute(
-            "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?, ?, ?)",
-            [_id_of(header, data), *header, data],
+        texts: dict[str, bytes] = {}
+        packed = compressed(take_out(data, texts, _SHORTEST_SHARED))
+        row_id, execute = _id_of(header, packed), self._connection.execute
+        execute(
+            "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?, ?, ?)", [row_id, *header, packed]
         )
+        for id, text in texts.items():
+            execute("INSERT OR IGNORE INTO answer_text_uses VALUES (?, ?)", [row_id, id])
+            if not execute("SELECT 1 FROM answer_texts WHERE id = ?", [id]).fetchone():
+                execute("INSERT INTO answer_texts VALUES (?, ?)", [id, zlib.compress(text, 1)])
 
     def of_gate(self, gate: str) -> list[AnswersRef]:
         """List a gate's answers, oldest first."""
@@ -46,7 +61,11 @@ class AnswersTable:
             *header, data = self._connection.execute(query, [ref.id]).fetchone()
             if _id_of(header, data) != ref.id:
                 raise corrupt(self._origin, f"the answers {ref.id} are not what their hash says")
-        return bytes(data)
+            return put_back(zlib.decompress(data, wbits=31), self._text)
+
+    def _text(self, id: str) -> bytes:
+        query = "SELECT data FROM answer_texts WHERE id = ?"
+        return zlib.decompress(self._connection.execute(query, [id]).fetchone()[0])
 
     def ids(self) -> set[str]:
         return {row[0] for row in self._connection.execute("SELECT id FROM main.answers")}
@@ -68,6 +87,16 @@ class AnswersTable:
             """,
             [KEPT_PER_BRANCH, KEPT_PER_GATE],
         )
+        self._connection.execute(
+            "DELETE FROM main.answer_text_uses WHERE answers NOT IN (SELECT id FROM main.answers)"
+        )
+        self._connection.execute(
+            "DELETE FROM main.answer_texts WHERE id NOT IN (SELECT text FROM main.answer_text_uses)"
+        )
+
+
+def compressed(data: bytes) -> bytes:
+    return gzip.compress(data, _COMPRESSION, mtime=0)
 
 
 def _id_of(header: list[str], data: bytes) -> str:

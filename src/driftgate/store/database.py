@@ -71,7 +71,9 @@ class Database:
         """Return a much smaller file, for a backup: answers can be paid for again."""
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
             copy.deserialize(self.export())
-            copy.executescript("PRAGMA temp_store = MEMORY; DELETE FROM answers; VACUUM;")
+            copy.execute("DELETE FROM answers")
+            AnswersTable(copy, self._origin).prune()
+            copy.executescript("PRAGMA temp_store = MEMORY; VACUUM;")
             return copy.serialize()
 
     def _adopt(self, data: bytes) -> bool:

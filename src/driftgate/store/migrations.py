@@ -17,6 +17,14 @@ def add_answers(connection: sqlite3.Connection) -> None:
     )
 
 
+def add_answer_texts(connection: sqlite3.Connection) -> None:
+    connection.execute("CREATE TABLE answer_texts (id TEXT PRIMARY KEY, data BLOB NOT NULL)")
+    connection.execute(
+        "CREATE TABLE answer_text_uses (answers TEXT, text TEXT, PRIMARY KEY (answers, text)) "
+        "WITHOUT ROWID"
+    )
+
+
 def mark_unseen_costs(connection: sqlite3.Connection) -> None:
     """Format 1 gave a base run that saw no model call a cost of 0, where the cost is unknown."""
     for run_id, packed in connection.execute("SELECT id, summary FROM records").fetchall():
@@ -28,7 +36,7 @@ def mark_unseen_costs(connection: sqlite3.Connection) -> None:
 
 MIGRATIONS: dict[int, list[Callable[[sqlite3.Connection], None]]] = {
     2: [add_answers],
-    3: [mark_unseen_costs],
+    3: [add_answer_texts, mark_unseen_costs],
 }
 """The steps that make each format from the one before. They run inside a transaction, so they
 use `execute` and never `executescript`, which would commit it. Rows that are named by their hash

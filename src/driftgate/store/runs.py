@@ -1,5 +1,6 @@
 """This machine's recent runs, which `bless`, `golden` and `ui` read. Never synced."""
 
+import gzip
 import json
 import sqlite3
 import zlib
@@ -17,6 +18,7 @@ from driftgate.results.history import Outcomes, PastRun, RunOutline, outcomes_of
 from driftgate.results.migrations import migrate_run
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey, Definition
+from driftgate.store.answers import compressed
 from driftgate.store.remote import LOCK_WAIT_S
 from driftgate.store.schema import file_errors, newer_format, row_errors
 
@@ -170,7 +172,9 @@ class LocalRuns:
                 [(*case.key, number) for case in run.cases],
             )
             if answers is not None:
-                connection.execute("INSERT INTO answers VALUES (?, ?)", [number, answers])
+                connection.execute(
+                    "INSERT INTO answers VALUES (?, ?)", [number, compressed(answers)]
+                )
             if run.verdict != "error":
                 connection.execute("DELETE FROM scopes WHERE run = ?", [number])
             _prune(connection, number)
@@ -229,11 +233,12 @@ class LocalRuns:
 
     def latest_answers(self, keys: Iterable[CaseKey]) -> list[tuple[bytes, set[CaseKey]]]:
         """List the answers of the cases' latest runs, each with the cases that it is for."""
-        return [
-            (data, own)
-            for number, own in self._latest_by_run(keys).items()
-            for (data,) in self._read("SELECT data FROM answers WHERE run = ?", number)
-        ]
+        found = []
+        for number, own in self._latest_by_run(keys).items():
+            for (data,) in self._read("SELECT data FROM answers WHERE run = ?", number):
+                with suppress(OSError, EOFError, zlib.error):  # the calls are then made again
+                    found.append((gzip.decompress(data), own))
+        return found
 
     def superseded(self, definitions: Mapping[CaseKey, Definition]) -> list[CaseKey]:
         """List the cases that a later run was asked to run, and ended without a result for."""

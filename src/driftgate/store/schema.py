@@ -33,7 +33,7 @@ CREATE TABLE pulls (
 """
 
 PERMANENT_TABLES = ("blobs", "versions", "links", "pulls")
-PRUNED_TABLES = ("rosters", "records", "answers")
+PRUNED_TABLES = ("rosters", "records", "answers", "answer_texts", "answer_text_uses")
 
 
 def corrupt(origin: str, cause: object) -> NoVerdict:

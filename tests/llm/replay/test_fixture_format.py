@@ -114,7 +114,7 @@ def test_a_fixture_saved_on_windows(start, fixture):
         (b'{"Format": 2}', "must have an object Messages and a list Turns"),
         (b'{"Format": 2, "Turns": [{"Shared": {"Messages": {"Add": ["a"]}}}]}', "is not there"),
         (b'{"Format": 2, "Turns": [{"Shared": {"Tools": {"Keep": 1, "Back": 1}}}]}', "not there"),
-        (b'{"Format": 3, "Turns": []}', "format 3, which is newer than this driftgate reads"),
+        (b'{"Format": 4, "Turns": []}', "format 4, which is newer than this driftgate reads"),
         (b'[{"Result": {"Usage": {"LatencyMS": 1e30}}}]', "LatencyMS must be a number"),
         (b'[{"Request": {"Stop": "a"}}]', "turn 0.Request.Stop must be a list"),
         (b"[{}, 7]", "turn 1 must be an object"),

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.recording.fixture_file import write_fixture
-from driftgate.gate.recording.traffic import join_fixtures
-from driftgate.llm.replay.packing import pack
+from driftgate.llm.replay.recording import by_case
 from driftgate.llm.turns import Call, LLMError, Message, Request, Tool
 from driftgate.results.snapshot import CaseKey
 from tests.support.model_requests import KEY, ask
@@ -213,11 +212,8 @@ def test_a_replay_can_be_recorded_and_shards_joined(record, start, fixture):
     run = start(replay=fixture, record=True)
     for case in "cba":
         run.session(case).turn(ask(case))
-    parts = [
-        b"".join(pack(run.traffic.recorded(CaseKey("suite", case))))
-        for case in ("b", "silent", "c", "a")
-    ]
-    assert join_fixtures(parts) == run.traffic.for_bundle()
+    parts = [run.traffic.recorded(CaseKey("suite", case)) for case in ("b", "silent", "c", "a")]
+    assert by_case(itertools.chain(*parts)) == run.traffic.for_bundle().turns
     run.traffic.save("again.json")
     assert fixture.with_name("again.json").read_bytes() == fixture.read_bytes()
 

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from driftgate.core.redaction import Redactor
 from driftgate.llm.gateway import Gateway, Sources
-from driftgate.llm.replay.fixture import parse_fixture
-from driftgate.llm.replay.packing import pack
 from driftgate.llm.replay.recorder import Recorder
+from driftgate.llm.replay.recording import Outcome, RecordedRun, Recording, read_recording
 from driftgate.llm.replay.replayer import Replayer
 from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.turn import RawReply
@@ -38,11 +37,20 @@ BODY = chat(
 
 class Run:
     def __init__(
-        self, earlier=None, passed=(), environment=None, replay=None, any_host=True, **sources
+        self,
+        earlier=None,
+        passed=(),
+        environment=None,
+        replay=None,
+        any_host=True,
+        own=(),
+        **sources,
     ):
         redactor = Redactor(environment or {})
         self.recorder = Recorder(redactor)
-        reuser = earlier and Reuser(earlier.stored(), {CASE: passed}, any_host=any_host)
+        run = RecordedRun(outcomes=(Outcome(CASE, tuple(passed)),))
+        own = [Recording(each.stored()) for each in own]
+        reuser = earlier and Reuser(Recording(earlier.stored(), run), own, any_host=any_host)
         replayer = replay and Replayer(replay.stored(), redactor, "traffic.json")
         self.sources = Sources(replayer, self.recorder, reuser, **sources)
         self.gateway = Gateway(environment or {}, redactor, self.sources)
@@ -51,7 +59,7 @@ class Run:
         return self.gateway.session(key, attempt or number, sample=number, **options)
 
     def stored(self):
-        return parse_fixture(b"".join(pack(self.recorder.turns())), "answers")
+        return read_recording(Recording(self.recorder.turns()).to_bytes(), "answers").turns
 
 
 def base_with(body, reply="stored", **options):

@@ -1,4 +1,4 @@
-"""What a fixture of format 2 holds, and what it never does."""
+"""What a fixture holds, and what it never does."""
 
 import json
 import threading
@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.llm.replay.fixture import load_fixture, parse_fixture
-from driftgate.llm.replay.packing import pack
+from driftgate.llm.replay.recording import Recording, load_fixture, read_recording
 from driftgate.llm.replay.turn import Caller, RawReply, RawRequest, Turn
 from driftgate.llm.turns import LLMError, Message, Request, Result, Usage
 from tests.llm.replay.sdk import begin, call, chat, completion, say
@@ -52,7 +51,7 @@ turns = st.builds(
 
 @given(st.lists(turns, max_size=6))
 def test_any_turns_are_read_back_exactly(written):
-    read = parse_fixture(b"".join(pack(written)), "calls.json")
+    read = read_recording(Recording(written).to_bytes(), "calls.json").turns
     assert repr(read) == repr(written)
 
 
@@ -199,7 +198,9 @@ def test_an_outage_does_not_replace_good_turns(record, fixture, replies, kept):
     assert ("old" in texts, len(findings), texts[-1]) == (kept, kept, "live")
 
 
-@pytest.mark.parametrize("content", ['[{"q": "a"}]', '["a"]', '{"cases": []}', "name: s"])
+@pytest.mark.parametrize(
+    "content", ['[{"q": "a", "error": "b"}]', '["a"]', '{"cases": []}', "name: s"]
+)
 def test_a_dataset_or_a_suite_is_never_recorded_over(start, fixture, content):
     fixture.write_text(content)
     [finding] = start(record=True).traffic.save(fixture.name)

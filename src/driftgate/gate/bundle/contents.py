@@ -1,16 +1,22 @@
 """A bundle: a run's reports, and all that is needed to repeat, merge or accept it."""
 
+import gzip
+import io
+import json
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.limits import MAX_BUNDLE_BYTES
+from driftgate.core.long_texts import long_texts, put_back, take_out
 from driftgate.core.values import Json
 from driftgate.core.wording import clip
-from driftgate.gate.bundle.texts import TextReader, TextWriter
 from driftgate.gate.settings import RunSettings
+from driftgate.llm.replay.recording import Recording, read_recording
 from driftgate.results.baselines import BaseState
 from driftgate.results.codec import added, encode, rebuild
 from driftgate.results.findings import Finding
@@ -21,12 +27,12 @@ from driftgate.results.spending import Spending
 
 T = TypeVar("T")
 
-# Format 2 adds fields, refers to long texts, and holds a fixture of format 2.
-FORMAT = 2
+FORMAT = 3
 RESULTS, REPORT, TRAFFIC = "results.json", "report.html", "traffic.json"
 _SUMMARY, _JUNIT = "summary.md", "junit.xml"
 MANIFEST, _RUN, _BASE_STATE = "settings.json", "run.json", "baselines.json"
 _TEXTS = "texts.json.gz"
+"""The long texts of the run and its baselines that the traffic does not hold."""
 FILE_NAMES = (RESULTS, REPORT, TRAFFIC, _SUMMARY, _JUNIT, MANIFEST, _RUN, _BASE_STATE, _TEXTS)
 _WHAT_A_BUNDLE_IS = "give the folder that `--out` wrote, or the bundle artifact's zip"
 
@@ -57,7 +63,7 @@ class Bundle:
     run: RunResult
     base_state: BaseState
     manifest: Manifest
-    traffic: bytes | None = None
+    traffic: Recording | None = None
 
 
 def bundle_files(bundle: Bundle) -> dict[str, bytes]:
@@ -68,19 +74,23 @@ def bundle_files(bundle: Bundle) -> dict[str, bytes]:
     from driftgate.report.markdown import job_summary
     from driftgate.report.results_json import results_json
 
-    run, texts = bundle.run, TextWriter()
+    run, texts = bundle.run, dict[str, bytes]()
     files = {
         RESULTS: f"{json_text(results_json(run))}\n".encode(),
         REPORT: html_report(run).encode(),
         _SUMMARY: job_summary(run).encode(),
         _JUNIT: junit_xml(run).encode(),
         MANIFEST: encode(replace(bundle.manifest, format=FORMAT)),
-        _BASE_STATE: texts.take_out(encode(bundle.base_state)),
-        _RUN: texts.take_out(encode(run)),
+        _BASE_STATE: take_out(encode(bundle.base_state), texts),
+        _RUN: take_out(encode(run), texts),
     }
-    if rest := texts.file(bundle.traffic):
-        files[_TEXTS] = rest
-    return files if bundle.traffic is None else {**files, TRAFFIC: bundle.traffic}
+    if bundle.traffic:
+        files[TRAFFIC] = bundle.traffic.to_bytes()
+    for id, _ in long_texts(files.get(TRAFFIC, b"")) if texts else ():
+        texts.pop(id, None)
+    if texts:
+        files[_TEXTS] = gzip.compress(b"[%s]" % b",\n".join(texts.values()), 6, mtime=0)
+    return files
 
 
 def read_bundle(path: Path) -> Bundle:
@@ -115,13 +125,25 @@ def _read(file: Path) -> bytes:
 
 def _parse(read: Callable[[str], bytes | None], origin: str) -> Bundle:
     traffic = read(TRAFFIC)
-    texts = TextReader(traffic, read(_TEXTS))
+
+    @cache
+    def texts() -> dict[str, bytes]:
+        try:
+            rest = gzip.GzipFile(fileobj=io.BytesIO(read(_TEXTS) or b"")).read(MAX_BUNDLE_BYTES)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ValueError(f"its texts cannot be read ({error})") from None
+        return dict([*long_texts(traffic or b""), *long_texts(rest)])
+
+    def text_of(id: str) -> bytes:
+        if id not in texts():
+            raise ValueError("it refers to a text that the bundle's other files no longer hold")
+        return texts()[id]
 
     def part(name: str, kind: type[T], migrate: Callable[[Json], Json]) -> T:
         if (data := read(name)) is None:
             raise no_verdict(f"{origin} is no bundle: it has no {name}", fix=_WHAT_A_BUNDLE_IS)
         try:
-            value = texts.parse(data)
+            value = json.loads(put_back(data, text_of))
             if name == MANIFEST and (written := value["format"]) not in range(1, FORMAT + 1):
                 message = f"{origin} has format {written!r}, and this driftgate reads {FORMAT}"
                 raise no_verdict(message, fix="upgrade driftgate")
@@ -133,4 +155,9 @@ def _parse(read: Callable[[str], bytes | None], origin: str) -> Bundle:
     manifest, run = part(MANIFEST, Manifest, migrate_manifest), part(_RUN, RunResult, migrate_run)
     if not all(case.attempts for case in run.cases):
         raise no_verdict(f"{_RUN} in {origin} is damaged: a case has no try")
-    return Bundle(run, part(_BASE_STATE, BaseState, migrate_base_state), manifest, traffic)
+    return Bundle(
+        run,
+        part(_BASE_STATE, BaseState, migrate_base_state),
+        manifest,
+        None if traffic is None else read_recording(traffic, TRAFFIC),
+    )

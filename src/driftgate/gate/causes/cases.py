@@ -9,7 +9,7 @@ from driftgate.gate.recording.answers import StoredAnswers
 from driftgate.gate.recording.traffic import Traffic
 from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
-from driftgate.llm.replay.grouping import by_sample, of_try
+from driftgate.llm.replay.recording import by_sample, of_try
 from driftgate.llm.replay.turn import Turn
 from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.run import Attempt, CaseResult, RunResult, Sample

@@ -18,10 +18,10 @@ from driftgate.gate.causes.difference import (
 )
 from driftgate.gate.causes.edits import Edit
 from driftgate.gate.causes.locate import Locator
-from driftgate.gate.recording.answers import Answers, StoredAnswers, open_answers, output_id
+from driftgate.gate.recording.answers import StoredAnswers, output_id
 from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
-from driftgate.llm.replay.grouping import by_sample, of_try
+from driftgate.llm.replay.recording import Recording, by_sample, of_try
 from driftgate.llm.replay.turn import Turn
 from driftgate.results.cause import Cause, CauseKind
 from driftgate.results.run import Attempt, CaseResult
@@ -42,14 +42,14 @@ class Search:
         self._searches = 0
 
     @cached_property
-    def _base(self) -> Answers | None:
+    def _base(self) -> Recording | None:
         base = self._answers.base()  # empty if the base's were pruned: no other run stands in
-        return open_answers(self._answers.reusable() if base is None else base)
+        return base or self._answers.reusable()
 
     @cached_property
     def _locator(self) -> Locator:
         git = Git(self._host.environment)
-        before = set(self._base.files if self._base else ())
+        before = set(self._base.run.files if self._base else ())
         return Locator(git, {self._files[each] for each in self._files.keys() - before})
 
     def with_cause(self, case: CaseResult, turns: Sequence[Turn]) -> CaseResult:
@@ -97,7 +97,7 @@ class Search:
         # input may reach the output without passing the model.
         may_reach_output = found and found.cause.part in ("tool_result", "message")
         if has_other_output and have_same_answers(before, after) and not may_reach_output:
-            is_untouched = self._base and set(self._base.files) == self._files.keys() != set()
+            is_untouched = self._base and set(self._base.run.files) == self._files.keys() != set()
             hosts = listed([])
             return Difference(Cause("outside" if is_untouched else "code", name=hosts))
         if found or has_other_output:

@@ -4,30 +4,27 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.files import display_path, is_within
 from driftgate.core.redaction import Redactor
 from driftgate.gate.planning.plan import is_in_shard
-from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers, open_answers
-from driftgate.gate.recording.fixture_file import by_case, record_into, refuse_to_overwrite
+from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers
+from driftgate.gate.recording.fixture_file import check_recordable, record_into
 from driftgate.gate.settings import RunSettings
 from driftgate.llm.gateway import Gateway
 from driftgate.llm.gateway.call_log import Sources
-from driftgate.llm.replay.fixture import load_fixture, parse_fixture
-from driftgate.llm.replay.packing import pack
 from driftgate.llm.replay.recorder import Recorder
+from driftgate.llm.replay.recording import Recording, by_case, load_fixture
+from driftgate.llm.replay.replayer import Replayer
+from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.services import Services
 from driftgate.llm.replay.turn import NO_CASE, Turn
 from driftgate.llm.spending import Ledger
 from driftgate.results.findings import Finding, no_verdict_findings
-from driftgate.results.run import Shard
+from driftgate.results.run import CaseResult, Shard
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import Spending
-
-if TYPE_CHECKING:
-    from driftgate.llm.replay.replayer import Replayer
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Traffic:
     is_partial: bool = False
 
     @property
-    def replayer(self) -> "Replayer | None":
+    def replayer(self) -> Replayer | None:
         return self.sources.replayer
 
     @property
@@ -77,25 +74,34 @@ class Traffic:
         )
 
     def save(
-        self, path: str | None, replacing: Collection[CaseKey] | None = None, *, leia: bool = False
+        self,
+        path: str | None,
+        replacing: Collection[CaseKey] | None = None,
+        cases: Iterable[CaseResult] = (),
+        *,
+        leia: bool = False,
     ) -> list[Finding]:
         """Write the recording to `path`, if any, or report why not.
 
         The file keeps the turns of suites outside this run, and with `replacing`, those of every
-        other case. It is written in Leia's format if `leia`.
+        other case. Those of the `cases` that ended in an error keep theirs too. It is written in
+        Leia's format if `leia`.
         """
         if not path:
             return []
         is_replaced = self._covers if replacing is None else lambda turn: turn.key in replacing
         turns = list(map(self._for_fixture, self.recorded()))
+        errored = {case.key for case in cases if self._has_errored(case)}
         try:
-            return record_into(Path(path), turns, is_replaced, leia=leia)
+            return record_into(Path(path), turns, is_replaced, errored, leia=leia)
         except NoVerdict as error:
             return no_verdict_findings(error.diagnostics)
 
-    def for_bundle(self, earlier: bytes | None = None, reused: Collection[CaseKey] = ()) -> bytes:
-        """Encode the recording, with the `earlier` run's turns of the cases that were `reused`."""
-        old = parse_fixture(earlier, "the accepted run's traffic") if earlier and reused else []
+    def for_bundle(
+        self, earlier: Recording | None = None, reused: Collection[CaseKey] = ()
+    ) -> Recording:
+        """Give the recording, with the `earlier` run's turns of the cases that were `reused`."""
+        old = earlier.turns if earlier and reused else []
         turns = self.recorded()
         made = {(turn.key, turn.case.attempt) for turn in turns if turn.case} if old else ()
         kept = [
@@ -104,7 +110,13 @@ class Traffic:
             if turn.key == NO_CASE
             or (turn.case and turn.key in reused and (turn.key, turn.case.attempt) not in made)
         ]
-        return b"".join(pack(by_case([*turns, *kept])))
+        return Recording(by_case([*turns, *kept]))
+
+    def _has_errored(self, case: CaseResult) -> bool:
+        """Whether every try ended in an error, other than a known failure that made its calls."""
+        tries = [each.attempt for each in case.sampling.samples] if case.sampling else case.attempts
+        is_expected = case.verdict == "known_failure" and self.recorded(case.key)
+        return all(each.error for each in tries) and not is_expected
 
     def _covers(self, turn: Turn) -> bool:
         """Whether a recorded turn is of a suite that is, or would be, in this run's paths."""
@@ -133,42 +145,33 @@ def open_traffic(
 ) -> Traffic:
     """Open the fixtures and answers that the settings name. A `partial` run has only some cases."""
     if settings.record:
-        refuse_to_overwrite(Path(settings.record))
+        check_recordable(Path(settings.record))
     replayer = reuser = None
     if settings.replay:
-        from driftgate.llm.replay.replayer import Replayer
-
         path = Path(settings.replay)
         hosts = (word for host in settings.record_hosts for word in ("--record-host", host))
         again = ["driftgate", command, *settings.paths, "--record", settings.replay, *hosts]
         fix = f"if the change is meant, record again: {shlex.join(again)}"
         replayer = Replayer(load_fixture(path), redactor, display_path(path), fix, partial=partial)
-    elif settings.reuse != "false" and (stored := open_answers(answers.reusable())):
-        reuser = stored.reuser(any_host=settings.reuse == "true")
+    elif settings.reuse != "false":
+        base, own = answers.reusable(), answers.own()
+        reuser = Reuser(base or Recording(), own, any_host=settings.reuse == "true")
     recorder = Recorder(redactor) if settings.record or settings.keep_traffic else None
     sources = replace(_sources(settings, replayer, recorder), reuser=reuser)
     return Traffic(sources, settings.paths, suite_files, partial)
 
 
 def open_bundle_traffic(
-    content: bytes | None, name: str, settings: RunSettings, redactor: Redactor, fix: str
+    recording: Recording | None, name: str, settings: RunSettings, redactor: Redactor, fix: str
 ) -> Traffic:
     """Replay a bundle's fixture for any of its cases. A call that it lacks is told `fix`."""
-    from driftgate.llm.replay.replayer import Replayer
-
-    turns = parse_fixture(content, name) if content else []
+    turns = recording.turns if recording else []
     replayer = Replayer(turns, redactor, name, fix, partial=True)
     return Traffic(_sources(settings, replayer, Recorder(redactor)), is_partial=True)
 
 
-def join_fixtures(parts: Iterable[bytes]) -> bytes:
-    """Join the shards' fixtures, in the order that one run would have written."""
-    turns = (turn for part in parts for turn in parse_fixture(part, "a shard's traffic"))
-    return b"".join(pack(by_case(turns)))
-
-
 def _sources(
-    settings: RunSettings, replayer: "Replayer | None", recorder: Recorder | None
+    settings: RunSettings, replayer: Replayer | None, recorder: Recorder | None
 ) -> Sources:
     return Sources(
         replayer,

@@ -83,7 +83,7 @@ class ImportCalls:
     """The calls made while modules are imported. The first answer serves every worker."""
 
     def __init__(self, reuser: Reuser | None) -> None:
-        self.answers = reuser.for_sample(NO_CASE, 1) if reuser else None
+        self.answers = reuser.for_try(NO_CASE, 1, 1) if reuser else None
         self._calls: dict[str, OpenCall] = {}
         self._lock = threading.Lock()
 
@@ -129,9 +129,10 @@ class CallLog:
         self.redactor = redactor
         self._sources, self._imports, self._caller, self._sample = sources, imports, caller, sample
         self._volatile = (*sources.volatile, *volatile)
-        answered_as = repeats or (sample if sample == caller.attempt else None)
-        reuser = sources.reuser
-        self._answers = reuser.for_sample(caller.key, answered_as) if reuser else None
+        reuser, first_draw = sources.reuser, sample if sample == caller.attempt else None
+        self._answers = reuser and reuser.for_try(
+            caller.key, repeats or caller.attempt, repeats or first_draw
+        )
         self._outcomes: list[_Outcome] = []
         self._lock = threading.RLock()
         self._begun, self._ranks = 0, itertools.count(1)
@@ -259,7 +260,7 @@ class CallLog:
         self.live_checks = found.live_checks or self.live_checks
         if self.live_checks:
             self.got_masks |= holds_mask((found.result, found.raw_reply))
-        return self.keep(call, replace(found, result=found.result.without_thinking()))
+        return self.keep(call, found)
 
     def _miss(self, call: OpenCall, finding: Finding) -> Turn:
         """End a call that the replay has no turn for."""

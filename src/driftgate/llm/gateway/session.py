@@ -50,15 +50,12 @@ class Gateway:
         stored = sources.replayer or sources.reuser
         turns = stored.turns if stored else ()
         self.key_variables = frozenset(name for turn in turns for name in turn.key_variables)
-        self._stored_tries = {
-            (turn.key, turn.origin.sample if sources.reuser and turn.origin else turn.case.attempt)
-            for turn in turns
-            if turn.case
-        }
+        self._replayed_tries = {(each.key, each.case.attempt) for each in turns if each.case}
 
     def has_stored(self, key: CaseKey, number: int) -> bool:
-        """Say whether the replay has calls of a case's try, or reuse has answers for its sample."""
-        return (key, number) in self._stored_tries
+        """Say whether the replay or the reusable answers hold calls of a case's try."""
+        reuser = self.sources.reuser
+        return reuser.has_try(key, number) if reuser else (key, number) in self._replayed_tries
 
     def session(
         self,
@@ -93,7 +90,7 @@ class Session(CallLog):
         self._gateway, self._environment, self.http = gateway, gateway.environment, gateway.http
         self._parts = sources.recorder.parts if sources.recorder else None
         self.replaying = sources.replayer is not None
-        self.has_stored_answers = self.replaying or sources.reuser is not None
+        self.has_stored_answers = self.replaying or bool(sources.reuser and sources.reuser.turns)
         self.key_variables = gateway.key_variables
         """The variables that authorised the stored calls. SDKs need them set, to any value."""
         self.in_order = bool(sources.replayer and sources.replayer.in_order)

@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from driftgate.llm.hosts import is_public_provider
-from driftgate.llm.replay.grouping import by_sample
 from driftgate.llm.replay.matching import Identity, filling, unmasked
+from driftgate.llm.replay.recording import Recording, by_sample, of_each_case, of_try
 from driftgate.llm.replay.turn import NO_CASE, NotReused, Origin, Turn
 from driftgate.results.snapshot import CaseKey
 
@@ -17,36 +17,66 @@ _JUDGES = "\0judges"
 
 
 class Reuser:
-    """The answers of an earlier run. `passed` has the samples of each case that passed on them.
+    """The answers of the `base`, and after them those of a pull request's `own` earlier runs.
 
     Without `any_host`, only the answers of known providers' public hosts are given.
     """
 
     def __init__(
-        self,
-        turns: Collection[Turn],
-        passed: Mapping[CaseKey, Collection[int]],
-        *,
-        any_host: bool = True,
+        self, base: Recording, own: Sequence[Recording] = (), *, any_host: bool = True
     ) -> None:
-        self.turns, self.samples = turns, by_sample(turns)
-        self._passed, self._any_host = passed, any_host
+        barred = {each.key for each in base.run.outcomes if not each.reusable}
+        self.turns = [turn for turn in base.turns if turn.key not in barred]
+        self.samples, self._outcomes = by_sample(self.turns), base.outcomes
+        self._own, self._any_host = [of_each_case(each.turns) for each in own], any_host
+        self.turns += (turn for each in own for turn in each.turns)
 
-    def for_sample(self, key: CaseKey, sample: int | None) -> "SampleAnswers":
-        """Give the answers of one sample. A try that is no sample's first draw has none."""
-        turns = self.samples.get(key, {}).get(sample or 0, [])
-        passed = sample in self._passed.get(key, ())
-        return SampleAnswers(turns, passed, self._any_host, is_retry=sample is None)
+    def has_try(self, key: CaseKey, number: int) -> bool:
+        return any(self.stored_for(key, number, number))
+
+    def stored_for(self, key: CaseKey, number: int, sample: int | None) -> list[list[Turn]]:
+        """List the turns that each run has for a try, the base's first.
+
+        The base's answer only the first draw of a `sample`. A pull request's answer every try.
+        """
+        of_base = self.samples.get(key, {}).get(sample or 0, [])
+        return [of_base, *(of_try(cases.get(key, ()), number) for cases in self._own)]
+
+    def for_try(self, key: CaseKey, number: int, sample: int | None) -> "TryAnswers":
+        of_base, *own = self.stored_for(key, number, sample)
+        passed = key in self._outcomes and sample in self._outcomes[key].passed
+        runs = [_RunAnswers(of_base, passed), *(_RunAnswers(turns, False) for turns in own)]
+        return TryAnswers([each for each in runs if each.has_any], sample, self._any_host)
 
 
-class SampleAnswers:
-    """The answers of one sample. Each is given once. Not thread-safe.
+class TryAnswers:
+    """The answers that one try may get. Not thread-safe."""
+
+    def __init__(self, runs: "list[_RunAnswers]", sample: int | None, any_host: bool) -> None:
+        self._runs, self._sample, self._any_host = runs, sample, any_host
+
+    def take(
+        self, asked: Turn, wanted: Origin, node: str | None, references: Sequence[str]
+    ) -> Turn | NotReused:
+        """Use up the answer to a request, in every run that has one, or say why it gets none."""
+        found = [each.take(asked, wanted, node, references) for each in self._runs]
+        if not (self._any_host or is_public_provider(f"https://{wanted.host}")):
+            return "host"
+        if not wanted.reuse_key:
+            return "state"
+        if not found:
+            return "none_stored" if self._sample else "retry"
+        return min(found, key=lambda each: (not isinstance(each, Turn), each == "differs"))
+
+
+class _RunAnswers:
+    """What one earlier run has for a try. Each answer is given once.
 
     A node's calls are answered in their stored order, unless they overlapped. Judges' have none.
     """
 
-    def __init__(self, turns: Iterable[Turn], passed: bool, any_host: bool, is_retry: bool) -> None:
-        self._passed, self._any_host, self._is_retry = passed, any_host, is_retry
+    def __init__(self, turns: Iterable[Turn], passed: bool) -> None:
+        self._passed = passed
         self._unused: dict[tuple[str | None, str], list[tuple[int, Turn]]] = defaultdict(list)
         self._given: list[Turn] = []
         self._unordered: set[str | None] = {_JUDGES}
@@ -62,18 +92,14 @@ class SampleAnswers:
                 places[node] += 1
                 if turn.origin.overlapped or turn.key == NO_CASE:
                     self._unordered.add(node)
+        self.has_any = bool(self._unused)
 
     def take(
         self, asked: Turn, wanted: Origin, node: str | None, references: Sequence[str]
     ) -> Turn | NotReused:
-        """Use up the answer to a request, or say why it gets none."""
         turn, is_in_order = self._next_equal(_JUDGES if wanted.judge else node, wanted.reuse_key)
-        if not (self._any_host or is_public_provider(f"https://{wanted.host}")):
-            return "host"
-        if not wanted.reuse_key:
-            return "state"
         if turn is None:
-            return "retry" if self._is_retry else "differs" if self._unused else "none_stored"
+            return "differs"
         assert turn.origin
         if not is_in_order:
             return "order"
