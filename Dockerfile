@@ -8,6 +8,8 @@ COPY pyproject.toml uv.lock ./
 RUN python -m venv /tools \
  && /tools/bin/pip install --no-cache-dir "uv==$(grep -A1 '^name = "uv"' uv.lock | tail -n1 | cut -d'"' -f2)" \
  && /tools/bin/uv sync --frozen --no-default-groups --no-install-project --python "$(command -v python)"
+# driftgate installs its extra from this lock file, when a suite needs `meaning`.
+COPY pyproject.toml uv.lock /opt/driftgate/locked/
 
 FROM build AS wheel
 COPY README.md LICENSE ./

@@ -83,6 +83,10 @@ async function install() {
     const target = path.join(lib, fs.readdirSync(lib)[0], "site-packages", "driftgate");
     const source = path.join(SOURCE, "src", "driftgate");
     fs.cpSync(source, target, { recursive: true, preserveTimestamps: true });
+    // driftgate installs its extra from this lock file, when a suite needs `meaning`.
+    for (const name of ["pyproject.toml", "uv.lock"]) {
+      fs.cpSync(path.join(SOURCE, name), path.join(environment, "locked", name));
+    }
     fs.writeFileSync(finished, "");
   }
   return path.join(environment, "bin", "python");

@@ -5,7 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.compare.facts.values import text_changes, value_changes
+from driftgate.compare.facts import texts
+from driftgate.compare.facts.values import value_changes
+
+
+def text_changes(old, new):
+    return [change for change in texts.text_changes(old, new) if not change.minor]
 
 
 def rows(table):
@@ -146,6 +151,18 @@ It costs €7.90. ¦ It costs €7,90.
 It is $90/night. ¦ The nightly rate is $90.
 It is non-refundable. ¦ It is nonrefundable.
 Shipping is $0. ¦ Shipping is free.
+Below are 3 options:⏎- Refund⏎- Swap⏎- Credit ¦ You can choose:⏎- Refund⏎- Swap⏎- Credit
+Below are 3 options. You can take a refund, a swap or credit. ¦ You can take a refund, a swap or credit.
+You have three choices: a refund, a swap or credit. ¦ Choose a refund, a swap or credit.
+Your order is cancelled. ¦ No sweat! Your order is cancelled.
+No sweat, your order is cancelled. ¦ Your order is cancelled.
+Sure thing! ¦ No sweat!
+Your claim was approved. ¦ We have accepted your claim.
+Your claim was denied. ¦ Your claim was not approved.
+Your cancellation is confirmed. ¦ Your booking has been cancelled.
+It goes 100 mph. ¦ It goes 100 miles per hour.
+| Item | Qty | Price |⏎|---|---|---|⏎| Pen | 2 | 5 |⏎| Ink | 3 | 9 | ¦ | Item | Price | Qty |⏎|--|--|--|⏎| Ink | 9 | 3 |⏎| Pen | 5 | 2 |
+我们已经收到您的申请，会尽快处理，请耐心等待。如有问题，请联系客服。 ¦ 您的申请已收到，我们将尽快处理。有问题请随时联系客服。
 退货期限是30天。 ¦ 您可以在３０天内退货。
 """
 
@@ -195,9 +212,9 @@ It is safe. ¦ It is not safe. ¦ negation ¦ a negation was added: It is not sa
 We can’t refund it. ¦ We can refund it. ¦ negation ¦ a negation was dropped: We can't refund it
 No problem, it is paid. ¦ It isn't paid. ¦ negation ¦ a negation was added: It isn't paid
 We found a problem. ¦ We found no problem. ¦ negation ¦ a negation was added: We found no problem
-It is available. ¦ It is unavailable. ¦ negation ¦ a negation was added: It is unavailable
-Yes. ¦ No. ¦ negation ¦ a negation was added: No
-Come with a receipt. ¦ Come without a receipt. ¦ negation ¦ a negation was added: Come without a receipt
+It is available. ¦ It is unavailable. ¦ opposite ¦ available → unavailable
+Yes. ¦ No. ¦ opposite ¦ Yes → No
+Come with a receipt. ¦ Come without a receipt. ¦ opposite ¦ with a receipt → without a receipt
 Adults pay $20, children $10. ¦ Children pay $20, adults $10. ¦ amount ¦ $20 → $10; $10 → $20
 Ann has 3 apples and Bo has 5. ¦ Bo has 3 apples and Ann has 5. ¦ number ¦ 3 → 5; 5 → 3
 Refund: $20, fee: $5. ¦ We charge a $20 fee and refund $5. ¦ amount ¦ $20 → $5; $5 → $20
@@ -207,9 +224,9 @@ It takes 3 to 5 days. ¦ It takes 5 to 9 days. ¦ number ¦ 3 to 5 days → 5 to
 Sent March 3, due in 3-5 days. ¦ Sent 3 March, due in 5-7 days. ¦ number ¦ 3-5 days → 5-7 days
 Come between 1 and 3 pm. ¦ Come at 2-3 pm, and call first. ¦ number ¦ 1 and 3 pm → 2-3 pm
 Stay 12-15 September. ¦ Stay September 12 to 16. ¦ date ¦ 12-15 September → September 12 to 16
-On March 14 you had 14 orders. ¦ On 14 March you had some orders. ¦ number ¦ 14 was dropped
+On March 14 you had 14 orders. ¦ On March 14 you had some orders. ¦ number ¦ 14 was dropped
 It takes 1 hour 30 minutes. ¦ It takes 80 minutes. ¦ number ¦ 1 hour 30 minutes → 80 minutes
-You have 30 days. ¦ You have 30 sessions. ¦ number ¦ 30 days → 30
+You have 30 days. ¦ You have 30 sessions. ¦ number ¦ 30 days was dropped
 You get $20. ¦ You get 20 points. ¦ amount ¦ $20 was dropped
 Sales grew in Q3. ¦ Sales grew in the second quarter. ¦ date ¦ Q3 → second quarter
 You can take out $500 per day. ¦ The weekly limit is $500. ¦ number ¦ per day → weekly
@@ -227,18 +244,29 @@ Install version 2.10. ¦ Install version 2.1. ¦ id ¦ version 2.10 → version 
 Take flight UA 482. ¦ Take flight AA 482. ¦ id ¦ UA 482 → AA 482
 Shipping is free. ¦ Shipping is $5. ¦ amount ¦ free → $5
 I rebooked you. ¦ I failed to rebook you. ¦ negation ¦ a negation was added: I failed to rebook you
-Autopay is enabled. ¦ Autopay is disabled. ¦ negation ¦ a negation was added: Autopay is disabled
-It is non-refundable. ¦ It is refundable. ¦ negation ¦ a negation was dropped: It is non-refundable
-Tax is included. ¦ Tax is excluded. ¦ negation ¦ a negation was added: Tax is excluded
+Autopay is enabled. ¦ Autopay is disabled. ¦ opposite ¦ enabled → disabled
+It is non-refundable. ¦ It is refundable. ¦ opposite ¦ non-refundable → refundable
+Tax is included. ¦ Tax is excluded. ¦ opposite ¦ included → excluded
 It is $90/night. ¦ It is $90/week. ¦ number ¦ /night → /week
 Inn – $5 plus tax⏎Spa – $8 plus tax ¦ Inn – $8 plus tax⏎Spa – $5 plus tax ¦ amount ¦ $5 → $8; $8 → $5
 A score of 610 is below the limit of 640. ¦ A score of 640 is below the limit of 610. ¦ number ¦ 610 → 640; 640 → 610
 Moved from Mon, 9 June to Wed, 11 June. ¦ Moved from Wed, 11 June to Mon, 9 June. ¦ date ¦ 9 June → 11 June; 11 June → 9 June
 It moved from Monday 9 June to Friday 13 June. ¦ It moved from Friday 13 June to Monday 9 June. ¦ date ¦ 9 June → 13 June; 13 June → 9 June
 Out on Tuesday, May 6, back on Friday, May 9. ¦ Out on Friday, May 9, back on Tuesday, May 6. ¦ date ¦ May 6 → May 9; May 9 → May 6
+| Item | Qty | Price |⏎|---|---|---|⏎| Pen | 2 | 5 |⏎| Ink | 3 | 9 | ¦ | Item | Qty | Price |⏎|---|---|---|⏎| Pen | 3 | 5 |⏎| Ink | 2 | 9 | ¦ number ¦ 2 → 3; 3 → 2
+| Plan | Fee | Tax |⏎|---|---|---|⏎| Basic | $10 | $1 |⏎| Pro | $25 | $3 | ¦ | Plan | Fee | Tax |⏎|---|---|---|⏎| Basic | $10 | $3 |⏎| Pro | $25 | $1 | ¦ amount ¦ $1 → $3; $3 → $1
+| Item | Qty |⏎|---|---|⏎| Pen | 1 |⏎| Ink | 3 | ¦ | Item | Qty |⏎|---|---|⏎| Pen | 3 |⏎| Ink | 1 | ¦ number ¦ 1 → 3; 3 → 1
+1. Outbound⏎   - Price: $90⏎2. Return⏎   - Price: $70 ¦ 1. Outbound⏎   - Price: $70⏎2. Return⏎   - Price: $90 ¦ amount ¦ $90 → $70; $70 → $90
+Order 1001 ships Friday and costs $20. ¦ Order 1001 ships Friday. The price is $25. ¦ amount ¦ $20 → $25
+Your claim was approved. ¦ Your claim was denied. ¦ opposite ¦ approved → denied
+Good news, we approved the refund of $20. ¦ Your $20 refund request has been declined. ¦ opposite ¦ approved → declined
+The refund is approved, the swap is denied. ¦ The refund is denied, the swap is approved. ¦ opposite ¦ approved → denied; denied → approved
+Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least 5 → most 5
+The limit is 100 miles. ¦ The limit is 100 mph. ¦ number ¦ 100 miles → 100 mph
+Order at shop.ca today. ¦ Order at store.ca today. ¦ url ¦ shop.ca → store.ca
 It flies to Paris today. ¦ It flies to Rome today. ¦ name ¦ Paris → Rome
-Hello. Decision: APPROVED ¦ Good day. Decision: REJECTED ¦ name ¦ APPROVED → REJECTED
-**APPROVED**⏎Thank you. ¦ **DISMISSED**⏎Thanks. ¦ name ¦ APPROVED → DISMISSED
+Hello. Decision: APPROVED ¦ Good day. Decision: REJECTED ¦ opposite ¦ APPROVED → REJECTED
+**APPROVED**⏎Thank you. ¦ **DISMISSED**⏎Thanks. ¦ opposite ¦ APPROVED → DISMISSED
 """
 
 MOVED_NEGATIONS = """
@@ -269,9 +297,43 @@ def test_a_negation_that_moves_is_dropped_in_one_place_and_added_in_another(old,
     assert found == [("negation", False), ("negation", True)]
 
 
+BOOKED = "Flight HAT136 on May 20 is booked. We charged $250 to your card. Have a good trip!"
+
+
+@pytest.mark.parametrize(
+    ("new", "failing", "minor"),
+    [
+        ("You are booked on HAT136, leaving May 20. Enjoy!", [], ["$250 was dropped"]),
+        (BOOKED + " You have seat 14C.", [], ["14C was added"]),
+        (BOOKED + " Meals are not served.", [], ["a negation was added: Meals are not served"]),
+        (BOOKED.replace("$250 to ", ""), ["$250 was dropped"], []),
+        (BOOKED.replace("on May 20", "next week"), ["May 20 → next week"], []),
+        ("Flight HAT136 is yours. Enjoy!", ["May 20 was dropped", "$250 was dropped"], []),
+    ],
+)
+def test_a_detail_may_come_or_go_only_in_a_rewording(new, failing, minor):
+    found = texts.text_changes(BOOKED, new)
+    assert [str(change) for change in found if not change.minor] == failing
+    assert [str(change) for change in found if change.minor] == minor
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "I apologize, something went wrong on our side.",
+        "Sorry for the trouble with your password. Please contact support.",
+        "The museum opens late on holidays.",
+    ],
+)
+def test_instructions_must_not_give_way_to_something_else(new):
+    old = "To reset your password, open Settings, tap Security and follow the link that we send."
+    assert [change.kind for change in text_changes(old, new)] == ["unrelated"]
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
+        ({"status": "in transit"}, {"status": "on hold"}),
         ("positive", "negative\n"),
         ("It is approved.", " "),
         ({"reply": "It is approved."}, {"reply": ""}),
@@ -311,7 +373,7 @@ def test_any_text_can_be_read_and_keeps_its_own_facts(text):
         ([*range(1, 25)], ["$[0]"]),
         ([99, *range(24)], ["$[0]", "$[24]"]),
         ([99, *range(10), 77, *range(11, 25), 88], ["$[0]", "$[11].id", "$[26]"]),
-        ([1, 0, *range(2, 25)], ["$[0].id", "$[1].id"]),
+        ([1, 0, *range(2, 25)], ['$: {"id": 1} moved']),
     ],
 )
 def test_an_added_item_does_not_shift_the_rest_of_a_list(new, places):

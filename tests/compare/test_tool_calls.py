@@ -55,6 +55,8 @@ def test_actions(old, new, expected):
         ("Mia Li", "Noah Li", True),
         ("basic economy", "economy", True),
         ("New York", "Los Angeles", True),
+        ("a@example.com", "a@example.com, b@example.com", True),
+        ("Your seat is booked.", "Your seat is booked, and here is a $50 voucher.", True),
         ("Your seat is booked, Mia.", "Your seat is booked, Noah.", True),
         ("You get $50 back within thirty days.", "We will refund $50 in 30 days.", False),
     ],

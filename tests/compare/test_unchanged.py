@@ -97,7 +97,8 @@ def test_tools(old, new, expected):
     ("baseline", "current", "failed"),
     [
         (snapshot(agent="It is $5."), snapshot(agent="It is $6."), ["facts"]),
-        (snapshot(agent="Fly to Paris."), snapshot(agent="Fly to Rome."), []),
+        (snapshot(agent="Fly to Paris."), snapshot(agent="Fly to Rome."), ["facts"]),
+        (snapshot(agent="Fly to Paris."), snapshot(agent="Fly to Paris for $5."), []),
         (snapshot([FIND_1]), snapshot(), ["tools", "tool_args"]),
         (snapshot([FIND_1]), snapshot([FIND_2]), ["tool_args"]),
     ],
@@ -107,8 +108,8 @@ def test_which_keys_a_change_fails(baseline, current, failed):
     assert [key for key in ("facts", "tools", "tool_args") if breaks(change, [key])] == failed
 
 
-def test_names_come_after_what_can_fail():
+def test_minor_details_come_after_what_can_fail():
     baseline = snapshot(a="Fly to Paris.", b="It is $5.")
-    current = snapshot(a="Fly to Rome.", b="It is $6.")
-    expected = Change("amount", "$5", "$6", "b"), Change("name", "Paris", "Rome", "a", minor=True)
+    current = snapshot(a="Fly to Paris on Monday.", b="It is $6.")
+    expected = Change("amount", "$5", "$6", "b"), Change("date", None, "Monday", "a", minor=True)
     assert changes(baseline, current) == expected

@@ -20,8 +20,8 @@ _ALMOST_EQUAL = 0.9999
 _WORDS_PER_STRETCH = 50_000
 _IGNORED = object()
 # Thai, Lao, Khmer, Japanese and Chinese put no space between words, so each character is one.
-_UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
-_WORD = rf"[{_UNSPACED}]|[^\s{_UNSPACED}]{{1,40}}"
+UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_WORD = rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,40}}"
 
 
 class Unscorable(Exception):

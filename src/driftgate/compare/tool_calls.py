@@ -189,7 +189,7 @@ def _argument_changes(pairs: Iterable[_Pair]) -> Iterator[Change]:
     for old, new, changes in pairs:
         yield from (replace(change, kind="tool_args") for change in changes)
         if not changes and (call := old or new):
-            text = f"a call with {shown(call.args)}"
+            text = f"a call with {clip(shown(call.args), _LONGEST_CALL)}"
             yield Change("tool_args", text if old else None, text if new else None, call.tool)
 
 

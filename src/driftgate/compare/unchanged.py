@@ -3,13 +3,18 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
-from driftgate.compare.facts.values import value_changes
+from driftgate.compare.facts.texts import text_changes
+from driftgate.compare.facts.values import CompareTexts, value_changes
+from driftgate.compare.meaning import contradictions
+from driftgate.compare.meaning_model import contradiction
+from driftgate.compare.sentences import contradicted_facts, restated_sentences, reworded_sentences
 from driftgate.compare.similarity import Unscorable, compared_part, outputs_by_node
 from driftgate.compare.state import state_changes
 from driftgate.compare.tool_calls import tool_call_changes
 from driftgate.core.patterns import PatternError
-from driftgate.core.values import Json, as_structure, same_value
+from driftgate.core.values import Json, as_structure, as_text, leaves, same_value
 from driftgate.core.wording import listed
 from driftgate.results.changes import Change
 from driftgate.results.run import Violation
@@ -23,17 +28,18 @@ _CHECKS = {
     "meaning": ("meaning",),
 }
 """The values of `unchanged` that each kind of change fails. Any other kind is a fact."""
+_NOT_DETAILS = ("negation", "tool_args")
 _FENCED = re.compile(r"```[\w-]*+(.*)```", re.DOTALL)
 
 
 def changes(baseline: Snapshot, current: Snapshot) -> tuple[Change, ...]:
     """List what changed outside the current `ignore`: actions first, and minor details last.
 
-    Raises Unscorable when the two cannot be compared."""
+    Raises Unscorable when the two cannot be compared, and Stop when `meaning` has no model."""
     try:
         found = [
             *state_changes(baseline, current),
-            *_output_changes(baseline, current, current.definition.ignore),
+            *_output_changes(baseline, current),
             *tool_call_changes(baseline, current),
         ]
     except PatternError as error:
@@ -59,7 +65,53 @@ def violations(found: Sequence[Change], unchanged: Sequence[str]) -> Iterator[Vi
         yield Violation("unchanged", text, name=check, changes=tuple(own))
 
 
-def _output_changes(baseline: Snapshot, current: Snapshot, ignore: Ignore) -> Iterator[Change]:
+def stated_by_all(
+    found: Sequence[Change], matched: Snapshot, others: Sequence[Snapshot]
+) -> tuple[Change, ...]:
+    """Let a detail that a try left out fail it, if every sample of the baseline states it."""
+    left_out = {c for c in found if c.minor and c.new is None and c.kind not in _NOT_DETAILS}
+    for other in others:
+        if left_out:
+            lost = list(_node_changes(matched, other, text_changes))
+            left_out -= {c for c in left_out for each in lost if _is_about(each, c)}
+    return tuple(replace(change, minor=False) if change in left_out else change for change in found)
+
+
+def _is_about(change: Change, detail: Change) -> bool:
+    is_in_place = detail.where.startswith(change.where)
+    return is_in_place and (change.kind == "value" or (change.old or "\0") in (detail.old or ""))
+
+
+def _output_changes(baseline: Snapshot, current: Snapshot) -> Iterator[Change]:
+    definition = current.definition
+    is_simulated = definition.user is not None
+
+    def of_texts(old: str, new: str) -> Iterator[Change]:
+        if old == new:
+            return
+        yield from contradicted_facts(old, new) if is_simulated else text_changes(old, new)
+        if "meaning" in definition.unchanged:
+            pairs = restated_sentences(old, new) if is_simulated else reworded_sentences(old, new)
+            yield from contradictions(pairs, partial(contradiction, definition))
+
+    if is_simulated:  # its turns do not line up with the baseline's
+        return of_texts(*(_all_said(side, definition.ignore) for side in (baseline, current)))
+    return _node_changes(baseline, current, of_texts)
+
+
+def _all_said(snapshot: Snapshot, ignore: Ignore) -> str:
+    outputs = (_compared(value, ignore) for value in outputs_by_node(snapshot).values())
+    return "\n".join(
+        f"{path[-1]}: {as_text(leaf)}" if path else as_text(leaf)
+        for output in outputs
+        for path, leaf in leaves(output).items()
+    )
+
+
+def _node_changes(
+    baseline: Snapshot, current: Snapshot, of_texts: CompareTexts
+) -> Iterator[Change]:
+    ignore = current.definition.ignore
     before, after = outputs_by_node(baseline), outputs_by_node(current)
     if len(before) == len(after) == 1:
         # The only node is the same one under any name.
@@ -69,7 +121,7 @@ def _output_changes(baseline: Snapshot, current: Snapshot, ignore: Ignore) -> It
         new = after.get(node)
         if same_value(old, new) or (old is None and isinstance(new, str)):
             continue
-        for change in value_changes(_compared(old, ignore), _compared(new, ignore)):
+        for change in value_changes(_compared(old, ignore), _compared(new, ignore), of_texts):
             yield replace(change, where=f"{node} {change.where}".rstrip()) if several else change
 
 

@@ -48,6 +48,8 @@ def weakenings(old: Definition, new: Definition) -> Iterator[Weakening]:
     kept = {*new.unchanged, *(["tools"] if "tool_args" in new.unchanged else [])}
     if dropped := [value for value in old.unchanged if value not in kept]:
         yield Weakening("unchanged", f"unchanged no longer holds {', '.join(dropped)}")
+    if "meaning" in old.unchanged and old.meaning_model != new.meaning_model:
+        yield Weakening("meaning_model", f"meaning_model is now {new.meaning_model or 'unset'}")
     if dropped_actions := _no_longer_actions(old, new):
         yield Weakening("actions", f"actions no longer covers {', '.join(dropped_actions)}")
     if masked := [pattern for pattern in new.volatile if pattern not in old.volatile]:

@@ -1,7 +1,8 @@
 """Naming users' files in results, and writing files whole."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +14,16 @@ def display_path(path: Path | str) -> str:
 
 def is_within(path: str, roots: Iterable[str]) -> bool:
     return any(PurePosixPath(path).is_relative_to(root) for root in roots)
+
+
+def cache_folder(environment: Mapping[str, str]) -> Path:
+    """Return the folder for what driftgate can build or download again."""
+    if cache := environment.get("XDG_CACHE_HOME"):
+        return Path(cache, "driftgate")
+    home = environment.get("HOME", "")
+    if os.access(home, os.W_OK):
+        return Path(home, ".cache", "driftgate")
+    return Path(tempfile.mkdtemp(prefix="driftgate-"))
 
 
 @contextmanager

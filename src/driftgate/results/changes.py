@@ -18,6 +18,7 @@ ChangeKind = Literal[
     "address",
     "negation",
     "opposite",
+    "unrelated",
     "value",
     "name",
     "meaning",
@@ -51,6 +52,8 @@ class Change:
     def _what(self) -> str:
         if self.kind == "meaning":
             return f'"{self.new}" contradicts "{self.old}"'
+        if self.kind == "unrelated":
+            return f'"{self.new}" has nothing in common with "{self.old}"'
         if self.old is not None and self.new is not None:
             return arrow(self.old, self.new)
         if self.kind == "tool":

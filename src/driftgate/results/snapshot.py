@@ -9,7 +9,7 @@ from driftgate.results.codec import added
 from driftgate.results.samples import Count, Score
 
 TextSimilarity = Literal["difflib", "indel", "embedding"]
-Unchanged = Literal["actions", "facts", "state", "tools", "tool_args"]
+Unchanged = Literal["actions", "facts", "meaning", "state", "tools", "tool_args"]
 NodeStatus = Literal["completed", "failed", "skipped", "blocked"]
 RunStatus = Literal["completed", "failed", "over_budget"]
 # A hyphen ends one only before a name in snake case, as in `Shop-delete_account`.
@@ -81,6 +81,7 @@ class Definition:
     volatile: tuple[str, ...] = added(())
     actions: tuple[str, ...] | None = added(None)
     """Patterns for the names of the tools that change something. None: the suite does not say."""
+    meaning_model: str | None = added(None)
     user: SimulatedUser | None = added(None)
     """It goes on after `turns`, so the turns of two tries do not line up."""
     setup: dict[str, Json] | None = added(None)

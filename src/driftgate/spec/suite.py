@@ -170,6 +170,11 @@ class SuiteSpec(Settings):
         None, description="The tools that change something, by name or as in `book_*`."
     )
     agent: Json = Field(None, description="The agent to run: its URI, or a mapping of settings.")
+    meaning_model: Name | None = Field(
+        None,
+        description="For `unchanged: [meaning]`: an entailment model, as its name on the Hugging "
+        "Face hub or a folder relative to the suite.",
+    )
     embedding_model: Text | None = Field(None, description="For `text_similarity: embedding`.")
     known_failing: list[Text] | None = Field(
         None, description="Ids of cases whose failed asserts do not block."

@@ -87,6 +87,7 @@ def _settings(own: EntrySpec, suite: SuiteSpec, path: str) -> dict[str, Any]:
         "critical": own.critical,
         "unchanged": tuple(dict.fromkeys(_first_set("unchanged", own, suite) or ())),
         "actions": None if suite.actions is None else tuple(suite.actions),
+        "meaning_model": suite.meaning_model,
         "volatile": tuple(suite.volatile or ()),
     }
 

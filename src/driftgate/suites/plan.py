@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from driftgate.compare.meaning_model import can_check_meaning
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
 from driftgate.results.snapshot import CaseKey
@@ -42,6 +43,7 @@ def plan_file(
 
 def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor) -> PlannedSuite:
     suite = read_suite(document)
+    _require_meaning_extra(suite, document)
     if suite.workflow is None:
         workflow = agent_workflow(document, environment, redactor)
     else:
@@ -76,6 +78,16 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
     watched = checks | {each.function: (each.key,) for each in (code.setup, code.state) if each}
     warnings += (*workflow.warnings, *_unwatched(watched, document, digests))
     return PlannedSuite(suite.name, document.path, tuple(planned), tuple(warnings))
+
+
+def _require_meaning_extra(suite: SuiteSpec, document: Document) -> None:
+    """Refuse a suite that asks for `meaning` where it cannot run, before any call is paid for."""
+    entries = ((("cases", index), entry) for index, entry in enumerate(suite.cases))
+    for at, settings in (((), suite), *entries):
+        if "meaning" in (settings.unchanged or ()) and not can_check_meaning():
+            message = "`meaning` needs the extra driftgate[meaning], which is not installed"
+            fix = "install it; in a checkout of driftgate, with `uv sync --extra meaning`"
+            raise document.refuse(message, *at, "unchanged", fix=fix)
 
 
 def _missing_inputs(case: Case, workflow: Workflow) -> Iterator[Diagnostic]:

@@ -9,8 +9,9 @@ from driftgate.compare.facts.numbers import number_key
 from driftgate.compare.facts.units import CURRENCIES, UNITS
 
 _URL = (
-    r"(?<![\w.@-])(?:https?://|www\.|(?=(?:[a-z\d-]{1,63}\.){1,4}"
-    r"(?:com|org|net|io|gov|edu|dev|app|ai|co|uk|de|fr|eu|example)\b))"
+    # Without a scheme: any dotted name in lower case, so that file names are kept too.
+    r"(?<![\w.@-])(?:https?://|www\.|(?=(?:[a-z\d-]{1,63}\.){1,4}(?:com|org|net)\b"
+    r"|(?-i:(?=\w*[a-z])(?:[a-z\d-]{2,63}\.){1,4}[a-z]{2,12}\b)))"
     r"[^\s<>\"`|*\[\]\0]*[\w/=#&%+-]"
 )
 _EMAIL = r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++"
@@ -91,7 +92,7 @@ def _code(match: re.Match[str]) -> Iterator[Fact]:
 
 
 ADDRESS_READERS = (
-    Reader(re.compile(_URL, re.I), _url),
+    Reader(re.compile(_URL + r"(?![\w.+-]{0,64}@)", re.I), _url),
     Reader(re.compile(_EMAIL), _email),
     Reader(re.compile(_ACCOUNT), _account),
     Reader(re.compile(_PHONE), _phone),

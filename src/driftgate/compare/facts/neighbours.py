@@ -28,7 +28,7 @@ def with_neighbours(tokens: Iterable[Token], text: str) -> list[Token]:
             first, last = _sharing(first, last), _sharing(last, first)
         if is_range and _may_span(first, last):
             whole = text[first.start : last.end]
-            first, last = first._replace(in_range=whole), last._replace(in_range=whole)
+            first, last = _as_an_end(first, whole), _as_an_end(last, whole)
         found[left], found[right] = first, last
     return found
 
@@ -53,6 +53,12 @@ def _summed(tokens: Iterable[Token], text: str) -> list[Token]:
                 continue
         found.append(token)
     return found
+
+
+def _as_an_end(token: Token, whole: str) -> Token:
+    """Mark one end of a range, where "one" is no figure of speech."""
+    first, *rest = token.facts
+    return token._replace(in_range=whole, facts=(first._replace(weak=False), *rest))
 
 
 def _may_span(first: Token, last: Token) -> bool:

@@ -67,6 +67,11 @@ _QUANTITY = (
 _RANGE_END = re.compile(rf"(?: ?- ?| to | and | or )(?:{_DIGITS}|{SMALL}) ({_SCALE})", re.I | re.A)
 _PERIOD = one_of([*_PERIODS.values(), "hr", "wk", "mo", "yr"])
 _RATE = rf"(?:\b(?:per|each|every) |/)(?P<period>{_PERIOD})\b|(?:\b|(?=/)){one_of(_PERIODS)}\b"
+_ANNOUNCED = (
+    rf"(?<![^ \n])(?:(?<=\bhere are )|(?<=below are )|(?=[a-z\d ]{{1,60}}:(?!\d)))"
+    rf"(?:[2-9]|{one_of(_ONES)})(?= (?!{_UNIT}|{_SCALE}|to |or )[a-z]+(?:s\b| [a-z]+s\b))"
+)
+_ARTICLE = re.compile("1 [a-z]")  # "1 lamp" is "a lamp"
 _FIGURES_OF_SPEECH = frozenset({"one", "zero", "first", "second", "third"})
 # After a number, which stands as NULs: "30s" and "20 degrees".
 _VAGUE_UNITS = {"second": re.compile(r"\0 ?s\b")}
@@ -158,7 +163,8 @@ def _quantity(match: re.Match[str]) -> Iterator[Fact]:
         (number_key(value * _spelled(f"a {end[1]}"), unit.base if unit else None),) if end else ()
     )
     if unit is None:
-        yield Fact("number", number_key(value), scaled, weak=match[0].lower() in _FIGURES_OF_SPEECH)
+        weak = match[0].lower() in _FIGURES_OF_SPEECH or _ARTICLE.match(match.string, match.start())
+        yield Fact("number", number_key(value), scaled, weak=bool(weak))
         return
     others = (number_key(value, other) for other in MAY_MEAN.get(unit.base, ()))
     yield Fact(
@@ -189,16 +195,19 @@ def _announced(match: re.Match[str]) -> Iterator[Fact]:
     yield Fact("number", number_key(small_number(match[0])), weak=True)
 
 
+def _free(_: re.Match[str]) -> Iterator[Fact]:
+    others = (number_key(0, "eur"), number_key(0, "gbp"))
+    yield Fact("amount", number_key(0, "usd"), others, weak=True)
+
+
 def _half(match: re.Match[str]) -> Iterator[Fact]:
     yield Fact("number", number_key(50, "%"), (number_key(Decimal("0.5")),), weak=True)
 
 
 READERS = (
     Reader(re.compile(r"(?<![\d/])24/7(?![\d/])"), _around_the_clock),
-    Reader(
-        re.compile(rf"(?<=\bhere are )(?:\d|{SMALL})(?= (?!{_UNIT}|{_SCALE})[a-z])", re.I | re.A),
-        _announced,
-    ),
+    Reader(re.compile(_ANNOUNCED, re.I | re.A), _announced),
+    Reader(re.compile(r"(?<!feel )\bfree\b", re.I), _free),
     Reader(re.compile(_QUANTITY, re.I | re.A), _quantity),
     Reader(re.compile(rf"\b{one_of(_LOOSE)}\b", re.I | re.A), _loose),
     Reader(re.compile(_RATE, re.I | re.A), _rate),

@@ -1,14 +1,18 @@
-"""Reads a text into clauses of words and facts."""
+"""Reads a text into sentences, and those into clauses of words and facts."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from heapq import nlargest
+from itertools import accumulate, pairwise
 
 from driftgate.compare.facts import dates, identifiers, numbers
 from driftgate.compare.facts.fact import Token
 from driftgate.compare.facts.neighbours import with_neighbours
-from driftgate.compare.facts.words import stem
+from driftgate.compare.facts.words import Index, Terms, stem
+from driftgate.compare.similarity import UNSPACED
 
 # What one reader takes is hidden from the next, so the 3 of "March 3" is not also a number.
 _READERS = (
@@ -27,71 +31,178 @@ _TYPOGRAPHY = str.maketrans(
 _LIST_MARKER = re.compile(
     r"^[ >#]*+(?:[-+•] |(?:\(|step )?(\d{1,3})(?:[.)]|(?<=step \d):) (?=\S))", re.I | re.M
 )
+_STAR_BULLET = re.compile(r"^([ \t]*+)\* ", re.M)
 _INLINE_MARKER = re.compile(r"(?:^|(?<=[:;,.] )|(?<=and )|(?<=then ))\(?(\d)[.)] (?=[^\W\d])", re.M)
 _FOOTNOTE = re.compile(r"(?<=[\w.] )\[\d{1,2}\]|(?<=\.)\[\d{1,2}\]")
 _TOKEN = re.compile(
-    r"(?P<word>(?i:(?:check|sign|log) in\b)|[^\W\d_]+(?:'[^\W\d_]+|-in\b)?)"
-    r"|\0|(?P<end>[.!?\n。])|[,;()—]| - "
+    rf"(?P<word>(?i:(?:check|sign|log) in\b)|[{UNSPACED}](?<=\w)"
+    r"|[^\W\d_]+(?:'[^\W\d_]+|-in\b)?)|\0"
+    r"|(?P<end>(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)\.(?![\w,])|[!?。]|$)|[,;()—|]| - "
 )
 _CONJUNCTION = re.compile(
     "and|but|while|whereas|although|though|because|so|however|if|unless|when|since", re.I
 )
+_TABLE_RULE = re.compile(r"[ |:]*-[ |:-]*")
+_LONGEST_LABEL = 12
+_CANDIDATES = 8
 
 
-@dataclass
+@dataclass(eq=False)
 class Clause:
-    sentence: int
-    conditional: bool = False
+    """The words and facts between two commas or conjunctions, or those of a table's cell."""
+
     tokens: list[Token] = field(default_factory=list)
+    conditional: bool = False
+    labels: Terms = frozenset()
+    """What the layout says it is about: its row and column, or the item that it is nested in."""
+
+    @cached_property
+    def terms(self) -> Terms:
+        return frozenset(token.term for token in self.tokens if token.term is not None)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
+class Sentence:
+    """A sentence, an item of a list or a row of a table."""
+
+    text: str
+    clauses: list[Clause]
+
+    @cached_property
+    def terms(self) -> Terms:
+        return frozenset().union(*(clause.terms for clause in self.clauses))
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return [token for clause in self.clauses for token in clause.tokens]
+
+
+@dataclass(eq=False)
 class Reading:
     text: str
     """With plain typography, and without list markers. Tokens point into it."""
-    clauses: list[Clause]
+    sentences: list[Sentence]
     loose_units: frozenset[str]
     """The units that it names apart from a number, as a table's heading does."""
 
-    def tokens(self) -> Iterator[Token]:
-        return (token for clause in self.clauses for token in clause.tokens)
+    @cached_property
+    def terms(self) -> Terms:
+        return frozenset().union(*(sentence.terms for sentence in self.sentences))
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return [token for sentence in self.sentences for token in sentence.tokens]
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(sentence.terms for sentence in self.sentences)
+
+    def counterpart(self, sentence: Sentence) -> tuple[Sentence | None, float]:
+        """Find the sentence most like one of another text, and the share of terms they share."""
+        shared = self._index.shared(sentence.terms)
+        likely = (
+            self.sentences[at]
+            for at in nlargest(_CANDIDATES, sorted(shared), key=shared.__getitem__)
+        )
+        own = sentence.terms
+        scored = (
+            (each, 2 * len(own & each.terms) / (len(own) + len(each.terms))) for each in likely
+        )
+        return max(scored, key=lambda pair: pair[1], default=(None, 0))
 
 
+@lru_cache(maxsize=32)  # each sample is compared with several of the baseline's
 def read(text: str) -> Reading:
-    """Split a text into clauses, each a list of words and facts."""
+    """Split a text into sentences, and those into clauses of words and facts."""
     text = _plain(text)
+    depths = [_depth(line) for line in text.split("\n")]
+    text = _without_list_markers(text)
     rest, taken = _take_facts(text)
     facts = {token.start: token for token in with_neighbours(taken, text)}
-    done = 0
-    clauses = [Clause(0)]
-    for match in _TOKEN.finditer(rest):
-        word, start, clause = match["word"], match.start(), clauses[-1]
-        if start < done:
+    lines = text.split("\n")
+    starts = accumulate((len(line) + 1 for line in lines), initial=0)
+    by_line = [
+        list(_sentences(text, _TOKEN.finditer(rest, start, start + len(line)), start, facts))
+        for start, line in zip(starts, lines, strict=False)
+    ]
+    _label_nested_items(by_line, depths)
+    _label_cells(by_line, lines, text)
+    return Reading(text, [each for line in by_line for each in line], numbers.units_in(rest))
+
+
+def _sentences(
+    text: str, matches: Iterable[re.Match[str]], start: int, facts: Mapping[int, Token]
+) -> Iterator[Sentence]:
+    """Split one line."""
+    done, clauses = 0, [Clause()]
+    for match in matches:
+        word, at, tokens = match["word"], match.start(), clauses[-1].tokens
+        if at < done:
             continue
-        if start in facts:
-            clause.tokens.append(facts[start])
-            done = facts[start].end
+        if at in facts:
+            tokens.append(facts[at])
+            done = facts[at].end
         elif word and not _CONJUNCTION.fullmatch(word):
-            clause.tokens.append(Token(word, stem(word), start))
-        elif match[0] == "," and start + 2 in facts and _ends_in_weekday(clause):
-            continue  # its comma ends no clause
-        elif match[0] != "\0":
-            conditional = match[0].lower() in ("if", "when")
-            clauses.append(Clause(clause.sentence + bool(match["end"]), conditional))
-    return Reading(text, [clause for clause in clauses if clause.tokens], numbers.units_in(rest))
+            tokens.append(Token(word, stem(word), at))
+        elif match["end"] is not None:
+            if filled := [clause for clause in clauses if clause.tokens]:
+                yield Sentence(text[start : match.end()].strip(), filled)
+            start, clauses = match.end(), [Clause()]
+        elif match[0] != "\0" and not (
+            match[0] == "," and tokens and tokens[-1].is_weekday_of_date
+        ):
+            clauses.append(Clause(conditional=match[0].lower() in ("if", "when")))
 
 
-def _ends_in_weekday(clause: Clause) -> bool:
-    return bool(clause.tokens) and clause.tokens[-1].is_weekday_of_date
+def _depth(line: str) -> int:
+    """Rank a line in an outline: a heading, prose, a numbered item, a bullet, then indents."""
+    marker = _LIST_MARKER.match(line)
+    return 3 * line.startswith(" ") + (1 + (not marker[1]) if marker else -line.startswith("#"))
+
+
+def _label_nested_items(lines: Sequence[list[Sentence]], depths: Sequence[int]) -> None:
+    parents: list[tuple[int, Terms]] = []
+    for sentences, depth in zip(lines, depths, strict=True):
+        while sentences and parents and parents[-1][0] >= depth:
+            parents.pop()
+        for clause in (clause for sentence in sentences for clause in sentence.clauses):
+            clause.labels = parents[-1][1] if parents else frozenset()
+        if sentences:
+            parents.append((depth, _label(sentences[-1].tokens)))
+
+
+def _label_cells(lines: Sequence[list[Sentence]], texts: Sequence[str], text: str) -> None:
+    columns: dict[int, list[Token]] = {}
+    for sentences, line, below in zip(lines, texts, [*texts[1:], ""], strict=True):
+        if "|" not in line or not sentences:
+            continue
+        clauses = [clause for sentence in sentences for clause in sentence.clauses]
+        starts = [clause.tokens[0].start for clause in clauses]
+        bars = (
+            text.count("|", a, b)
+            for a, b in pairwise([text.rfind("\n", 0, starts[0]) + 1, *starts])
+        )
+        cells = list(zip(accumulate(bars), clauses, strict=True))
+        if _TABLE_RULE.fullmatch(below):
+            columns = {column: clause.tokens for column, clause in reversed(cells)}
+            continue
+        words = (token for _, cell in cells[1:] for token in cell.tokens if not token.facts)
+        row = _label([*clauses[0].tokens, *words])
+        for column, clause in cells:
+            clause.labels = (row | _label(columns.get(column, []))) - clause.terms
+
+
+def _label(tokens: Sequence[Token]) -> Terms:
+    return frozenset(token.term for token in tokens[:_LONGEST_LABEL] if token.term is not None)
 
 
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY))
+    text = unicodedata.normalize("NFKC", _STAR_BULLET.sub(r"\1- ", text).translate(_TYPOGRAPHY))
     text = re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text)
     text = re.sub(r"[^\S\n]+", " ", text.replace("\r\n", "\n"))
     if _INLINE_MARKER.findall(text)[:2] == ["1", "2"]:
         text = _INLINE_MARKER.sub(r"\n\1. ", text)
-    return _FOOTNOTE.sub("", _without_list_markers(text))
+    return _FOOTNOTE.sub("", text)
 
 
 def _without_list_markers(text: str) -> str:

@@ -3,80 +3,82 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
-from operator import eq
 
-from driftgate.compare.facts.names import name_changes
-from driftgate.compare.facts.negations import negation_changes
 from driftgate.compare.facts.reading import read
-from driftgate.compare.facts.stated import stated_changes
-from driftgate.core.alignment import Region, differing
+from driftgate.compare.facts.texts import clipped, text_changes
+from driftgate.core.alignment import differing
 from driftgate.core.values import Json, same_value
 from driftgate.core.wording import clip
 from driftgate.results.changes import Change
 
+CompareTexts = Callable[[str, str], Iterable[Change]]
+
+_LONGEST_MOVED = 60
 _ROUNDING_NOISE = 1e-12
-_LONGEST_SHOWN = 200
 _LABEL = re.compile(r"[^\W\d][^\s\d.!?]{0,63}(?: [^\s\d.!?]{1,63}){0,2}")
 _ABSENT = object()
 
 
-def text_changes(old: str, new: str) -> list[Change]:
-    """The changed facts, then the changed names, each once."""
-    if old == new:
-        return []
-    before, after = read(old), read(new)
-    finders = stated_changes, negation_changes, name_changes
-    found = dict.fromkeys(change for find in finders for change in find(before, after))
-    return [
-        replace(each, old=_clipped(each.old), new=_clipped(each.new), minor=each.kind == "name")
-        for each in found
-    ]
-
-
-def _clipped(text: str | None) -> str | None:
-    return text and clip(text, _LONGEST_SHOWN)
-
-
-def value_changes(old: Json, new: Json, path: str = "$") -> Iterator[Change]:
-    """Texts are compared by their facts, and all else exactly but for rounding noise."""
+def value_changes(
+    old: Json, new: Json, of_texts: CompareTexts = text_changes, path: str = "$"
+) -> Iterator[Change]:
+    """Compare texts by their facts, and all else exactly but for rounding noise."""
     where = "" if path == "$" else path
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             step = f".{key}" if str(key).isidentifier() else f"[{shown(key)}]"
-            yield from value_changes(old.get(key, _ABSENT), new.get(key, _ABSENT), path + step)
+            was, now = old.get(key, _ABSENT), new.get(key, _ABSENT)
+            yield from value_changes(was, now, of_texts, path + step)
     elif _is_prose_list(old) and _is_prose_list(new):
-        yield from value_changes("\n".join(old), "\n".join(new), path)
+        yield from (replace(c, where=where) for c in of_texts("\n".join(old), "\n".join(new)))
     elif isinstance(old, list) and isinstance(new, list):
-        for region in _unequal_regions(old, new):
-            for left, right in zip_longest(
-                range(len(old))[region.old], range(len(new))[region.new]
-            ):
-                was = _ABSENT if left is None else old[left]
-                now = _ABSENT if right is None else new[right]
-                yield from value_changes(was, now, f"{path}[{left if right is None else right}]")
-    elif isinstance(old, str) and isinstance(new, str) and not _is_replaced(old, new):
-        yield from (replace(change, where=where) for change in text_changes(old, new))
+        yield from _list_changes(old, new, of_texts, path)
+    elif isinstance(old, str) and isinstance(new, str):
+        if is_told := _is_replaced(old, new, is_field=bool(where)):
+            yield _other_value(old, new, where)
+        found = of_texts(old, new)
+        yield from (replace(c, where=where) for c in found if c.kind == "meaning" or not is_told)
     elif not _equal(old, new):
-        was, now = (None if side is _ABSENT else shown(side) for side in (old, new))
-        yield Change("value", was, now, where)
+        yield _other_value(old, new, where)
+
+
+def _other_value(old: Json, new: Json, where: str) -> Change:
+    was, now = (None if side is _ABSENT else shown(side) for side in (old, new))
+    return clipped(Change("value", was, now, where))
 
 
 def shown(value: Json) -> str:
-    return clip(json.dumps(value, ensure_ascii=False), _LONGEST_SHOWN)
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _unequal_regions(old: list[Json], new: list[Json]) -> list[Region]:
-    """Find the places to compare in each list, so that an added item does not shift the rest."""
+def _list_changes(
+    old: list[Json], new: list[Json], of_texts: CompareTexts, path: str
+) -> Iterator[Change]:
+    """Align two lists first, so that an added or moved item does not shift all the others."""
     before, after = ([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))
-    regions = differing(before, after)
-    kept = len(old) - sum(region.old_end - region.old_start for region in regions)
-    # One chance match must not turn rewordings in place into an item gained and one lost.
-    if kept - sum(map(eq, before, after)) <= (len(old) == len(new)):
-        return [Region(0, len(old), 0, len(new))]
-    return regions
+    gaps = [(range(len(old))[r.old], range(len(new))[r.new]) for r in differing(before, after)]
+    arrivals: dict[str, deque[int]] = defaultdict(deque)
+    for at in (at for _, news in gaps for at in news):
+        arrivals[after[at]].append(at)
+    moves = {
+        at: arrivals[before[at]].popleft()
+        for olds, _ in gaps
+        for at in olds
+        if arrivals[before[at]]
+    }
+    for start, end in moves.items():
+        item = f"{path}: {clip(shown(old[start]), _LONGEST_MOVED)} moved"
+        yield Change("value", f"position {start + 1}", f"position {end + 1}", item)
+    arrived = set(moves.values())
+    for olds, news in gaps:
+        lost, gained = (i for i in olds if i not in moves), (j for j in news if j not in arrived)
+        for i, j in zip_longest(lost, gained):
+            was, now = _ABSENT if i is None else old[i], _ABSENT if j is None else new[j]
+            yield from value_changes(was, now, of_texts, f"{path}[{i if j is None else j}]")
 
 
 def _is_prose_list(value: Json) -> bool:
@@ -88,15 +90,17 @@ def _is_prose_list(value: Json) -> bool:
     )
 
 
-def _is_replaced(old: str, new: str) -> bool:
-    """Tell whether a text became blank, or a label, such as a status or a name, another."""
+def _is_replaced(old: str, new: str, *, is_field: bool) -> bool:
+    """Tell whether a text became blank, or a label, such as a status or a name, another.
+
+    A whole output is a label if it is one word, and a field if it is up to three."""
     old, new = old.strip().casefold(), new.strip().casefold()
     if old == new or not new:
         return old != new
     if not all(not text or _LABEL.fullmatch(text) for text in (old, new)):
         return False
-    before, after = ({token.term or token.text for token in read(t).tokens()} for t in (old, new))
-    return before != after or " " not in old + new
+    before, after = ({token.term or token.text for token in read(t).tokens} for t in (old, new))
+    return " " not in old + new or (is_field and before != after)
 
 
 def _equal(old: Json, new: Json) -> bool:

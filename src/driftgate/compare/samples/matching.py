@@ -1,6 +1,7 @@
 """Holds a sample against a baseline's passing samples, under `min_similarity` and `unchanged`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from driftgate.compare.cases import compare_outputs
 from driftgate.compare.similarity import Embed
@@ -17,16 +18,41 @@ def asks_for_a_match(definition: Definition) -> bool:
     return bool(definition.unchanged) or definition.thresholds.min_similarity is not None
 
 
-def match(current: Snapshot, passing: Sequence[PassingSample], embed: Embed) -> Comparison:
-    """Compare a sample with one of `passing` that it matches, or else with the first."""
+def match(
+    current: Snapshot, passing: Sequence[PassingSample], embed: Embed, *, of_several: bool = False
+) -> Comparison:
+    """Compare a sample with one of `passing` that it matches, or else with the nearest.
+
+    `of_several` says that the baseline has more samples than these."""
     comparisons = []
-    for other in sorted(passing, key=lambda other: not is_same_sample(other, current)):
-        comparison = compare_outputs(_as_snapshot(other, current.definition), current, embed)
+    in_order = sorted(passing, key=lambda other: not is_same_sample(other, current))
+    samples = [_as_snapshot(sample, current.definition) for sample in in_order]
+    for sample in samples:
+        comparison = compare_outputs(sample, current, embed)
         if not comparison.broken and not comparison.error:
+            if of_several or len(samples) > 1:
+                return _holding_common_facts(comparison, sample, samples)
             return comparison
         comparisons.append(comparison)
     # One that could not be compared might have been the match.
-    return next((each for each in comparisons if each.error), comparisons[0])
+    return min(comparisons, key=lambda each: (not each.error, _distance(each)))
+
+
+def _distance(comparison: Comparison) -> tuple[int, int]:
+    changes = [change for violation in comparison.broken for change in violation.changes]
+    return sum(change.kind == "action" for change in changes), len(changes)
+
+
+def _holding_common_facts(
+    comparison: Comparison, matched: Snapshot, samples: Sequence[Snapshot]
+) -> Comparison:
+    checks = matched.definition.unchanged
+    if "facts" not in checks or not comparison.changes:
+        return comparison
+    from driftgate.compare.unchanged import stated_by_all, violations
+
+    changes = stated_by_all(comparison.changes, matched, samples)
+    return replace(comparison, changes=changes, broken=tuple(violations(changes, checks)))
 
 
 def match_each_other(
@@ -34,8 +60,13 @@ def match_each_other(
 ) -> list[Comparison]:
     """Score each of a baseline's passing samples against the others, as a new one would be."""
     return [
-        match(_as_snapshot(sample, definition), [*passing[:at], *passing[at + 1 :]], embed)
-        for at, sample in enumerate(passing)
+        match(
+            _as_snapshot(own, definition),
+            [*passing[:at], *passing[at + 1 :]],
+            embed,
+            of_several=True,
+        )
+        for at, own in enumerate(passing)
     ]
 
 

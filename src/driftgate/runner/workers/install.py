@@ -4,7 +4,6 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from driftgate.core.diagnostics import Location, no_verdict
+from driftgate.core.files import cache_folder
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import content_id
 from driftgate.runner.workers.process import without_action_variables
@@ -31,7 +31,7 @@ def build_environment(
     if not locked and not requirements:
         return None
     identity = repr((str(Path.cwd()), requirements, python)).encode(errors="replace")
-    folder = _cache_folder(environment) / "environments" / content_id(identity)
+    folder = cache_folder(environment) / "environments" / content_id(identity)
     source = "uv.lock" if locked else shlex.join(requirements)
     announce(Redactor(environment).text(f"Installing {source} into {folder}"))
     base = ["--python", python] if python else []
@@ -49,7 +49,7 @@ def python_of_version(
     version: str, environment: Mapping[str, str], announce: Callable[[str], None]
 ) -> str:
     """Find a Python of this version, and have uv download one if the machine has none."""
-    variables = _uv_variables(_cache_folder(environment), environment)
+    variables = _uv_variables(cache_folder(environment), environment)
     find = ["python", "find", "--system", "--no-project", version]
     finished = _run_uv(find, variables)
     if finished.returncode != 0:
@@ -85,15 +85,6 @@ def _requirements(install: str) -> list[str]:
     if "build-system" in tables:
         return ["-e", "."]  # editable, so that a cached build never stands in for the checkout
     return ["-r", "pyproject.toml"] if "project" in tables else []
-
-
-def _cache_folder(environment: Mapping[str, str]) -> Path:
-    if cache := environment.get("XDG_CACHE_HOME"):
-        return Path(cache, "driftgate")
-    home = environment.get("HOME", "")
-    if os.access(home, os.W_OK):
-        return Path(home, ".cache", "driftgate")
-    return Path(tempfile.mkdtemp(prefix="driftgate-"))
 
 
 def _expose_source_folder(folder: Path) -> None:
