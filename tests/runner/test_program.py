@@ -54,11 +54,13 @@ def test_children_end_with_the_program_or_its_time(flow, eventually, is_gone):
     [
         ("OPENAI_BASE_URL", "/chat/completions"),
         ("AZURE_OPENAI_ENDPOINT", "/openai/deployments/gpt-4o/chat/completions?api-version=1"),
+        ("MY_LLM", "/chat/completions"),
+        ("MY_SERVER", "/v1/chat/completions"),
         ("GOOGLE_GEMINI_BASE_URL", "/v1beta/models/gemini-2.5-flash:generateContent"),
     ],
 )
 def test_a_programs_model_calls_pass_the_gateway(flow, model, variable, path):
-    flow.environment.update(model.cloud_env)
+    flow.environment.update(model.cloud_env, MY_LLM=f"{model.url}/v1", MY_SERVER=model.url)
     body = json.dumps({"model": "gpt-4o", "messages": [], "contents": []})
     flow.write(
         "agent.py",
@@ -73,6 +75,26 @@ def test_a_programs_model_calls_pass_the_gateway(flow, model, variable, path):
     run = flow.agent(f"{PYTHON} agent.py")
     assert [(call.name, call.args) for call in run.tool_calls] == [("find_order", {"id": 7})]
     assert run.cost > 0
+
+
+def test_a_program_with_a_variable_of_its_own_replays_and_its_tool_is_still_reached(project, model):
+    body = json.dumps({"model": "gpt-4o", "messages": []})
+    project.write(
+        "agent.py",
+        f"""import os
+from urllib.request import Request, urlopen
+headers = {{"Content-Type": "application/json", "Authorization": "Bearer " + os.environ["MY_KEY"]}}
+urlopen(Request(os.environ["MY_SERVER"] + "/v1/chat/completions", b'{body}', headers))
+print(urlopen(os.environ["MY_SERVER"] + "/orders").status, os.environ["SHOP"])
+""",
+    )
+    case = {"id": "a", "asserts": [{"type": "contains", "value": "200 http://shop.invalid"}]}
+    suite = {"name": "s", "agent": f"{PYTHON} agent.py", "cases": [case]}
+    project.write("evals/s.yaml", json.dumps(suite))
+    project.env.update(MY_SERVER=model.url, SHOP="http://shop.invalid")
+    project.run("run", "--record", "calls.json", env={"MY_KEY": "sk-0123456789abcdefgh"}, expect=0)
+    project.run("run", "--replay", "calls.json", expect=0)
+    assert [seen.path for seen in model.seen] == ["/v1/chat/completions", "/orders", "/orders"]
 
 
 def test_a_conversation_gives_the_history_and_its_id(project):

@@ -16,6 +16,7 @@ MADE_AS = {
     "restore": "restored",
 }
 _MOST_VERSIONS = 3
+_MOST_REASONS = 3
 _MOST_SCORES = 6
 
 
@@ -25,7 +26,7 @@ class Figure(NamedTuple):
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"{self.value}, {self.detail}" if self.detail else self.value
+        return _phrases(self.value, self.detail)
 
 
 def tiles(run: RunResult) -> list[Figure]:
@@ -34,7 +35,7 @@ def tiles(run: RunResult) -> list[Figure]:
         Figure("Score", rates.score_figure(score), f"the mean of {one_line(score.name, 80)}")
         for score in rates.mean_scores(run.cases)[:_MOST_SCORES]
     )
-    return list(filter(None, [calls(run), cost(run), latency(run.cases), *scores]))
+    return list(filter(None, [calls(run), not_reused(run), cost(run), latency(run.cases), *scores]))
 
 
 def run_figures(run: RunResult, *, most_suites: int) -> list[tuple[str, str]]:
@@ -96,6 +97,15 @@ def calls(run: RunResult) -> Figure | None:
     return Figure(
         "Calls", f"{spending.made:,} made", _phrases(f"{spending.reused:,} reused", replayed)
     )
+
+
+def not_reused(run: RunResult) -> Figure | None:
+    """Say why calls went to the model although the run reuses answers."""
+    reasons = run.spending.not_reused if run.spending else ()
+    said = [f"{plural(count, 'call')}: {one_line(why, 200)}" for why, count in reasons]
+    if rest := sum(count for _, count in reasons[_MOST_REASONS:]):
+        said[_MOST_REASONS:] = [f"{rest:,} more for other reasons"]
+    return Figure("Not reused", "", "; ".join(said)) if said else None
 
 
 def cost(run: RunResult) -> Figure | None:

@@ -1,7 +1,10 @@
 """What a run's model calls cost, and what reuse saved."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from driftgate.results.codec import added
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
@@ -22,6 +25,8 @@ class Spending:
     spent: float | None = 0.0
     saved: float | None = 0.0
     """What the reused calls cost when they were made."""
+    not_reused: tuple[tuple[str, int], ...] = added(())
+    """In a run that reuses answers: why calls were made all the same, and how many for each."""
 
     def __add__(self, other: "Spending") -> "Spending":
         return Spending(
@@ -30,4 +35,9 @@ class Spending:
             self.replayed + other.replayed,
             total_cost((self.spent, other.spent)),
             total_cost((self.saved, other.saved)),
+            _added_up(self.not_reused, other.not_reused) if other.not_reused else self.not_reused,
         )
+
+
+def _added_up(*counts: Iterable[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+    return tuple(sum((Counter(dict(each)) for each in counts), Counter[str]()).most_common())

@@ -193,3 +193,26 @@ def test_the_agents_own_proxy_applies(start, server):
     calls = len(CLIENTS) + len(BY_URL)
     assert [seen.path for seen in server.seen] == [f"{base}/chat/completions"] * calls
     assert not run.findings()
+
+
+@pytest.mark.parametrize("how", ["by_stream", "by_socket"])
+def test_a_raw_connection_under_uvloop_is_seen_and_a_replay_makes_none(start, server, how):
+    app = f"""
+        import asyncio, socket, uvloop
+        ADDRESS = ("127.0.0.1", {server.server_address[1]})
+        async def by_stream():
+            (await asyncio.open_connection(*ADDRESS))[1].close()
+        async def by_socket():
+            with socket.socket() as plain:
+                plain.setblocking(False)
+                await asyncio.get_running_loop().sock_connect(plain, ADDRESS)
+        def connect():
+            try:
+                return uvloop.run({how}())
+            except ConnectionRefusedError as error:
+                return str(error)
+    """
+    live = start(app, **server.env)
+    assert (live.value("connect"), len(live.session.gaps())) == (None, 1)
+    live.save()
+    assert "a replay makes no connection" in start(replay=True, **server.env).value("connect")

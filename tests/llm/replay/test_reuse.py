@@ -1,5 +1,7 @@
 """An answer is reused for the very same request, and for no other."""
 
+import json
+import re
 import time
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftgate.core.redaction import Redactor
+from driftgate.gate.causes.live_calls import why_not_reused
 from driftgate.llm.gateway import Gateway, Sources
 from driftgate.llm.replay.recorder import Recorder
 from driftgate.llm.replay.recording import Outcome, RecordedRun, Recording, read_recording
@@ -103,10 +106,126 @@ def test_an_equal_request_gets_the_answer_with_its_cost_and_latency():
         (BODY, {"url": CHAT.replace("/v1", "/v2")}),
         (BODY, {"url": f"{CHAT}?api-version=2"}),
         (BODY, {"headers": {"openai-beta": "new"}}),
+        (BODY, {"headers": {"OpenAI-Project": "proj_other"}}),
+        (BODY, {"headers": {"x-portkey-config": "pc-other"}}),
+        (BODY, {"headers": {"x-a-header-never-seen": "1"}}),
+        (BODY, {"headers": {"x-stainless-read-timeout": "0.1"}}),
+        (BODY, {"timeout_s": 0.1}),
     ],
 )
 def test_any_change_goes_live_even_if_it_is_volatile(body, options):
     assert say(Run(base_with(BODY)).sample(volatile=[".*"]), body, **options) == "live"
+
+
+def test_what_only_carries_or_traces_a_request_may_change():
+    headers = {
+        "User-Agent": "OpenAI/Python 9",
+        "X-Stainless-Retry-Count": "1",
+        "x-stainless-read-timeout": "600",
+        "traceparent": "00-1-2-01",
+        "X-Client-Request-Id": "7",
+        "Idempotency-Key": "8",
+        "x-portkey-api-key": "another",
+    }
+    assert say(Run(base_with(BODY, timeout_s=5)).sample(), BODY, headers=headers) == "stored"
+
+
+def test_a_header_is_stored_only_as_a_digest_as_it_may_hold_a_key():
+    [turn] = base_with(BODY, headers={"x-config": "hunter2", "anthropic-beta": "a"}).stored()
+    assert re.fullmatch(r"anthropic-beta: a, x-config: \w{6}", turn.origin.features)
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        ({"type": "image_url", "image_url": {"url": "https://shop.invalid/a.png"}}, "live"),
+        ({"type": "input_image", "image_url": "https://shop.invalid/a.png"}, "live"),
+        ({"type": "image", "source": {"type": "url", "url": "https://shop.invalid/a"}}, "live"),
+        ({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}, "stored"),
+        ({"type": "tool_use", "input": {"url": "https://shop.invalid/a"}}, "stored"),
+    ],
+)
+def test_a_file_that_the_provider_fetches_may_have_changed(part, expected):
+    body = chat(user([part]))
+    assert say(Run(base_with(body)).sample(), body) == expected
+
+
+@pytest.mark.parametrize(
+    "follow_up",
+    [{"input": [{"type": "item_reference", "id": "msg_1"}]}, {"previous_response_id": "resp_1"}],
+)
+def test_a_reference_to_an_answer_is_reused_if_that_answer_was(follow_up):
+    item = {"id": "msg_1", "type": "message", "content": [{"type": "output_text", "text": "a"}]}
+    answer = {"id": "resp_1", "status": "completed", "output": [item]}
+    reply = RawReply(200, "application/json", json.dumps(answer))
+
+    def reused(run, question):
+        session = run.sample()
+        for fields in ({"input": question}, follow_up):
+            call(session, {"model": "gpt-4o", **fields}, reply, url=RESPONSES)
+        return [each.reused for each in session.calls]
+
+    reused(base := Run(), "a")
+    assert (reused(Run(base), "a"), reused(Run(base), "b")) == ([True, True], [False, False])
+
+
+def test_a_call_that_holds_a_masked_value_is_reused_with_it_and_only_with_it():
+    tenant, other = "7f3c9a1e5b2d4f6a8c0e1b3d", "0e1b3d7f3c9a1e5b2d4f6a8c"
+
+    def said(run, value, reply):
+        return say(run.sample(), chat(f"You serve {value}."), f"{reply} for {value}")
+
+    said(run := Run(environment={"TENANT": tenant}), tenant, "stored")
+    for _ in range(2):
+        assert tenant not in repr(run.stored())
+        assert said(Run(run, environment={"TENANT": other}), other, "live") == f"live for {other}"
+        run = Run(run, environment={"TENANT": tenant})
+        assert said(run, tenant, "live") == f"stored for {tenant}"
+
+
+def test_a_short_secret_leaves_no_digest_to_guess_it_by():
+    base = Run(environment={"DB_PASSWORD": "Tr0ub4dor3"})
+    say(base.sample(), chat("Log in with Tr0ub4dor3."))
+    assert base.stored()[0].origin.reuse_key == ""
+
+
+def test_a_pull_requests_earlier_run_answers_each_try_that_the_base_does_not():
+    base, earlier = base_with(BODY), Run()
+    for text in ("own", "own again"):
+        say(earlier.sample() if text == "own" else earlier.gateway.session(CASE, 2), BODY, text)
+    say(earlier.sample(2, attempt=1002), BODY, "redrawn")
+    run = Run(base, passed=[1], own=[earlier])
+    assert say(run.sample(), BODY) == "stored"
+    assert say(retry := run.gateway.session(CASE, 2), BODY) == "own again"
+    assert say(run.sample(2, attempt=1002), BODY) == "redrawn"
+    assert (retry.passed_before, run.gateway.has_stored(CASE, 2)) == (False, True)
+
+
+DATED = chat({"role": "system", "content": "Today is 2026-12-29."}, "Where is it?")
+NEXT_DAY = chat({"role": "system", "content": "Today is 2026-12-30."}, "Where is it?")
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "sample", "reason"),
+    [
+        (NEXT_DAY, {}, 1, "the system prompt differs (2026-12-29 → 2026-12-30)"),
+        ({**DATED, "model": "gpt-4o"}, {}, 1, "the model differs (gpt-4o-mini → gpt-4o)"),
+        ({**DATED, "user": "u-1"}, {}, 1, "the field `user` differs"),
+        (
+            DATED,
+            {"headers": {"openai-beta": "b"}},
+            1,
+            "a header differs (nothing → openai-beta: b)",
+        ),
+        (DATED, {"timeout_s": 1}, 1, "the client's timeout is shorter than it was"),
+        (DATED, {}, 2, "no answer is stored for the case or sample"),
+    ],
+)
+def test_live_calls_are_counted_under_the_first_reason_of_their_try(body, options, sample, reason):
+    run = Run(base_with(DATED))
+    say(session := run.sample(sample), body, **options)
+    say(session, chat("And then?"))
+    assert why_not_reused(run.stored(), run.sources.reuser) == ((reason, 2),)
 
 
 calls = st.lists(st.sampled_from("abc"), max_size=5)

@@ -24,7 +24,9 @@ def install(settings: dict[str, Any]) -> None:
     """Start capturing. No library is imported: each is hooked when user code imports it."""
     link.gateway.move_to(settings["proxy"])
     hooks = {library: imports.hook_from(f"{__name__}.{name}") for library, name in _HOOKS.items()}
-    imports.after_import({**hooks, **base_urls.HOOKS, **credentials.hooks(settings)})
+    imports.after_import(
+        {**hooks, **base_urls.HOOKS, **sockets.HOOKS, **credentials.hooks(settings)}
+    )
     imports.announce_user_imports()
     sockets.watch()
 

@@ -7,26 +7,52 @@ import sys
 from typing import Any
 
 from driftgate.harness import messages
-from driftgate.harness.capture.link import gateway, is_accounted_for
+from driftgate.harness.capture.link import accounted_for, gateway, is_accounted_for
+
+_names: dict[tuple[str, int], str] = {}
+"""The name that each address was looked up by."""
 
 
 def watch() -> None:
-    names: dict[tuple[str, int], str] = {}
     look_up = socket.getaddrinfo
 
     def getaddrinfo(host: Any, *args: Any, **options: Any) -> Any:
-        found: Any = look_up(host, *args, **options)
-        if isinstance(host, str):
-            names.update((entry[4][:2], host) for entry in found)
-        return found
+        return _noting_names(host, look_up(host, *args, **options))
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "socket.connect" and _leaves_the_worker(*arguments):
-            host, port = arguments[1][:2]
-            note_host(names.get((host, port), host), port)
+        if event == "socket.connect" and _is_tcp(arguments[0]):
+            _note_address(*arguments[1][:2])
 
     socket.getaddrinfo = getaddrinfo
     sys.addaudithook(audit)
+
+
+def in_uvloop(uvloop: Any) -> None:
+    """Watch uvloop, which looks names up and connects in C, where no audit event is raised."""
+    loop = uvloop.Loop
+    look_up, connect, sock_connect = loop.getaddrinfo, loop.create_connection, loop.sock_connect
+
+    async def getaddrinfo(self: Any, host: Any, *args: Any, **options: Any) -> Any:
+        return _noting_names(host, await look_up(self, host, *args, **options))
+
+    async def create_connection(
+        self: Any, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any
+    ) -> Any:
+        if host is not None:
+            _note_address(host, int(port) if str(port).isdecimal() else port)
+        return await connect(self, protocol_factory, host, port, **options)
+
+    async def connect_socket(self: Any, sock: socket.socket, address: Any) -> Any:
+        if _is_tcp(sock):
+            _note_address(*address[:2])
+        with accounted_for():
+            return await sock_connect(self, sock, address)
+
+    loop.getaddrinfo, loop.create_connection = getaddrinfo, create_connection
+    loop.sock_connect = connect_socket
+
+
+HOOKS = {"uvloop": in_uvloop}
 
 
 def note_host(host: str, port: int) -> None:
@@ -37,10 +63,18 @@ def note_host(host: str, port: int) -> None:
         raise ConnectionRefusedError(f"driftgate: a replay makes no connection to {address}")
 
 
-def _leaves_the_worker(connection: socket.socket, address: Any) -> bool:
-    return (
-        connection.family in (socket.AF_INET, socket.AF_INET6)
-        and connection.type == socket.SOCK_STREAM
-        and not is_accounted_for()
-        and address[:2] != ("127.0.0.1", gateway.port)
-    )
+def _note_address(host: str, port: int) -> None:
+    if not is_accounted_for() and (host, port) != ("127.0.0.1", gateway.port):
+        note_host(_names.get((host, port), host), port)
+
+
+def _noting_names(host: Any, found: Any) -> Any:
+    name = host.decode() if isinstance(host, bytes) else host
+    if name:
+        _names.update((entry[4][:2], name) for entry in found)
+    return found
+
+
+def _is_tcp(connection: socket.socket) -> bool:
+    is_internet = connection.family in (socket.AF_INET, socket.AF_INET6)
+    return is_internet and connection.type == socket.SOCK_STREAM

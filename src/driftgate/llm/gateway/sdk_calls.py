@@ -48,6 +48,8 @@ class SdkRequest:
     """The names of the variables whose values the request carries."""
     timeout_s: float | None = None
     """The client's, if a hook could see it."""
+    is_redirected: bool = False
+    """It came to the proxy by a variable of the program's own."""
 
 
 class SdkCall(Outgoing):
@@ -77,7 +79,7 @@ class SdkModelCall(SdkCall):
         if swaps and wire:
             request, body = swaps.of_request(request, body, wire.describe(request.url, body).model)
         self._request, self._body, self._wire = request, body, wire
-        self._is_edited = request is not sdk.http
+        self._is_edited = sdk.is_redirected or request is not sdk.http
         api, path = wire.api if wire else PROVIDER, raw.target_of(request.url)
         if route := sdk.route:
             base_path = raw.target_of(route.base_url).rstrip("/")
@@ -205,10 +207,10 @@ class ServiceCall(SdkCall):
         return replace(self.call.asked, result=result, raw_reply=stored)
 
 
-class TokenCall(SdkCall):
-    """An SDK's exchange of one credential for another. It is always sent, and never kept."""
+class UnrecordedCall(SdkCall):
+    """A request that only passes through the proxy, such as an SDK's for an access token."""
 
-    is_logged = False
+    tries, is_logged = 1, False
 
     def __init__(self, sdk: SdkRequest, redactor: Redactor) -> None:
         self._request, self._redactor = sdk.http, redactor

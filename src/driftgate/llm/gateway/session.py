@@ -17,7 +17,7 @@ from driftgate.llm.gateway.sdk_calls import (
     SdkModelCall,
     SdkRequest,
     ServiceCall,
-    TokenCall,
+    UnrecordedCall,
 )
 from driftgate.llm.gateway.transport import DirectTransport, Transport
 from driftgate.llm.hosts import is_provider_call, is_provider_host
@@ -197,7 +197,7 @@ class Session(CallLog):
         body = raw.body_of(request.content, request.named)
         if request.url.partition("?")[0].endswith("/oauth/token"):
             if sdk.route:
-                return TokenCall(sdk, self.redactor)
+                return UnrecordedCall(sdk, self.redactor)
         elif sdk.route or is_provider_call(request.method, request.url, body, environment):
             swaps = self._sources.swaps if self._swaps_for(sdk.node) else None
             call = SdkModelCall(sdk, body, swaps, self._parts, environment, self.redactor)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,19 +14,27 @@ from driftgate.clients.http import host_of, shown_url
 from driftgate.core.values import Json
 from driftgate.harness import messages
 from driftgate.llm.gateway import Session
-from driftgate.llm.gateway.sdk_calls import SdkRequest, ServiceCall, error_reply
+from driftgate.llm.gateway.sdk_calls import SdkRequest, ServiceCall, UnrecordedCall, error_reply
 from driftgate.llm.gateway.transport import DirectTransport, Headers, HttpCall, OnChunk, OnStart
+from driftgate.llm.hosts import is_provider_host
 from driftgate.llm.prices import listed_rates
 from driftgate.llm.providers import PROVIDERS, Provider
 from driftgate.llm.proxy.hooks import HookLine, HookTransport
-from driftgate.llm.proxy.variables import PLACEHOLDER_KEY, KeyVariables, base_path, redirected
+from driftgate.llm.proxy.variables import (
+    BY_HOST,
+    PLACEHOLDER_KEY,
+    KeyVariables,
+    base_path,
+    redirected,
+)
 from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.turns import LLMError
 from driftgate.llm.wires import wire_for
 
 TOKEN_BYTES = 24
+UNKNOWN_URL = LLMError("request", "this is not a base URL that driftgate gave to a worker", 404)
 NO_JOB = LLMError("request", "a model was called while no case was running")
-_TOKEN_IN_A_URL = re.compile(rf"/[\w-]{{32}}/(?=(?:{'|'.join(PROVIDERS)})\b)")
+_TOKEN_IN_A_URL = re.compile(rf"/[\w-]{{32}}/(?=(?:{'|'.join(PROVIDERS)}|{BY_HOST})\b)")
 
 
 @dataclass(frozen=True)
@@ -100,8 +108,14 @@ class Job:
 
         Raises LLMError if a stream broke off after a part of it was passed on.
         """
-        outgoing = self.session.sdk_call(self._aimed(request))
-        assert outgoing
+        server_url = _named_server(request.url)
+        if server_url and is_provider_host(server_url, self._upstream.environment):
+            sdk = replace(self._aimed(replace(request, url=server_url)), is_redirected=True)
+        elif not (sdk := self._aimed(request)).route:
+            return error_reply(UNKNOWN_URL)
+        if (outgoing := self.session.sdk_call(sdk)) is None:  # a tool, served beside the model
+            self.session.note_request(sdk.http.url, self.node)
+            outgoing = UnrecordedCall(sdk, self.session.redactor)
         transport = DirectTransport(self.session.http, on_start, on_chunk)
         exchange = self.session.exchange(outgoing, transport, self._deadline - time.monotonic())
         with self._flying(exchange, lambda: None):
@@ -213,6 +227,12 @@ def provider_and_path(target: str) -> tuple[Provider | None, str]:
     if provider:
         path = path.removeprefix(f"{base_path(provider)}/".removeprefix("/"))
     return provider, f"/{path}"
+
+
+def _named_server(target: str) -> str | None:
+    """Give the URL that a path such as `/TOKEN/at/https/HOST/v1/path` stands for."""
+    match = re.match(rf"/[^/]+/{BY_HOST}/(https?)/(.+)", target)
+    return f"{match[1]}://{match[2]}" if match else None
 
 
 def without_tokens(text: str) -> str:

@@ -14,7 +14,13 @@ from driftgate.core.limits import MAX_FILE_BYTES
 from driftgate.llm.gateway.sdk_calls import error_reply
 from driftgate.llm.gateway.transport import Headers, HttpCall
 from driftgate.llm.proxy.hooks import HookLine
-from driftgate.llm.proxy.job import NO_JOB, TOKEN_BYTES, Upstream, WorkerAddress, provider_and_path
+from driftgate.llm.proxy.job import (
+    NO_JOB,
+    TOKEN_BYTES,
+    UNKNOWN_URL,
+    Upstream,
+    WorkerAddress,
+)
 from driftgate.llm.proxy.peers import group_of_peer
 from driftgate.llm.proxy.variables import KeyVariables
 from driftgate.llm.replay.turn import RawReply
@@ -22,7 +28,6 @@ from driftgate.llm.turns import LLMError
 
 _CONNECTION_HEADERS = ("host", "connection", "keep-alive", "expect")
 _NOT_FORWARDED = (*_CONNECTION_HEADERS, "content-length", "transfer-encoding", "accept-encoding")
-_UNKNOWN_URL = LLMError("request", "this is not a base URL that driftgate gave to a worker", 404)
 
 
 class Proxy(socketserver.ThreadingTCPServer):
@@ -125,8 +130,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _forward(self, headers: Mapping[str, str], content: bytes) -> RawReply:
         address = self._address()
-        if address is None or provider_and_path(self.path)[0] is None:
-            return error_reply(_UNKNOWN_URL)
+        if address is None:
+            return error_reply(UNKNOWN_URL)
         if (job := address.job) is None or job.is_over:
             return error_reply(NO_JOB)
         forwarded = [pair for pair in headers.items() if pair[0] not in _NOT_FORWARDED]

@@ -1,11 +1,13 @@
 """The variables that aim SDKs at the proxy, and that let them start without a key."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from driftgate.core.redaction import looks_secret
 from driftgate.llm.gateway import Session
+from driftgate.llm.hosts import is_provider_host
 from driftgate.llm.providers import PROVIDERS, Provider, route_provider
 from driftgate.llm.turns import Endpoint, LLMError
 from driftgate.llm.wires import wire_of
@@ -13,6 +15,10 @@ from driftgate.llm.wires import wire_of
 # The SDKs refuse to start without a key. This one is never sent on.
 PLACEHOLDER_KEY = "driftgate-placeholder"
 
+BY_HOST = "at"
+"""Stands for the provider in a URL at the proxy that names its server: `/TOKEN/at/https/HOST/`."""
+
+_URL = re.compile(r"(https?)://([^/@\s]*@)?(\S+)")
 _ALWAYS_REDIRECTED = ("openai", "anthropic")
 # Anthropic's SDK looks at these only when it has no key.
 _OTHER_ANTHROPIC_CREDENTIALS = (
@@ -32,9 +38,14 @@ def redirected(
 ) -> dict[str, str]:
     """Return an environment in which SDKs call `url`.
 
-    Where no hook sees the other providers' calls, their variables are redirected too.
+    Where no hook sees the calls, so is every other variable that holds a provider's address.
     """
     variables = dict(environment)
+    for name, value in () if hooked else environment.items():
+        match = _URL.fullmatch(value.strip())
+        if match and is_provider_host(value, environment) and not name.upper().endswith("_PROXY"):
+            scheme, credentials, rest = match.groups("")
+            variables[name] = f"{url.replace('//', f'//{credentials}')}/{BY_HOST}/{scheme}/{rest}"
     for name in _ALWAYS_REDIRECTED:
         provider = PROVIDERS[name]
         address = f"{url}/{name}{base_path(provider)}"
