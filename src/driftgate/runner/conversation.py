@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ def run_conversation(
     said: Sequence[str],
     spare: Collection[str],
     runtime: Runtime,
+    read_state: Callable[[int], Json],
 ) -> list[TurnRun]:
     """Run the turns, under one time limit and budget, up to the first that does not complete."""
     # New on every try, so that a service that keeps histories never continues an earlier one.
@@ -41,17 +42,14 @@ def run_conversation(
     budget = BudgetTracker(workflow)
     turns: list[TurnRun] = []
     messages: list[ChatMessage] = []
-    with runtime.workers.holding(runtime.session):
-        for text in said:
-            messages.append({"role": "user", "content": text})
-            run = run_in(
-                workflow, replace(start, inputs={**inputs, "messages": [*messages]}), budget
-            )
-            if run.error is None:
-                messages.append({"role": "assistant", "content": _reply(run)})
-            turns.append(TurnRun(run, tuple(messages)))
-            if run.status != "completed":
-                break
+    for number, text in enumerate(said, 1):
+        messages.append({"role": "user", "content": text})
+        run = run_in(workflow, replace(start, inputs={**inputs, "messages": [*messages]}), budget)
+        if run.error is None:
+            messages.append({"role": "assistant", "content": _reply(run)})
+        turns.append(TurnRun(run, tuple(messages), None if run.error else read_state(number)))
+        if run.status != "completed":
+            break
     return turns
 
 

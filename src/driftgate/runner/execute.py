@@ -36,6 +36,8 @@ class WorkflowRun:
     """By node: why its model traffic is known to be partial."""
     lost: bool = False
     """It errored only through an outage or an unclear judge."""
+    crash: str | None = None
+    """The kind of its `error`, if a node raised that."""
 
 
 def run_workflow(workflow: Workflow, inputs: Mapping[str, Json], runtime: Runtime) -> WorkflowRun:
@@ -90,6 +92,7 @@ def _sum_up(visits: Sequence[NodeVisit], budget: BudgetTracker) -> WorkflowRun:
         log="".join(result.log for result in every),
         warnings=tuple(dict.fromkeys(warnings)),
         gaps={one.run.id.partition("::")[0]: one.gap for one in every if one.gap},
+        crash=next((result.crash for result in every if result.error), None),
         lost=bool(errored) and all(one.lost for one in errored),
     )
 

@@ -36,6 +36,8 @@ class NodeResult:
     """Why its model traffic is known to be partial."""
     lost: bool = False
     """It met an outage or an unclear judge."""
+    crash: str | None = None
+    """The kind of its `error`."""
 
 
 def run_node(task: NodeTask, budget: BudgetTracker) -> NodeResult:
@@ -57,8 +59,8 @@ def run_node(task: NodeTask, budget: BudgetTracker) -> NodeResult:
         NodeRun(task.id, "completed", outputs, terminal, cost, task.latency_ms),
         artifacts,
         warnings=() if failure else tuple(calls.warnings()),
-        tool_calls=calls.tool_calls(),
-        saw_model=bool(calls.tried),
+        tool_calls=task.listed_calls or calls.tool_calls(),
+        saw_model=bool(calls.tried) or task.listed_calls is not None,
         log="".join(task.logs),
         gap=calls.gap,
         lost=failure is not None and (failure.lost or calls.ended_in_outage),
@@ -75,6 +77,7 @@ def failed(result: NodeResult, node: PlannedNode, failure: NodeFailure) -> NodeR
         result,
         run=replace(result.run, status="failed", outputs=(), error=cause.message),
         artifacts=(),
+        crash=failure.crash,
         error=Diagnostic(
             f"{subject} failed: {cause.message}", cause.location or node.location, cause.fix
         ),

@@ -3,13 +3,17 @@
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.llm.turns import Message
+from driftgate.results.snapshot import ToolCall
 from driftgate.runner.runtime import Runtime
 from driftgate.spec.workflow_nodes import PlannedNode
+
+if TYPE_CHECKING:
+    from driftgate.runner.agents.http_replies import Reply
 
 
 class Artifact(NamedTuple):
@@ -34,11 +38,14 @@ class NodeFailure(Exception):
         *,
         final: bool = False,
         lost: bool = False,
+        crash: str = "error",
     ) -> None:
         super().__init__(message)
         self.diagnostic = Diagnostic(message, location, fix)
         self.final = final
         self.lost = lost
+        self.crash = crash
+        """Its kind, such as an exception's class, to tell a new fault from a known one."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class CaseContext:
     spare: Collection[str] = ()
     transcripts: dict[tuple[str, str, int], list[Message]] = field(default_factory=dict)
     """What a model has said and been told so far, by node, model and length of the history."""
+    replies: "list[Reply]" = field(default_factory=list)
+    """Those of an HTTP agent in earlier turns, for `${reply.PATH}`."""
 
     @property
     def named_inputs(self) -> Mapping[str, Json]:
@@ -91,6 +100,8 @@ class NodeTask:
     """Time in the agent. A replayed call counts for as long as it took when it was recorded."""
     reported_costs: list[float] = field(default_factory=list)
     """What a service said that it spent."""
+    listed_calls: tuple[ToolCall, ...] | None = None
+    """The tool calls that a service said that it made."""
     logs: list[str] = field(default_factory=list)
     _deadline: float = 0.0
     _allowed_ms: int = 0
@@ -102,6 +113,11 @@ class NodeTask:
 
     def emit(self, kind: str, content: Json) -> Artifacts:
         return (Artifact(f"art_{self.id}", kind, content),)
+
+    def replayed_ms(self, start: int) -> int:
+        """Add up how long its replayed calls took live, from a position in the session on."""
+        calls = self.case.runtime.session.calls[start:]
+        return sum(call.waited_ms for call in calls if call.replayed and call.node == self.id)
 
     def start_clock(self, default_ms: int | None = None) -> None:
         """Start the node's deadline afresh, for one call of its agent."""
@@ -118,10 +134,8 @@ class NodeTask:
         return left
 
     def timed_out(self, location: Location | None = None) -> NodeFailure:
+        limit, setting = f"the case's limit of {self.case.runtime.timeout_s:g} s", "--timeout"
         if self._deadline < self.case.deadline:
-            message = f"timed out at its deadline of {self._allowed_ms} ms"
-            return NodeFailure(
-                message, location, "make it faster, or raise `deadline_ms`", final=True
-            )
-        message = f"timed out at the case's limit of {self.case.runtime.timeout_s:g} s"
-        return NodeFailure(message, location, "make it faster, or raise `--timeout`", final=True)
+            limit, setting = f"its deadline of {self._allowed_ms} ms", "deadline_ms"
+        fix = f"make it faster, or raise `{setting}`"
+        return NodeFailure(f"timed out at {limit}", location, fix, final=True, crash="timeout")

@@ -10,6 +10,7 @@ from driftgate.results.snapshot import TextSimilarity, Unchanged
 from driftgate.spec.assertions import Assert, Count, Dollars, Function, NotBoolean, Text, Texts
 from driftgate.spec.document import Strict
 from driftgate.spec.explain import suggest
+from driftgate.spec.service import ServiceSpec
 
 MAX_SAMPLES = 100
 
@@ -157,6 +158,9 @@ class SuiteSpec(Settings):
     name: Name = Field(description="Baselines are kept under this name and each case's id.")
     description: str | None = Field(None, description="What the suite is about, for its readers.")
     workflow: Text | None = Field(None, description="A workflow file, relative to the suite.")
+    service: ServiceSpec | None = Field(
+        None, description="How an HTTP agent is started, asked and read."
+    )
     setup: Function | None = Field(
         None, description="A `module:function` to run before each try, and after it past a `yield`."
     )

@@ -51,6 +51,8 @@ def read_suite(document: Document) -> SuiteSpec:
     if suite.actions == [] and any("actions" in (e.unchanged or ()) for e in (suite, *suite.cases)):
         fix = "list the tools that change something, or remove the key to get a draft of it"
         raise document.refuse("`actions` is empty, so it would check nothing", "actions", fix=fix)
+    if suite.workflow is not None and suite.service is not None:
+        raise document.refuse("`service` goes with an `agent`, and not a `workflow`", "service")
     if problems := list(_sampling_conflicts(suite, document)):
         raise refuse_all(problems)
     return suite

@@ -145,7 +145,7 @@ def _workflow(
         folder=str(Path(reader.document.path).parent.absolute()),
         nodes=tuple(nodes),
         node_ids=tuple(node.id for node in nodes),
-        has_user_code=any(node.functions for node in nodes),
+        has_user_code=any(node.functions or node.service.command for node in nodes),
         assertions=tuple(
             {"type": "node_assertion", "node": node.id, **assertion}
             for node in nodes

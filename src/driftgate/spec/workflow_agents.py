@@ -11,6 +11,7 @@ from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
 from driftgate.spec.document import Document, refuse_all
 from driftgate.spec.explain import KeyPath, suggest
+from driftgate.spec.service import with_numbers
 from driftgate.spec.workflow_format import AgentSpec, InlineTool
 
 Scheme = Literal[
@@ -105,7 +106,7 @@ def read_agent(document: Document, node: AgentSpec, at: KeyPath) -> Agent:
 
 def _url(document: Document, url: str, where: KeyPath) -> str:
     try:
-        parts = urlsplit(url)
+        parts = urlsplit(with_numbers(url, slot=1, port=1))
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
@@ -121,9 +122,9 @@ def _check_command(document: Document, command: str, where: KeyPath) -> None:
         raise document.refuse(f"the command cannot be read: {error}".lower(), *where) from None
     if not words:
         raise document.refuse("exec:// names no program", *where, fix="write exec://node agent.js")
-    if "${" in command:
+    if "${" in with_numbers(command, slot=1):
         fix = "read the inputs as JSON from stdin, and settings from the environment"
-        raise document.refuse("nothing is filled into a command", *where, fix=fix)
+        raise document.refuse("nothing but ${slot} is filled into a command", *where, fix=fix)
 
 
 def _code(document: Document, scheme: str, target: str, where: KeyPath) -> tuple[str, str]:

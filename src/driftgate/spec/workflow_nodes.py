@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
+from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
 from driftgate.core.patterns import PatternError, compile_json_path
 from driftgate.core.redaction import Redactor, looks_secret
 from driftgate.core.values import Json
@@ -21,6 +21,7 @@ from driftgate.spec.references import (
     Template,
     output_reference,
 )
+from driftgate.spec.service import Service, has_free_port, read_service
 from driftgate.spec.workflow_agents import (
     SERVICES,
     USER_CODE,
@@ -83,6 +84,7 @@ class PlannedNode:
     when: Condition | None = None
     loop: Loop | None = None
     foreach: Foreach | None = None
+    service: Service = Service()
 
     @property
     def functions(self) -> list[str]:
@@ -119,6 +121,12 @@ class NodeReader:
         node = self._read_common(AGENT_ID, spec, ("agent",), uses)
         if uses:
             raise unknown_source(self.document, uses[0], ())
+        if self.document.data.get("service") is not None:
+            if node.agent.scheme not in ("http", "https"):
+                fix = "write `agent: http://127.0.0.1:${port}/PATH`"
+                raise self.document.refuse("`service` needs an HTTP agent", "service", fix=fix)
+            node = replace(node, service=read_service(self.references, node.agent.target))
+        self._require_a_port(node)
         if spec.prompt is None:
             return node
         at = ("agent", "prompt")
@@ -158,6 +166,7 @@ class NodeReader:
             loop=self._loop(name, spec, graph, uses),
             foreach=self._foreach(spec, at),
         )
+        self._require_a_port(node)
         for use in uses:
             graph.check_use(name, use)
         if node.when and node.when.subject.node not in node.depends_on:
@@ -195,6 +204,11 @@ class NodeReader:
             deadline_ms=spec.deadline_ms,
             retry_policy=spec.retry_policy,
         )
+
+    def _require_a_port(self, node: PlannedNode) -> None:
+        if has_free_port(node.agent.target) and not node.service.command:
+            fix = "give the suite a `service` with a `start` command, or write the port"
+            raise no_verdict("nothing is started on ${port}", node.location, fix=fix)
 
     def _assert_group(self, written: NodeAssertion, at: KeyPath) -> AssertGroup:
         asserts = tuple(written.as_asserts(self.references.environment))

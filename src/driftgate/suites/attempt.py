@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from urllib.parse import urlsplit
 
 from driftgate.checks.checker import Checker, as_in_a_sample
 from driftgate.checks.evidence import Evidence
 from driftgate.checks.tool_calls import near_misses
-from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.values import Json
 from driftgate.results.run import AssertResult, AssertStatus, Attempt
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot
@@ -16,7 +17,9 @@ from driftgate.results.spending import total_cost
 from driftgate.runner.conversation import TurnRun, run_conversation
 from driftgate.runner.execute import WorkflowRun, run_workflow
 from driftgate.runner.runtime import Runtime
+from driftgate.runner.workers.pool import Lease
 from driftgate.spec.case import CaseAssert
+from driftgate.spec.service import with_numbers
 from driftgate.spec.workflow import Workflow
 from driftgate.spec.workflow_agents import SERVICES
 from driftgate.suites.user_code import SuiteCode, UserCode
@@ -40,8 +43,10 @@ class RunnableCase:
     def attempt(self, runtime: Runtime) -> Attempt:
         """Try the case: its `setup`, its workflow, its asserts, and the rest of its `setup`."""
         with runtime.workers.holding(runtime.session, self.code.needs) as lease:
-            offered = {"inputs": self.definition.inputs, "row": self.row, "slot": lease.slot}
+            if not self._start_service(runtime):
+                return Attempt(Snapshot(self.definition, "failed"), (), runtime.session.stop)
             deadline = time.monotonic() + runtime.timeout_s
+            offered = {"inputs": self.definition.inputs, "row": self.row, **self._place(lease)}
             functions = UserCode(self.code, runtime, lease, self.folder, offered, deadline)
             try:
                 if functions.set_up():
@@ -55,12 +60,39 @@ class RunnableCase:
         results = (*functions.errors, *attempt.asserts)
         return replace(attempt, asserts=results, log=attempt.log + functions.log)
 
+    def _start_service(self, runtime: Runtime) -> bool:
+        """Start the agent's service, if it has one that is not running. False stops the run."""
+        node, session = self.workflow.nodes[0], runtime.session
+        try:
+            if node.service.command:
+                runtime.workers.start_service(
+                    node.service, node.agent.target, session=session, timeout_s=runtime.timeout_s
+                )
+        except NoVerdict as error:
+            session.stop = error.diagnostics[0]
+            return False
+        return True
+
+    def _place(self, lease: Lease) -> dict[str, Json]:
+        """Give the `slot` of a try, and the base `url` of its agent if that is a service."""
+        agent = self.workflow.nodes[0].agent
+        if agent.scheme not in SERVICES:
+            return {"slot": lease.slot}
+        parts = urlsplit(with_numbers(agent.target, slot=lease.slot or 1, port=lease.port))
+        return {"slot": lease.slot, "url": f"{parts.scheme}://{parts.netloc}"}
+
     def _run_and_check(self, runtime: Runtime, functions: UserCode) -> Attempt:
         is_sample, deadline = bool(self.definition.samples), functions.deadline
         checker = Checker(runtime.session, deadline, call=functions.check, is_sample=is_sample)
         inputs, said = self.definition.inputs, self.definition.turns
+
+        def state_after(turn: int) -> Json:
+            checks = (one.check for one in self.asserts if one.turn == turn)
+            is_needed = any(check.is_of_state or check.type == "python" for check in checks)
+            return functions.read_state() if is_needed else None
+
         if said:
-            turns = run_conversation(self.workflow, inputs, said, self.spare, runtime)
+            turns = run_conversation(self.workflow, inputs, said, self.spare, runtime, state_after)
         else:
             turns = [TurnRun(run_workflow(self.workflow, inputs, runtime), ())]
         run = _joined([turn.run for turn in turns]) if said else turns[0].run

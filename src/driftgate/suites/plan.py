@@ -15,9 +15,11 @@ from driftgate.spec.case import CONVERSATION_INPUTS, Case
 from driftgate.spec.discovery import is_meant_as_suite, passed_over, refuse_misshapen_suite
 from driftgate.spec.document import Document, load_document, refuse_all
 from driftgate.spec.explain import KeyPath
+from driftgate.spec.service import with_numbers
 from driftgate.spec.suite import SuiteSpec
 from driftgate.spec.suite_reader import expand_cases, read_suite
 from driftgate.spec.workflow import Workflow, agent_workflow, load_workflow
+from driftgate.spec.workflow_agents import SERVICES
 from driftgate.suites.attempt import RunnableCase
 from driftgate.suites.code_digest import CodeDigests
 from driftgate.suites.definition import Definer, locate_setting
@@ -117,10 +119,15 @@ def _suite_code(
     needs = Needs(functions, tuple(checks), "shared" if fixtures else "none")
     if suite.isolated:
         needs = needs._replace(world="isolated")
+    agent, is_started = workflow.nodes[0].agent, bool(workflow.nodes[0].service.command)
+    if is_started and with_numbers(agent.target, slot=1, port=1) == agent.target:
+        needs = needs._replace(world="shared")  # only one service can have a fixed port
     folder = str(Path(document.path).parent.absolute())
     if functions and (checks or fixtures) and folder != workflow.folder:
         needs = needs._replace(folders=(workflow.folder, folder))
-    return SuiteCode(needs, setup, state)
+    calls_out = not is_started and any(node.agent.scheme in SERVICES for node in workflow.nodes)
+    is_remote = calls_out and not any(node.functions for node in workflow.nodes)
+    return SuiteCode(needs, setup, state, is_remote)
 
 
 def _unwatched(

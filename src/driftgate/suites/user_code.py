@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from driftgate.checks.outcome import Uncheckable
@@ -12,6 +14,7 @@ from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.values import Json
 from driftgate.harness import messages
 from driftgate.llm.replay.turn import CHECK_NODE
+from driftgate.llm.turns import LLMError
 from driftgate.results.run import AssertResult
 from driftgate.runner.model_calls import in_live_order, is_outage
 from driftgate.runner.runtime import Runtime
@@ -36,6 +39,8 @@ class SuiteCode(NamedTuple):
     needs: Needs = Needs()
     setup: Fixture | None = None
     state: Fixture | None = None
+    is_remote: bool = False
+    """The agent runs elsewhere. A replay does not call it, so its state is recorded too."""
 
 
 @dataclass
@@ -53,9 +58,12 @@ class UserCode:
     log: str = ""
     errors: list[AssertResult] = field(default_factory=list)
     """Of `setup` and `state`. They say nothing of the agent, so none is a failed sample."""
+    _reads: int = 0
 
     def set_up(self) -> bool:
         """Run `setup` up to its `yield`. False if it failed."""
+        if self.code.is_remote and self.runtime.session.replaying:
+            return True
         if setup := self.code.setup:
             work = messages.SetUp(self._target(setup.function), dict(self.offered))
             return self._run_fixture(setup, work) is not None
@@ -77,7 +85,15 @@ class UserCode:
             return None
         target = self._target(state.function)
         work = messages.ReadState(target, dict(self.offered), MAX_OUTPUT_BYTES)
-        return self._run_fixture(state, work)
+        if not self.code.is_remote:
+            return self._run_fixture(state, work)
+        self._reads += 1
+        read, found = partial(self._run_fixture, state, work), None
+        with suppress(LLMError):  # the replay reports what it lacks
+            found = self.runtime.session.recorded("state", self._reads, read)
+        if found is None and not self.errors:
+            self._note_error(state, f"{state.function} gave no state when this was recorded")
+        return found
 
     def check(self, function: str, offered: dict[str, Json]) -> Returned:
         """Call `module:function` with those arguments that it names. Raises Uncheckable."""
@@ -98,15 +114,22 @@ class UserCode:
         result = self._run(work)
         if result.error:
             when = " after its `yield`" if isinstance(work, messages.TearDown) else ""
-            reason = f"{fixture.function} failed{when}: {_in_a_line(result.error)}"
-            self.errors.append(AssertResult(None, fixture.key, "error", reason, fixture.location))
+            self._note_error(
+                fixture, f"{fixture.function} failed{when}: {_in_a_line(result.error)}"
+            )
         return result.value
+
+    def _note_error(self, fixture: Fixture, reason: str) -> None:
+        self.errors.append(AssertResult(None, fixture.key, "error", reason, fixture.location))
 
     def _run(self, work: Any) -> WorkerResult:
         runtime, left = self.runtime, self.deadline - time.monotonic()
         if left <= 0:
             return WorkerResult(error=Diagnostic("the case ran out of time before it was called"))
-        result = runtime.workers.run(work, session=runtime.session, timeout_s=left, node=CHECK_NODE)
+        session, server = runtime.session, self.lease.server
+        # What the function asks of the service may make that call a model.
+        with server.address.serving(session, CHECK_NODE, left) if server else nullcontext():
+            result = runtime.workers.run(work, session=session, timeout_s=left, node=CHECK_NODE)
         self.log += result.log
         return result
 

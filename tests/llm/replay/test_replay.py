@@ -157,7 +157,8 @@ def test_agents_replay_at_another_address_and_run_id(record, start, server, dead
     def post(run, base, run_id, question="hi"):
         url, payload = f"{base}/execute?v=2&token=t{run_id}0k3n", {"run": run_id, "q": question}
         headers = {"Authorization": "Bearer hunter2"}
-        return run.session().post(url, payload, headers=headers, timeout_s=9, volatile=["run"])
+        steady = url, {key: value for key, value in payload.items() if key != "run"}
+        return run.session().post(url, payload, headers=headers, timeout_s=9, recorded_as=steady)
 
     posted = record(lambda run: post(run, server.url, 1))
     assert (posted.status, posted.text) == (201, "naïve")

@@ -1,7 +1,7 @@
 """The ways in which a case calls out: to a model, a remote agent or a recorded service."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from driftgate.clients.http import HttpClient, host_of
@@ -148,18 +148,14 @@ class Session(CallLog):
         headers: Mapping[str, str] | None = None,
         timeout_s: float,
         node: str | None = None,
-        volatile: Collection[str] = (),
         recorded_as: tuple[str, Json] | None = None,
     ) -> Posted:
         """Call a remote agent once. Raises LLMError.
 
-        A replay matches the URL and the payload of `recorded_as`, or else the real ones without
-        the payload's `volatile` top-level keys.
+        A replay matches the URL and the payload of `recorded_as`, or else the real ones.
         """
         raw.learn_from_headers(headers or {}, self.redactor)
         matched_url, matched = recorded_as or (url, payload)
-        if isinstance(matched, dict):
-            matched = {key: value for key, value in matched.items() if key not in volatile}
         call = self._agent_call(raw.target_of(matched_url), matched, node)
         turn = self._answered(AgentCall(call, url, payload, headers or {}), timeout_s)
         reply = _reply(turn)

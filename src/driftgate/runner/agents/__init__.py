@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from driftgate.runner.agents import code, model, program, scripted, service
+from driftgate.runner.agents import code, http, model, program, scripted
 from driftgate.runner.task import Artifacts, NodeTask
 from driftgate.spec.workflow_agents import Scheme
 
@@ -15,7 +15,7 @@ AGENTS: dict[Scheme, Callable[[NodeTask], Artifacts]] = {
     "crewai": code.framework,
     "autogen": code.framework,
     "exec": program.program,
-    "http": service.http,
-    "https": service.http,
-    "a2a": service.a2a,
+    "http": http.service,
+    "https": http.service,
+    "a2a": http.a2a,
 }

@@ -31,8 +31,7 @@ def run_user_code(
     session = task.case.runtime.session
     earlier = len(session.calls)
     result = run(*arguments, session=session, timeout_s=task.seconds_left(), node=task.id)
-    replayed = (one for one in session.calls[earlier:] if one.replayed and one.node == task.id)
-    task.latency_ms += result.latency_ms + sum(one.waited_ms for one in replayed)
+    task.latency_ms += result.latency_ms + task.replayed_ms(earlier)
     task.logs.append(result.log)
     if result.timed_out:
         raise task.timed_out(result.error.location if result.error else None)
@@ -41,8 +40,8 @@ def run_user_code(
 
 def value_of(result: WorkerResult) -> Json:
     """Give an agent's output, or raise its fault."""
-    if result.error:
-        raise NodeFailure(result.error.message, result.error.location, result.error.fix)
+    if error := result.error:
+        raise NodeFailure(error.message, error.location, error.fix, crash=result.crash)
     return result.value
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.diagnostics import Diagnostic, no_verdict
 from driftgate.core.limits import MAX_NESTING, MAX_OUTPUT_BYTES
 from driftgate.core.values import Json, nests_too_deep
 from driftgate.harness import messages
@@ -17,8 +17,10 @@ from driftgate.llm.gateway import Session
 from driftgate.runner.workers.process import WorkerResult
 
 if TYPE_CHECKING:
+    from driftgate.runner.workers.server import Server
     from driftgate.runner.workers.supervisor import Supervisor, Worker
     from driftgate.runner.workers.worker import Answerer
+    from driftgate.spec.service import Service
 
 _NOTHING: Mapping[str, Json] = {}
 _STOPPED = WorkerResult(error=Diagnostic("the run was stopped"))
@@ -46,6 +48,12 @@ class Lease:
     workers: "list[Worker]" = field(default_factory=list)
     worker_of: "dict[str | None, Worker]" = field(default_factory=dict)
     """By node, so that each turn of a conversation finds what the last one left."""
+    server: "Server | None" = None
+
+    @property
+    def port(self) -> int | None:
+        """What `${port}` stands for."""
+        return self.server.port if self.server else None
 
 
 class WorkerPool:
@@ -62,9 +70,6 @@ class WorkerPool:
     @contextmanager
     def holding(self, session: Session, needs: Needs = Needs()) -> Iterator[Lease]:
         """Give the try of this session a slot, and keep its workers for it. May wait its turn."""
-        if session in self._leases:
-            yield self._leases[session]
-            return
         with self._slots.take(first=needs.world == "shared") as slot:
             lease = self._leases[session] = Lease(needs, slot)
             try:
@@ -105,9 +110,9 @@ class WorkerPool:
         answerer: "Answerer | None" = None,
     ) -> WorkerResult:
         """Run the work of a `messages.Job`. A fault of user code is in the result."""
-        if not (supervisor := self.supervisor()):
+        if not (supervisor := self._open()):
             return _STOPPED
-        lease = self._leases.get(session) or Lease()
+        lease = self.lease_of(session)
         if target := getattr(work, "target", None):
             folder = "\0".join(lease.needs.folders) or os.path.abspath(target.folder)  # noqa: PTH100
             work = work._replace(target=target._replace(folder=folder))
@@ -131,16 +136,25 @@ class WorkerPool:
         node: str | None = None,
     ) -> WorkerResult:
         """Run a program with `given` on its stdin. The value is the text of its stdout."""
-        if supervisor := self.supervisor():
-            slot = self.slot_of(session)
+        if supervisor := self._open():
+            slot = self.lease_of(session).slot or 1
             return supervisor.run_program(command, given, slot, session, timeout_s, node)
         return _STOPPED
 
-    def slot_of(self, session: Session) -> int:
-        lease = self._leases.get(session)
-        return (lease and lease.slot) or 1
+    def start_service(
+        self, service: "Service", url: str, *, session: Session, timeout_s: float
+    ) -> None:
+        """Give a try its slot's service, as its lease's `server`. Raises NoVerdict."""
+        if not (supervisor := self._open()):
+            raise no_verdict("the run was stopped")
+        lease = self.lease_of(session)
+        lease.server = supervisor.server(service, url, lease.slot or 1, session, timeout_s)
 
-    def supervisor(self) -> "Supervisor | None":
+    def lease_of(self, session: Session) -> Lease:
+        """Give what a try holds. Outside `holding`, that is nothing."""
+        return self._leases.get(session) or Lease()
+
+    def _open(self) -> "Supervisor | None":
         """Give what keeps the processes, or None once the pool is closed."""
         with self._lock:
             if not (self._supervisor or self._closed):

@@ -53,10 +53,16 @@ class ProcessGroup:
         )
         self.id = self._guard.pid
 
+    def terminate(self) -> None:
+        self._send(signal.SIGTERM)
+
     def kill(self) -> None:
+        self._send(signal.SIGKILL)
+
+    def _send(self, number: int) -> None:
         with self._lock, contextlib.suppress(ProcessLookupError, PermissionError):
             if self._guard.returncode is None:  # after that, the id may be another's
-                os.killpg(self.id, signal.SIGKILL)
+                os.killpg(self.id, number)
 
     def close(self) -> None:
         self.kill()

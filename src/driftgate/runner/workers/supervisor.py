@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.diagnostics import Diagnostic, no_verdict
 from driftgate.harness import messages
 from driftgate.llm.gateway import Session
 from driftgate.llm.proxy.job import WorkerAddress, without_tokens
@@ -20,7 +20,9 @@ from driftgate.runner.workers.process import (
     worker_variables,
 )
 from driftgate.runner.workers.program import run_program
+from driftgate.runner.workers.server import Server
 from driftgate.runner.workers.worker import Answerer, WorkerLost, WorkerProcess, fork_of, new_python
+from driftgate.spec.service import Service
 
 
 class _Imports(NamedTuple):
@@ -64,6 +66,8 @@ class Supervisor:
         self._idle: list[Worker] = []
         self._leased: set[Worker] = set()
         self._templates: dict[_Imports, _Template] = {}
+        self._servers: dict[int, Server] = {}
+        """By slot."""
         self._programs: set[ProcessGroup] = set()
         self._closed = False
 
@@ -120,6 +124,22 @@ class Supervisor:
                 self._programs.remove(group)
             self._proxy.forget(address)
 
+    def server(
+        self, service: Service, url: str, slot: int, session: Session, timeout_s: float
+    ) -> Server:
+        """Give a slot's service, which is started unless it still runs. Raises NoVerdict."""
+        if old := self._servers.get(slot):
+            if old.is_running and (old.service.command, old.url) == (service.command, url):
+                return old
+            old.close()
+            self._proxy.forget(old.address)
+        with self._lock:
+            if self._closed:
+                raise no_verdict("the run was stopped")
+            server = self._servers[slot] = Server(service, url, slot, self._proxy.new_address())
+        server.start(self._program_variables(server.address, slot, session), session, timeout_s)
+        return server
+
     def release(self, lease: Lease) -> None:
         """Take back the workers of a try. One in which it left something behind is ended."""
         for worker in lease.workers:
@@ -134,12 +154,8 @@ class Supervisor:
             self._templates.clear()
         for group in programs:
             group.kill()
-        owing = (worker.process for worker in leased if worker.process.owes_teardown)
-        teardowns = [threading.Thread(target=process.stop) for process in owing]
-        for thread in teardowns:
-            thread.start()
-        for thread in teardowns:
-            thread.join()
+        _all_at_once(worker.process.stop for worker in leased if worker.process.owes_teardown)
+        _all_at_once(server.close for server in list(self._servers.values()))
         for worker in (*leased, *idle):
             worker.process.kill()  # the try that has a leased one closes it
         for worker in (*idle, *templates):
@@ -272,6 +288,14 @@ class Supervisor:
         self._proxy.forget(worker.address)
         if (template := worker.imports and self._templates.get(worker.imports)) and template.worker:
             template.worker.address.forks.pop(process.group.id, None)
+
+
+def _all_at_once(actions: Iterable[Callable[[], None]]) -> None:
+    threads = [threading.Thread(target=action) for action in actions]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 
 
 def _imports_of(work: Any, lease: Lease) -> _Imports | None:

@@ -1,0 +1,200 @@
+"""A service that driftgate starts. It answers one try at a time, so each model call has a case."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlsplit
+
+from driftgate.clients.http import HttpClient, HttpError, HttpReply
+from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
+from driftgate.core.limits import MAX_OUTPUT_BYTES
+from driftgate.core.values import Json
+from driftgate.llm.gateway import Session
+from driftgate.llm.proxy.job import WorkerAddress, without_tokens
+from driftgate.runner.workers.process import CHUNK_BYTES, CappedLog, ProcessGroup, ending, ends_of
+from driftgate.runner.workers.program import cannot_start
+from driftgate.spec.service import Service, has_free_port, with_numbers
+
+LONGEST_START_S = 120.0
+_LONGEST_STOP_S = 2.0
+_LONGEST_PROBE_S = 5.0
+_PAUSE_S = 0.025
+_EXIT_NOTICED_S = 0.5
+
+_ports_given: set[int] = set()
+
+
+class Server:
+    def __init__(self, service: Service, url: str, slot: int, address: WorkerAddress) -> None:
+        self.service, self.url, self.address, self._slot = service, url, address, slot
+        self.port = _free_port() if has_free_port(url) else None
+        parts = urlsplit(with_numbers(url, slot=slot, port=self.port))
+        self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        self._socket_address = parts.hostname or "", parts.port or 80
+        self._group = ProcessGroup()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._reader: threading.Thread | None = None
+        self._log, self._log_lock = CappedLog(), threading.Lock()
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self, variables: Mapping[str, str], session: Session, timeout_s: float) -> None:
+        """Start the service, and wait until it is ready. Raises NoVerdict."""
+        port, location = self._socket_address[1], self.service.location
+        if self._accepts():  # the cases would reach whatever listens there
+            fix = "stop what listens there, or write ${port} in the agent's URL and in `start`"
+            raise no_verdict(f"the service's port {port} is taken", location, fix=fix)
+        command = [with_numbers(word, slot=self._slot, port=port) for word in self.service.command]
+        timeout_s = min(timeout_s, LONGEST_START_S)
+        with self.address.serving(session, None, timeout_s):
+            assert self.address.job
+            self.address.job.is_importing = True  # a call made now belongs to no case
+            self._spawn(command, {**variables, "PORT": str(port), "PYTHONUNBUFFERED": "1"})
+            problem = self._wait_until_ready(timeout_s)
+        if problem:
+            self.kill()
+            log = ends_of(self.take_log(session))
+            message = problem.message + (f". Its log:\n{log}" if log else ", and printed nothing")
+            raise no_verdict(message, location, fix=problem.fix)
+
+    def post(
+        self, url: str, payload: Json, headers: Mapping[str, str], timeout_s: float
+    ) -> HttpReply:
+        """Raises HttpError."""
+        sent = {"Content-Type": "application/json", **headers}
+        return _request("POST", url, sent, json.dumps(payload).encode(), timeout_s)
+
+    @contextlib.contextmanager
+    def serving(self, session: Session, node: str | None, timeout_s: float) -> Iterator[None]:
+        """Give the service's model calls to a node, with those of a task that follows its reply."""
+        deadline = time.monotonic() + timeout_s
+        with self.address.serving(session, node, timeout_s):
+            yield
+            job, quiet_pauses = self.address.job, 0
+            while job and quiet_pauses < 2 and time.monotonic() < deadline:
+                time.sleep(_PAUSE_S)
+                quiet_pauses = 0 if job.is_calling else quiet_pauses + 1
+
+    def ending(self) -> str | None:
+        """Say how it ended, if it has or is about to."""
+        assert self._process
+        try:
+            return ending(self._process.wait(_EXIT_NOTICED_S))
+        except subprocess.TimeoutExpired:
+            return None
+
+    def take_log(self, session: Session) -> str:
+        """Give what it has printed since this was last called."""
+        if self._reader and not self.is_running:
+            self._reader.join(_EXIT_NOTICED_S)
+        with self._log_lock:
+            log, self._log = self._log, CappedLog()
+        return session.redactor.error(without_tokens(log.text()))
+
+    def kill(self) -> None:
+        self._group.kill()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def close(self) -> None:
+        """Let it shut down in its own way, as `docker run` must to stop its container, or kill."""
+        self._group.terminate()
+        if self._process:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_LONGEST_STOP_S)
+        self.kill()
+        self._group.close()
+
+    def _spawn(self, command: list[str], variables: Mapping[str, str]) -> None:
+        output, their_output = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=their_output,
+                stderr=their_output,
+                env=variables,
+                process_group=self._group.id,
+            )
+        except (OSError, ValueError) as error:
+            os.close(output)
+            problem = cannot_start(command[0], error)
+            raise NoVerdict(
+                Diagnostic(problem.message, self.service.location, problem.fix)
+            ) from None
+        finally:
+            os.close(their_output)
+        self._reader = threading.Thread(target=self._read_log, args=(output,), daemon=True)
+        self._reader.start()
+
+    def _read_log(self, output: int) -> None:
+        while chunk := os.read(output, CHUNK_BYTES):
+            with self._log_lock:
+                self._log.add(chunk)
+        os.close(output)
+
+    def _wait_until_ready(self, timeout_s: float) -> Diagnostic | None:
+        deadline = time.monotonic() + timeout_s
+        while waiting_for := self._not_ready():
+            if not self.is_running:
+                fix = "`start` must keep running, and not leave the service in the background"
+                how = self.ending()
+                message = f"the service {how} before it was ready"
+                return Diagnostic(message, fix=fix if how == ending(0) else None)
+            if time.monotonic() > deadline:
+                message = f"the service was not ready after {timeout_s:g} s: {waiting_for}"
+                return Diagnostic(message, fix="check `start`, its ${port} and `ready`")
+            time.sleep(2 * _PAUSE_S)
+        return None
+
+    def _not_ready(self) -> str | None:
+        if not self._accepts():
+            return f"nothing listens at {self.origin}"
+        if not (path := self.service.ready):
+            return None
+        try:
+            reply = _request("GET", self.origin + path, {}, None, _LONGEST_PROBE_S)
+        except HttpError as error:
+            return str(error)
+        return None if reply.ok else f"{path} answers HTTP {reply.status}"
+
+    def _accepts(self) -> bool:
+        try:
+            socket.create_connection(self._socket_address, _LONGEST_PROBE_S).close()
+        except OSError:
+            return False
+        return True
+
+
+def _request(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None, timeout_s: float
+) -> HttpReply:
+    """Send once, past any proxy, on a new connection: a service may just be closing an idle one."""
+    return HttpClient({}).request(
+        method,
+        url,
+        headers={"Connection": "close", **headers},
+        body=body,
+        timeout_s=timeout_s,
+        tries=1,
+        max_bytes=MAX_OUTPUT_BYTES,
+        follow_redirects=method == "GET",
+    )
+
+
+def _free_port() -> int:
+    """Find a port that is free, and that no service which is still starting was given."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+            if port not in _ports_given:
+                _ports_given.add(port)
+                return port
