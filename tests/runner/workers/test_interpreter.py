@@ -66,8 +66,17 @@ def test_a_venv_from_another_machine_is_refused(environment):
         choose(environment)
     Path(".venv/bin/python").unlink()
     Path(".venv/bin/python").symlink_to("/absent/python")
-    with pytest.raises(NoVerdict, match=r"(?s)host of this container.*install: auto"):
+    with pytest.raises(NoVerdict, match=r"(?s)does not start.*install: auto"):
         choose(environment)
+
+
+def test_the_image_passes_over_a_hosts_venv(environment, project, monkeypatch):
+    monkeypatch.setenv("DRIFTGATE_CONTAINER", "")
+    Path(".venv/bin").mkdir(parents=True)
+    Path(".venv/bin/python").symlink_to("/absent/python")
+    assert choose(environment) == sys.executable
+    project.write("requirements.txt", "tiny")
+    subprocess.run([choose(environment), "-c", "import tiny"], env=environment, check=True)
 
 
 @pytest.mark.parametrize("source", ["uv.lock", "requirements.txt", "pyproject.toml", "arguments"])

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from driftgate.core.container import in_container
 from driftgate.core.diagnostics import no_verdict
 from driftgate.runner.workers.process import without_action_variables
 
@@ -27,25 +28,29 @@ def choose_python(
     environment: Mapping[str, str],
     announce: Callable[[str], None],
 ) -> str:
-    """Choose the Python for user code: one built by `install`, else `python`, else the active
-    virtual environment, else `.venv`, else driftgate's own."""
+    """Choose the Python for user code. Raises NoVerdict.
+
+    It is one built by `install`, else `python`, else the active virtual environment, else `.venv`,
+    else driftgate's own."""
     if python and _VERSION.fullmatch(python) and not Path(python).exists():
         from driftgate.runner.workers.install import python_of_version
 
         python = python_of_version(python, environment, announce)
     named = _named_python(python, environment) if python else None
+    folder = environment.get("VIRTUAL_ENV") or (".venv" if Path(".venv").is_dir() else None)
+    if folder and not named and in_container() and _problem_with(_python_in(folder), environment):
+        announce(f"Passing over {folder}, which was made outside this container")
+        folder, install = None, install or "auto"
     if install:
         from driftgate.runner.workers.install import build_environment
 
         if built := build_environment(install, named, environment, announce):
             return _virtual_python(built, environment)
-    if named:
-        return named
-    if active := environment.get("VIRTUAL_ENV"):
-        return _virtual_python(Path(active), environment)
-    if Path(".venv").is_dir():
-        return _virtual_python(Path(".venv"), environment)
-    return sys.executable
+    return named or (_virtual_python(Path(folder), environment) if folder else sys.executable)
+
+
+def _python_in(folder: str | Path) -> str:
+    return str(Path(folder).absolute() / "bin" / "python")
 
 
 def _named_python(name: str, environment: Mapping[str, str]) -> str:
@@ -67,13 +72,12 @@ def _named_python(name: str, environment: Mapping[str, str]) -> str:
 
 
 def _virtual_python(folder: Path, environment: Mapping[str, str]) -> str:
-    python = str(folder.absolute() / "bin" / "python")
+    python = _python_in(folder)
     if python != sys.executable and (problem := _problem_with(python, environment)):
         raise no_verdict(
-            f"cannot use the virtual environment {folder}: {problem}. One that was made on "
-            "another machine, or on the host of this container, does not work here",
-            fix="list the dependencies in uv.lock, requirements.txt or pyproject.toml and pass "
-            "`--install auto` (in the Action, `install: auto`), or choose a Python with `--python`",
+            f"cannot use the virtual environment {folder}: {problem}",
+            fix="make it again, pass `--install auto` (in the Action, `install: auto`), or choose "
+            "a Python with `--python`",
         )
     return python
 
