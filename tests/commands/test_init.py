@@ -130,3 +130,20 @@ def test_it_writes_no_weekly_workflow_for_a_gate_that_cannot_be_called(project):
     project.write(".github/workflows/driftgate.yml", "on: pull_request")
 
     assert "weekly" not in project.run("init", expect=0).stdout
+
+
+@pytest.mark.parametrize(
+    ("agent", "parameters"),
+    [
+        ("python://shop.app:answer", "text, *, tenant, verbose=False"),
+        ("python://shop.app:answer", "messages, tenant"),
+        ("llm://gpt-6-luna", ""),
+    ],
+)
+def test_init_starts_from_an_agent_of_one_s_own(project, model, agent, parameters):
+    project.write("shop/app.py", f"def answer({parameters}):\n    return 'Orders take 3 days.'\n")
+    project.env |= model.env
+    project.run("init", "--agent", agent, expect=0)
+    assert [file.name for file in (project.path / "evals").iterdir()] == ["starter.yaml"]
+    project.run("run", expect=0)
+    project.run("bless", expect=0)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from driftgate.cli.options import example, value_option
+from driftgate.cli.options import agent_option, example, value_option
 from driftgate.commands.init import enclosing_repository, write_starter
 from driftgate.commands.init_action import (
     UNKNOWN,
@@ -21,6 +21,12 @@ Next, on this machine:
   driftgate bless    keep those answers as the baseline
   driftgate run      again after editing evals/starter_agent.py, to see what changed
 """
+_WITH_YOUR_AGENT = """
+Next, put your own cases in evals/starter.yaml. Then, on this machine:
+  driftgate run      run them on your agent
+  driftgate bless    keep those answers as the baseline
+  driftgate run      again after editing a prompt, to see what changed
+"""
 _NAME_THE_ACTION = """In both workflows, replace OWNER with the owner of your fork of driftgate, and
      @v1 with @main or a commit: the tag v1 exists only once that fork has made a release."""
 _SET_UP = "In both workflows, add the steps that set up your agent where the comment says."
@@ -30,9 +36,12 @@ _PUSH = """Check that `branches:` names your default branch, add your model's ke
 
 @click.command(
     epilog=example(
-        "driftgate init && driftgate run", "driftgate init --action my-org/driftgate@main"
+        "driftgate init && driftgate run",
+        "driftgate init --agent python://app:answer",
+        "driftgate init --action my-org/driftgate@main",
     )
 )
+@agent_option("Your own agent, such as python://app:answer, in place of the toy.")
 @value_option(
     "--action",
     "named",
@@ -47,25 +56,27 @@ _PUSH = """Check that `branches:` names your default branch, add your model's ke
     help="Run on the job's own machine, or in driftgate's image. By default, on the host if the "
     "project needs its own tools or localhost.",
 )
-def init(named: Action | None, host: bool | None) -> None:
+def init(agent: str | None, named: Action | None, host: bool | None) -> None:
     """Write a starter suite and the GitHub workflows.
 
     Also adds the local store to .gitignore. Files that exist are kept as they are.
     """
     folder, action = Path.cwd(), named or installed_action() or UNKNOWN
-    need = next(needs_of_the_host(folder), None) if host is None else None
+    need = next(needs_of_the_host(folder, agent), None) if host is None else None
     action = replace(action, on_host=bool(need or action.on_host) if host is None else host)
     changes = {}
-    for path, change in write_starter(folder, action):
+    for path, change in write_starter(folder, action, agent):
         changes[path] = change
         click.echo(f"{change:8}{path}")
-    click.echo(_ON_THIS_MACHINE)
+    click.echo(_WITH_YOUR_AGENT if agent else _ON_THIS_MACHINE)
+    if agent and changes["evals/starter.yaml"] == "kept":
+        click.echo(f"The suite was kept. To run your agent, write `agent: {agent}` in it.\n")
     if changes[".github/workflows/driftgate.yml"] == "created":
         click.echo(f"{_which_action(action, need)}\n")
     elif named or host is not None:
         click.echo(f"The workflow was kept. To change its Action, write `uses: {action.uses}`.\n")
     steps = [
-        "Point `agent:` in evals/starter.yaml at your own agent.",
+        "" if agent else "Point `agent:` in evals/starter.yaml at your own agent.",
         _NAME_THE_ACTION if action.repository == UNKNOWN.repository else "",
         _SET_UP if action.on_host else "",
         _PUSH,

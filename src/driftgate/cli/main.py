@@ -8,6 +8,7 @@ import sys
 import time
 from collections import UserDict
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -24,6 +25,7 @@ _COMMANDS = {
     "eval": "The same commands, spelled as in Binex.",
     "evaluate": "Run the @evaluate blocks of Python scripts, and report.",
     "golden": "Run one workflow, and compare it with an earlier run.",
+    "import": "Write a suite from a promptfoo config, a chat log or traces.",
     "init": "Write a starter suite and the GitHub workflows.",
     "merge": "Join the --out folders of all shards into one run, with one verdict.",
     "pull": "Fetch the Action's baselines and answers into the local store.",
@@ -40,7 +42,8 @@ class _Commands(UserDict[str, Any]):
     """Commands by name. One that is None is imported on use, from the module of its name."""
 
     def __getitem__(self, name: str) -> Any:
-        return self.data[name] or getattr(import_module(f"driftgate.cli.{name}"), name)
+        spelt = f"{name}_" if iskeyword(name) else name
+        return self.data[name] or getattr(import_module(f"driftgate.cli.{spelt}"), spelt)
 
 
 class _Driftgate(click.Group):

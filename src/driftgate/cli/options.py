@@ -30,6 +30,18 @@ def value_option(*names: str, parse: Callable[[str], object], **options: Any) ->
     return click.option(*names, type=str, callback=read, **options)
 
 
+def agent_option(help: str) -> Decorator:
+    """Declare `--agent`, which takes what a suite's `agent` does."""
+
+    def checked(uri: str) -> str:
+        from driftgate.spec.workflow_agents import check_agent_uri
+
+        check_agent_uri(uri)
+        return uri.strip()
+
+    return value_option("--agent", parse=checked, metavar="AGENT", help=help)
+
+
 def setting_option(flag: str, metavar: str, help: str, field: str = "") -> Decorator:
     """Declare the flag for a field of RunSettings, which has its default and its bounds."""
     field = field or flag.removeprefix("--").replace("-", "_")

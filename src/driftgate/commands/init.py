@@ -1,6 +1,9 @@
 """Writes the files that a repository needs to start using driftgate."""
 
+import ast
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,13 +14,16 @@ from driftgate.core.files import display_path
 _SOURCE = Path(__file__).with_name("starter_files")
 _GATE = ".github/workflows/driftgate.yml"
 _WEEKLY = ".github/workflows/driftgate-weekly.yml"
-_FILES = {
+_TOY = {
     "evals/starter.yaml": "evals/starter.yaml",
     "evals/starter_agent.py": "evals/starter_agent.py",
+}
+_WORKFLOWS = {
     _GATE: "workflows/driftgate.yml",
     _WEEKLY: "workflows/driftgate-weekly.yml",
     ".github/workflows/driftgate-bless.yml": "workflows/driftgate-bless.yml",
 }
+_QUESTION = '"Hello! What can you do for me?"'
 _IGNORED = b".driftgate/"
 _CHECKOUT_ENDS = "          persist-credentials: false\n"
 _SET_UP_HERE = (
@@ -27,15 +33,24 @@ _SET_UP_HERE = (
 Change = Literal["created", "updated", "kept"]
 
 
-def write_starter(folder: Path, action: Action) -> Iterator[tuple[str, Change]]:
-    """Write the files that are missing, and yield each one's name with what became of it."""
+def write_starter(
+    folder: Path, action: Action, agent: str | None = None
+) -> Iterator[tuple[str, Change]]:
+    """Write the files that are missing, and yield each one's name with what became of it.
+
+    With an `agent`, the suite is for that one, and the toy is left out."""
+    own = {"evals/starter.yaml": "evals/own_agent.yaml"}
+    files = own | _WORKFLOWS if agent else _TOY | _WORKFLOWS
     try:
-        for name, source in _FILES.items():
+        for name, source in files.items():
             if name == _WEEKLY and b"workflow_call" not in (folder / _GATE).read_bytes():
                 continue  # a gate of the user's own, which this could not call
             text = (_SOURCE / source).read_text(encoding="utf-8")
-            content = _using(action, text) if source.startswith("workflows/") else text
-            yield name, _create(folder / name, content.encode())
+            if name in _WORKFLOWS:
+                text = _using(action, text)
+            elif agent:
+                text = text.format(agent=json.dumps(agent), case=_first_case(agent, folder))
+            yield name, _create(folder / name, text.encode())
         name = ".gitignore"
         yield name, _ignore_store(folder / name)
     except OSError as error:
@@ -49,6 +64,35 @@ def write_starter(folder: Path, action: Action) -> Iterator[tuple[str, Change]]:
 def enclosing_repository(folder: Path) -> Path | None:
     """Find the root of the git repository that the folder is in."""
     return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+
+
+def _first_case(agent: str, folder: Path) -> str:
+    """Write the line of a case that gives the agent what it takes."""
+    names = _required_parameters(agent, folder)
+    if agent.startswith("llm://") or "messages" in (names or ()):
+        names = [name for name in names or () if name not in ("messages", "conversation_id")]
+        said = f"turns: [{_QUESTION}]" + "\n    " * bool(names)
+    else:
+        said, names = "", ["question"] if names is None else names
+    inputs = ", ".join(f"{name}: {_QUESTION}" for name in names)
+    return said + (f"inputs: {{{inputs}}}" if names or not said else "")
+
+
+def _required_parameters(agent: str, folder: Path) -> list[str] | None:
+    """Read a Python agent's parameters from its source, which is not run."""
+    module, _, name = agent.removeprefix("python://").partition(":")
+    stem = module.replace(".", "/")
+    roots = ("evals", ".", "src") if agent.startswith("python://") else ()
+    for path in (folder / root / (stem + end) for root in roots for end in (".py", "/__init__.py")):
+        with suppress(OSError, SyntaxError, ValueError):
+            for node in ast.parse(path.read_bytes()).body:
+                if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == name:
+                    given = node.args
+                    keywords = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+                    required = given.args[: len(given.args) - len(given.defaults)]
+                    required += [one for one, default in keywords if default is None]
+                    return [one.arg for one in required or given.args[:1]]
+    return None
 
 
 def _using(action: Action, workflow: str) -> str:

@@ -49,9 +49,11 @@ def installed_action() -> Action | None:
     return None
 
 
-def needs_of_the_host(folder: Path) -> Iterator[str]:
+def needs_of_the_host(folder: Path, agent: str | None = None) -> Iterator[str]:
     """Yield each sign that the project's agent would not work in the container."""
     yield from (f"there is a {name}" for name in _PROJECT_FILES if (folder / name).is_file())
+    if agent and _IN_A_SUITE.search(agent.encode()):
+        yield f"the agent is {agent}"
     for suite in sorted(folder.glob("evals/**/*.y*ml")):
         with suppress(OSError):
             if found := _IN_A_SUITE.search(suite.read_bytes()):

@@ -117,7 +117,7 @@ class DatasetCases:
         )
         sent = {name: value for name, value in inputs.items() if name not in self._withheld}
         return Case(
-            own_id or _id_from_inputs(inputs, turns),
+            own_id or id_from_inputs(inputs, turns),
             row.location,
             sent,
             asserts,
@@ -179,7 +179,7 @@ def _id_from_columns(row: Row, id_columns: Sequence[str]) -> str:
     return "/".join([_id_part(row, name) for name in id_columns])
 
 
-def _id_from_inputs(inputs: dict[str, Json], turns: Sequence[str]) -> str:
+def id_from_inputs(inputs: dict[str, Json], turns: Sequence[str]) -> str:
     """Name a row by the first words of its longest text, and a hash of its inputs and turns."""
     texts = sorted((name, as_text(value)) for name, value in inputs.items())
     digest = content_id(json.dumps([texts, turns]).encode())[:12]

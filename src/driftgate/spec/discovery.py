@@ -46,7 +46,7 @@ def passed_over(document: Document) -> Diagnostic | None:
     if isinstance(data, dict):
         if "promptfooconfig" in document.path or len(_OTHER_TOOLS_KEYS & data.keys()) > 1:
             message = "this file was not run: it looks like promptfoo's, and is no driftgate suite"
-            fix = "write its tests as a suite, or move it out of this folder"
+            fix = "make a suite of it with `driftgate import`, and move it out of this folder"
             return Diagnostic(message, document.locate(), fix)
         data = [item for part in data.values() if isinstance(part, list) for item in part]
     items = (item for item in data if isinstance(item, dict)) if isinstance(data, list) else ()

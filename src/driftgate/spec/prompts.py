@@ -24,7 +24,7 @@ def prompt_messages(
     document = references.document
     is_file = isinstance(prompt, str) and prompt.startswith(FILE)
     if isinstance(prompt, str) and is_file:
-        prompt = _read(document.file_beside(prompt.removeprefix(FILE).strip(), *at))
+        prompt = read_prompt(document.file_beside(prompt.removeprefix(FILE).strip(), *at))
     messages = [PromptMessage(role="user", content=prompt)] if isinstance(prompt, str) else prompt
     if not any(message.role == "user" and message.content.strip() for message in messages):
         raise document.refuse("the prompt has no message of the user's", *at)
@@ -39,7 +39,10 @@ def prompt_messages(
     return [{"role": message.role, "content": template(message.content)} for message in messages]
 
 
-def _read(path: Path) -> str | list[PromptMessage]:
-    if path.suffix.lower() in (".json", ".yaml", ".yml"):
+def read_prompt(path: Path) -> list[PromptMessage]:
+    """Read a list of messages from JSON or YAML, or else the user's message. `.txt` is trimmed."""
+    suffix = path.suffix.lower()
+    if suffix in (".json", ".yaml", ".yml"):
         return load_document(path).validate(RootModel[list[PromptMessage]]).root
-    return read_text(path).strip()
+    text = read_text(path)
+    return [PromptMessage(role="user", content=text.strip() if suffix == ".txt" else text)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 from urllib.parse import urlsplit
 
-from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.values import Json
 from driftgate.spec.document import Document, refuse_all
 from driftgate.spec.explain import KeyPath, suggest
@@ -102,6 +102,15 @@ def read_agent(document: Document, node: AgentSpec, at: KeyPath) -> Agent:
     agent = Agent(scheme, target)
     _check_settings(document, agent, node, at)
     return agent
+
+
+def check_agent_uri(uri: str) -> None:
+    """Raise a ValueError that says what is wrong with an agent that a flag names."""
+    try:
+        read_agent(Document("", None), AgentSpec.model_validate({"agent": uri}), ())
+    except NoVerdict as error:
+        problem = error.diagnostics[0]
+        raise ValueError("; ".join(filter(None, (problem.message, problem.fix)))) from None
 
 
 def _url(document: Document, url: str, where: KeyPath) -> str:

@@ -1,0 +1,1 @@
+"""`driftgate import`: writes suites from what a team already has, and knows nothing of runs."""
