@@ -54,6 +54,13 @@ def test_a_red_run_is_reproduced_in_a_fresh_clone_with_no_key(project, model, tm
     assert len(model.requests) == 1
     assert list(clone.path.rglob("*.db")) == []
 
+    clone.run("reproduce", zipped, "--live", "--reuse", expect=0)
+    capped = clone.run("reproduce", zipped, "--live", "--max-cost", "0", expect=2)
+    clone.git("reset", "--quiet", "--hard", "HEAD~")
+    clone.run("reproduce", zipped, "--live", "--reuse", "--max-cost", "0", expect=1)
+    assert len(model.requests) == 2 and "--max-cost" in capped.output
+    assert "--reuse needs --live" in clone.run("reproduce", zipped, "--reuse", expect=2).stderr
+
 
 def test_a_python_is_found_from_where_it_was_typed(project, tmp_path):
     gate = Project(project.path / "service")

@@ -57,13 +57,13 @@ def test_a_changed_prompt_goes_live_and_is_named_once_at_its_line(hub, first):
     assert [(each.file, each.line) for each in red.annotations].count((SUITE, 5)) == 1
 
 
-def test_nothing_that_a_pull_request_made_is_ever_reused(hub, first, calls_of):
+def test_nothing_that_a_pull_request_made_is_reused_outside_it(hub, first, calls_of):
     pr = hub.open_pull("stricter", suite(refund=NEW_REFUND))
     assert calls_of(pr.run, expect=1) == 2
     accept(hub, pr)
 
     assert calls_of(hub.push("stricter", DOCS)) == 2
-    assert calls_of(pr.run) == calls_of(pr.enqueue()) == calls_of(hub.land_queue()) == 2
+    assert calls_of(pr.enqueue()) == calls_of(hub.land_queue()) == 2
     assert calls_of(hub.push("main", {"NOTES.md": "Later\n"})) == 0
 
 

@@ -12,6 +12,8 @@ from driftgate.cli import options
 @click.argument("bundle", callback=options.not_empty)
 @options.case_option
 @click.option("--live", is_flag=True, help="Call the real model, against the bundle's baselines.")
+@click.option("--reuse", is_flag=True, help="With --live, take unchanged calls from the bundle.")
+@options.setting_option("--max-cost", "USD", "With --live, a limit in place of the run's own.")
 @options.json_option
 @options.python_option
 @options.install_option
@@ -28,6 +30,9 @@ def reproduce(bundle: str, live: bool, as_json: bool, out: Path | None, **flags:
     from driftgate.commands.reproduce import reproduce_run
     from driftgate.gate.bundle.out_folder import prepare_out_folder
 
+    if not live:
+        options.refuse_given(("reuse", "max_cost"), "needs --live")
+    settings = options.settings_of(flags, reuse="true" if flags["reuse"] else "false")
     prepare_out_folder(out, reading=[bundle])
-    run = reproduce_run(Path(bundle), options.settings_of(flags), out, live=live)
+    run = reproduce_run(Path(bundle), settings, out, live=live)
     end_with(run, as_json=as_json)

@@ -16,20 +16,22 @@ from driftgate.gate.checkout import context_of
 from driftgate.gate.conclusion import conclude, with_findings
 from driftgate.gate.host import this_host
 from driftgate.gate.planning.plan import named_keys, plan_run
+from driftgate.gate.recording.answers import StoredAnswers
 from driftgate.gate.recording.traffic import open_bundle_traffic
 from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import Host, RunSettings
+from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import BaseState
 from driftgate.results.findings import no_verdict_findings
 from driftgate.results.run import RunContext, RunResult
 
-_TRY_LIVE = "add --live to call the real model, still against the bundle's baselines"
+_TRY_LIVE = "add --live to call the real model, and --reuse to ask it only what has changed"
 
 
 def reproduce_run(source: Path, wanted: RunSettings, out: Path | None, *, live: bool) -> RunResult:
     """Repeat a bundle's run in the folder that it was in, and write the new bundle to `out`.
 
-    Only the cases, `python` and `install` are taken from `wanted`.
+    Only the cases, `python`, `install`, `reuse` and `max_cost` are taken from `wanted`.
     """
     source, out, bundle = source.absolute(), out and out.absolute(), read_bundle(source)
     if not bundle.run.cases:
@@ -51,8 +53,8 @@ def reproduce_run(source: Path, wanted: RunSettings, out: Path | None, *, live: 
         cases=wanted.cases or before.cases,
         replay=None if live else before.replay,
         record=None,
-        reuse="false",
-        max_cost=before.max_cost if live else None,
+        reuse=wanted.reuse,
+        max_cost=before.max_cost if live and wanted.max_cost is None else wanted.max_cost,
         python=python,
         install=wanted.install if wanted.python or wanted.install is not None else before.install,
     )
@@ -64,7 +66,7 @@ def reproduce_run(source: Path, wanted: RunSettings, out: Path | None, *, live: 
         traffic = open_bundle_traffic(bundle.traffic, TRAFFIC, settings, host.redactor, fix)
     if not live:
         host.redactor.add_names(bundle.manifest.secret_names)
-    base = Base(_base_state(bundle))
+    base = Base(_base_state(bundle), StoredAnswers(own=lambda: _answers_to_reuse(bundle)))
     repeated = run_gate(settings, context, host, lambda *_: base, plan=plan, traffic=traffic)
     run = with_findings(repeated, ())
     if not live:
@@ -77,6 +79,12 @@ def reproduce_run(source: Path, wanted: RunSettings, out: Path | None, *, live: 
     if out:
         write_bundle(bundle_files(repeated), out)
     return repeated.run
+
+
+def _answers_to_reuse(bundle: Bundle) -> list[Recording]:
+    if bundle.traffic is None or bundle.manifest.settings.replay:
+        raise no_verdict("that run kept no answers of a model to reuse", fix="leave out --reuse")
+    return [bundle.traffic]
 
 
 def _base_state(bundle: Bundle) -> BaseState:

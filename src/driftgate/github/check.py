@@ -14,6 +14,7 @@ from driftgate.github.base_run import save_base_run
 from driftgate.github.bundle_artifacts import shard_bundles
 from driftgate.github.earlier_runs import accepted_results, answers_for
 from driftgate.github.job_baselines import store_view_of
+from driftgate.github.later_push import keep_critical_answers
 from driftgate.github.publish import publish, publish_unsaved
 from driftgate.github.step import Step, StepResult
 from driftgate.github.trigger import Trigger, event_context, read_trigger
@@ -54,6 +55,7 @@ def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
         return Base(state, answers, accepted_results(step, view, state, trigger.context))
 
     bundle = run_gate(step.settings.run, trigger.context, step.host, read_base)
+    keep_critical_answers(step, bundle)
     return bundle, view
 
 

@@ -15,6 +15,7 @@ from driftgate.gate.settings import RunSettings
 from driftgate.github.api.job import BRANCH_EVENTS
 from driftgate.github.api.repository import GitHub
 from driftgate.github.bundle_artifacts import bundles_of
+from driftgate.github.later_push import own_answers
 from driftgate.github.step import Step
 from driftgate.github.trigger import Trigger
 from driftgate.llm.replay.recording import Recording
@@ -35,7 +36,9 @@ def shares_answers(settings: RunSettings) -> bool:
 def answers_for(step: Step, view: StoreView, trigger: Trigger) -> StoredAnswers:
     """Give a check the answers that it finds causes against, and those that it may reuse."""
     read = base_answers(step, view, trigger.base_branch)
-    return StoredAnswers(read, read if step.job.event_name in _REUSING_EVENTS else lambda: None)
+    if step.job.event_name not in _REUSING_EVENTS:
+        return StoredAnswers(read)
+    return StoredAnswers(read, read, lambda: own_answers(step, trigger.context))
 
 
 def base_answers(step: Step, view: StoreView, branch: str) -> Callable[[], Recording | None]:

@@ -89,8 +89,13 @@ class Rest:
         return self._page(request, commits)
 
     def _compare(self, request, base, head):
-        commits = map(self._commit_named, (base, head))
-        return {"merge_base_commit": {"sha": self._hub.repository.git("merge-base", *commits)}}
+        base, head = map(self._commit_named, (base, head))
+        common = self._hub.repository.git("merge-base", base, head)
+        status = {base: "ahead", head: "behind"}.get(common, "diverged")
+        return {
+            "merge_base_commit": {"sha": common},
+            "status": "identical" if base == head else status,
+        }
 
     def _refs(self, request, prefix):
         refs = sorted(self._hub.repository.refs.items())

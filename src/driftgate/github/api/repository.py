@@ -89,6 +89,15 @@ class GitHub:
             lambda comparison: str(comparison["merge_base_commit"]["sha"]),
         )
 
+    def is_ancestor(self, commit: str, head: str) -> bool:
+        """Tell whether `head` is the commit or comes after it. One that is gone is no ancestor."""
+        status = self._rest.find(
+            Purpose(f"compare {commit[:12]} with {head[:12]}", "contents: read"),
+            self._rest.url("compare", f"{commit}...{head}", query={"per_page": 1}),
+            lambda comparison: str(comparison["status"]),
+        )
+        return status in ("ahead", "identical")
+
     def branch_heads(self, prefix: str) -> dict[str, str]:
         """Find the tip of each branch whose name starts with `prefix`."""
         refs = self._rest.pages(
