@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from time import sleep
 from typing import TYPE_CHECKING, Literal, Protocol
 from urllib.parse import urljoin, urlsplit
@@ -106,6 +107,7 @@ def shown_url(url: str) -> str:
     return f"{scheme}{slashes}{host.rpartition('@')[2]}{slash}{path}"
 
 
+@lru_cache(maxsize=256)
 def host_of(url: str) -> str:
     """Give a URL's host, with its port unless that is the usual one."""
     host = shown_url(url).rpartition("://")[2].partition("/")[0].lower()

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import ip_address, ip_network
 from typing import Any
 from urllib.parse import urlsplit
@@ -50,7 +50,7 @@ class Transport:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._adapter = _Adapter(pool_maxsize=_KEPT_CONNECTIONS)
+        self._adapter = _Adapter()
         self._authorities = next(filter(None, map(environment.get, _CA_VARIABLES)), None)
         self._proxies: dict[str, dict[str, str]] = {}
 
@@ -69,7 +69,7 @@ class Transport:
         left = max(deadline - time.monotonic(), 0.001)
         _time_limits.set((deadline, left))
         try:
-            response = self._adapter.send(
+            response: Any = self._adapter.send(
                 request,
                 timeout=(min(left, _CONNECT_SECONDS), left),
                 verify=self._authorities or True,
@@ -78,17 +78,20 @@ class Transport:
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
             raise _no_reply(error, url) from error
         _time_limits.set((deadline, stall_s))
-        with response:
-            yield response.status_code, response.headers, _chunks(response.raw, url)
+        try:
+            yield response.status, response.headers, _chunks(response, url)
+        finally:
+            response.close()  # a connection whose reply was read whole is already back in its pool
+            response.release_conn()
 
     def _proxies_for(self, url: str) -> dict[str, str]:
-        scheme, _, host = url.lower().split("/", 3)[:3]
-        if scheme + host not in self._proxies:
-            proxy = self._variable(f"{scheme[:-1]}_proxy") or self._variable("all_proxy")
+        if (origin := _origin_of(url)) not in self._proxies:
+            scheme = origin.partition(":")[0]
+            proxy = self._variable(f"{scheme}_proxy") or self._variable("all_proxy")
             is_direct = not proxy or _goes_direct(url, self._variable("no_proxy"))
             proxy = proxy if "://" in proxy else f"http://{proxy}"
-            self._proxies[scheme + host] = {} if is_direct else {"all": proxy}
-        return self._proxies[scheme + host]
+            self._proxies[origin] = {} if is_direct else {"all": proxy}
+        return self._proxies[origin]
 
     def _variable(self, name: str) -> str:
         return self._environment.get(name) or self._environment.get(name.upper(), "")
@@ -100,18 +103,28 @@ def _prepared(
     for name, value in headers.items():  # requests would quote the value, which may be a key
         if not (name + value).isascii() or not (name + value).isprintable():
             raise NoReply(f"the header {name!r} holds a line break or a character outside ASCII")
-    request = requests.PreparedRequest()
-    try:
-        request.prepare_method(method)
-        request.prepare_url(url, None)
-        request.prepare_headers(_DEFAULT_HEADERS)
-        request.prepare_body(body, None)
-        if "@" in url:
-            request.prepare_auth(None, url)
-    except ValueError:
-        raise NoReply("it is not a valid URL") from None
+    request = _request_to(url).copy()
+    request.method, request.body = method, body or None
+    request.prepare_content_length(request.body)
     request.headers.update(headers)
     return request
+
+
+@lru_cache(maxsize=64)
+def _request_to(url: str) -> requests.PreparedRequest:
+    request = requests.PreparedRequest()
+    try:
+        request.prepare_url(url, None)
+        request.prepare_headers(_DEFAULT_HEADERS)
+        request.method = "GET"
+        request.prepare_auth(None, url)
+    except ValueError:
+        raise NoReply("it is not a valid URL") from None
+    return request
+
+
+def _origin_of(url: str) -> str:
+    return "/".join(url.split("/", 3)[:3]).lower()
 
 
 def _chunks(response: Any, url: str) -> Iterator[bytes]:
@@ -168,11 +181,22 @@ def _no_reply(error: BaseException, url: str) -> NoReply:
 
 
 class _Adapter(HTTPAdapter):
-    def get_connection_with_tls_context(self, *args: Any, **options: Any) -> Any:
-        pool: Any = super().get_connection_with_tls_context(*args, **options)
-        pool.ConnectionCls = _timed(type(pool).ConnectionCls)
-        pool.conn_kw["socket_options"] = _SOCKET_OPTIONS
-        return pool
+    """Finds each origin's pool once, and gives urllib3's response as it is, with no cookie jar."""
+
+    def __init__(self) -> None:
+        super().__init__(pool_connections=_KEPT_CONNECTIONS, pool_maxsize=_KEPT_CONNECTIONS)
+        self._pools: dict[str, Any] = {}
+
+    def get_connection_with_tls_context(self, request: Any, *args: Any, **options: Any) -> Any:
+        if (origin := _origin_of(request.url)) not in self._pools:
+            pool: Any = super().get_connection_with_tls_context(request, *args, **options)
+            pool.ConnectionCls = _timed(type(pool).ConnectionCls)
+            pool.conn_kw["socket_options"] = _SOCKET_OPTIONS
+            self._pools[origin] = pool
+        return self._pools[origin]
+
+    def build_response(self, req: Any, resp: Any) -> Any:
+        return resp
 
 
 @cache
