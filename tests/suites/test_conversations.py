@@ -117,7 +117,7 @@ def test_a_turns_asserts_see_that_turn_and_a_failure_points_at_it(project, model
     system, *history = model.requests[-1]["messages"]
     assert system == {"role": "system", "content": "Be brief.\n\nvip: true"}
     said = ["Cancel 1001.", "Sure?", "Yes.", "Cancelled 1001.", "Thanks."]
-    assert [message["content"] for message in history] == said
+    assert [one["content"] for one in history if one["role"] != "tool" and one["content"]] == said
 
     model.answer = replies("Whatever.")
     shown = project.run("run", "--record", "calls.json", expect=1).stdout

@@ -137,8 +137,7 @@ class Judge:
             # Only a recording holds a refused temperature, and then the call that followed it.
             if request.temperature is not None and "temperature" in str(error):
                 return self._ask(replace(request, temperature=None), schema, optional=optional)
-            lost = error.kind in ("network", "rate_limit", "provider", "deadline")
-            raise Uncheckable(f"{no_verdict}: {error}", lost=lost) from error
+            raise Uncheckable(f"{no_verdict}: {error}", lost=error.is_outage) from error
         if result.ending != "finished":
             raise Uncheckable(f"{no_verdict}: {result.shortfall}", lost=True)
         return result.text

@@ -28,8 +28,9 @@ def compare(
 
 
 def inputs_differ(old: Definition, new: Definition) -> bool:
-    """Whether the agent is asked something else, in the inputs or in a conversation's turns."""
-    return not same_value([old.inputs, list(old.turns)], [new.inputs, list(new.turns)])
+    """Whether the agent is asked something else, in the inputs or by a conversation's user."""
+    is_asked_the_same = same_value([old.inputs, list(old.turns)], [new.inputs, list(new.turns)])
+    return not is_asked_the_same or old.user != new.user
 
 
 def compare_outputs(baseline: Snapshot, current: Snapshot, embed: Embed) -> Comparison:

@@ -14,13 +14,14 @@ def _content(definition: Definition) -> Hashable:
     """Give what a case asks: its inputs and turns, or a block's asserts."""
     if definition.kind == "block":
         return "block", tuple(check.get("source") for check in definition.asserts)
-    return "case", json.dumps([definition.inputs, definition.turns], sort_keys=True)
+    goal = definition.user and (definition.user.goal, definition.user.code)
+    return "case", json.dumps([definition.inputs, definition.turns, goal], sort_keys=True)
 
 
 def _has_content(definition: Definition) -> bool:
     if definition.kind == "block":
         return bool(definition.asserts)
-    return bool(definition.inputs or definition.turns)
+    return bool(definition.inputs or definition.turns or definition.user)
 
 
 # What two cases may have in common, the surest first. None matches nothing.

@@ -219,6 +219,11 @@ class LLMError(Exception):
         self.kind = kind
         self.status = status
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether the same request may well be answered another time."""
+        return self.kind in ("network", "rate_limit", "provider", "deadline")
+
 
 def through_pauses(ask: Callable[[Request], Result], request: Request) -> Result:
     """Ask, and go on for as long as the provider pauses. The parts come back as one reply."""

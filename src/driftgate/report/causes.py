@@ -9,6 +9,7 @@ from driftgate.report.diff.words import text_edits
 from driftgate.report.formats import Code, Sentence, one_line, plural, separated
 from driftgate.report.sections import ERRORED, REGRESSED, Sections
 from driftgate.results.cause import Cause, CauseGroup
+from driftgate.results.transcript import USER_NODE
 
 _LONGEST_INLINE_EDIT = 60
 _WORDS_AROUND = 5
@@ -65,6 +66,8 @@ def what(cause: Cause) -> str:
 
 
 def _without_a_request(cause: Cause) -> str:
+    if cause.kind == "answer" and cause.name == USER_NODE:
+        return "a change in what the simulated user said"
     if cause.kind == "answer" or not cause.name:
         return _WITHOUT_A_REQUEST[cause.kind]
     data = f"other data from {one_line(cause.name, 160)}"

@@ -8,7 +8,7 @@ from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
 from driftgate.report.diff.values import aligned
 from driftgate.results.cause import Cause
-from driftgate.results.transcript import Transcript, TranscriptCall, TranscriptEntry
+from driftgate.results.transcript import USER_NODE, Transcript, TranscriptCall, TranscriptEntry
 
 _ROLES = {"tool_call": "calls", "tool_result": "result of"}
 _OUTSIDE_MESSAGES = ("tool_definition", "model", "option", "host")
@@ -156,7 +156,7 @@ def _edited(pairs: Sequence[_Pair], cause: Cause | None) -> int | None:
 
 def _speaker(call: TranscriptCall) -> str:
     """Name whoever made a call, unless that is the agent."""
-    return "judge" if call.judge else ""
+    return "judge" if call.judge else USER_NODE * (call.node == USER_NODE)
 
 
 def _sent(call: TranscriptCall | None) -> tuple[TranscriptEntry, ...]:

@@ -48,7 +48,7 @@ class SimulatedUser:
     function: str | None = None
     max_turns: int = 20
     code: str | None = None
-    """A digest of the function's source."""
+    """Digests of the function's source, and of the dataset's row if it reads that."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from driftgate.core.values import Json, as_text
 from driftgate.runner.budget import BudgetTracker
 from driftgate.runner.execute import WorkflowRun, run_in
 from driftgate.runner.runtime import Runtime
+from driftgate.runner.simulated_user import Said, UserFailure, UserSimulator
 from driftgate.runner.task import CaseContext
 from driftgate.spec.workflow import Workflow
 
@@ -26,15 +27,26 @@ class TurnRun(NamedTuple):
     """What the suite's `state` returned after it, if that was read."""
 
 
+class Conversation(NamedTuple):
+    turns: list[TurnRun]
+    failure: UserFailure | None = None
+    """Why the simulated user did not see it through."""
+    hit_max_turns: bool = False
+
+
 def run_conversation(
     workflow: Workflow,
     inputs: Mapping[str, Json],
-    said: Sequence[str],
+    opening: Sequence[str],
     spare: Collection[str],
     runtime: Runtime,
+    simulator: UserSimulator | None,
     read_state: Callable[[int], Json],
-) -> list[TurnRun]:
-    """Run the turns, under one time limit and budget, up to the first that does not complete."""
+) -> Conversation:
+    """Run the opening turns and then the simulated user's, under one time limit and budget.
+
+    A turn that does not complete is the last. `read_state` gives the state of one that does.
+    """
     # New on every try, so that a service that keeps histories never continues an earlier one.
     conversation_id = str(uuid.uuid4())
     deadline = time.monotonic() + runtime.timeout_s
@@ -42,15 +54,26 @@ def run_conversation(
     budget = BudgetTracker(workflow)
     turns: list[TurnRun] = []
     messages: list[ChatMessage] = []
-    for number, text in enumerate(said, 1):
-        messages.append({"role": "user", "content": text})
+    while True:
+        if len(turns) < len(opening):
+            said = Said(opening[len(turns)])
+        else:
+            try:
+                said = simulator.answer(messages, start.seconds_left) if simulator else Said()
+            except UserFailure as failure:
+                return Conversation(turns, failure)
+        if not said.text:
+            return Conversation(turns)
+        if simulator and len(turns) == simulator.user.max_turns:
+            return Conversation(turns, hit_max_turns=True)
+        messages.append({"role": "user", "content": said.text})
         run = run_in(workflow, replace(start, inputs={**inputs, "messages": [*messages]}), budget)
         if run.error is None:
             messages.append({"role": "assistant", "content": _reply(run)})
-        turns.append(TurnRun(run, tuple(messages), None if run.error else read_state(number)))
-        if run.status != "completed":
-            break
-    return turns
+        state = None if run.error else read_state(len(turns) + 1)
+        turns.append(TurnRun(run, tuple(messages), state))
+        if said.is_last or run.status != "completed":
+            return Conversation(turns)
 
 
 def _reply(run: WorkflowRun) -> str:

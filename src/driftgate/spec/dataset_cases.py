@@ -12,6 +12,9 @@ from driftgate.spec.case import (
     Case,
     CaseAssert,
     entry_mentions,
+    goal_mentions,
+    simulated_user,
+    with_filled_goal,
     written_asserts,
 )
 from driftgate.spec.cells import NUMBER_FIX, Filler, Row, mentions
@@ -41,7 +44,9 @@ class DatasetCases:
         entry = suite.cases[index]
         assert isinstance(entry, DatasetSpec)
         self._suite, self._entry, self._index, self._document = suite, entry, index, document
-        self._mentions = entry_mentions(document, index, _TEMPLATES)
+        self._user = simulated_user(suite, index, document)
+        in_goal = goal_mentions(self._user, entry, index)
+        self._mentions = entry_mentions(document, index, _TEMPLATES) + in_goal
         self._rows = self._read(named_inputs)
         first = self._rows[0]
         self._check_mentions(first)
@@ -53,7 +58,8 @@ class DatasetCases:
         )
         said = {first.split(one.column or "")[0] for one in mentions(self._turns, ())}
         self._in_conversation = {*said, *CONVERSATION_INPUTS} if self._turns else set()
-        self._withheld = self._answer_columns(named_inputs) if entry.inputs is None else []
+        self._named_inputs, sends_columns = named_inputs, entry.inputs is None and not self._user
+        self._withheld = self._answer_columns(named_inputs) if sends_columns else []
 
     def __iter__(self) -> Iterator[Case]:
         firsts: dict[str, Row] = {}
@@ -116,8 +122,14 @@ class DatasetCases:
             for check, where, turn in written
         )
         sent = {name: value for name, value in inputs.items() if name not in self._withheld}
+        user = with_filled_goal(self._user, filler)
+        goals = [user.goal] if user and user.goal is not None else []
+        if not all(goal.strip() for goal in goals):
+            raise no_verdict("the user's goal is empty in this row", row.location, fix="fill it in")
+        if user and entry.inputs is None:  # The row is what the user knows, and the agent must ask.
+            sent = {name: value for name, value in sent.items() if name in self._named_inputs}
         return Case(
-            own_id or id_from_inputs(inputs, turns),
+            own_id or id_from_inputs(inputs, [*turns, *goals]),
             row.location,
             sent,
             asserts,
@@ -128,6 +140,7 @@ class DatasetCases:
             row.cells,
             spare=tuple(sent) if turns and entry.inputs is None else (),
             description=entry.description and filler.text(entry.description),
+            user=user,
         )
 
     def _inputs(self, row: Row) -> dict[str, Json]:

@@ -13,6 +13,7 @@ from driftgate.spec.explain import suggest
 from driftgate.spec.service import ServiceSpec
 
 MAX_SAMPLES = 100
+MAX_TURNS = 1000
 
 
 def _valid_regex(pattern: str) -> str:
@@ -53,6 +54,19 @@ class IgnoreSpec(Strict):
     patterns: list[Pattern] | None = Field(None, description="Regular expressions for text.")
 
 
+class UserSpec(Strict):
+    """A simulated user: a model with a goal, or a function."""
+
+    model: Name | None = Field(None, description="The model that plays the user.")
+    goal: Name | None = Field(None, description="What the user wants. The agent never sees it.")
+    function: Function | None = Field(
+        None, description="A `module:function` that returns the next message, or None to end."
+    )
+    max_turns: Annotated[int, Field(ge=1, le=MAX_TURNS), NotBoolean] | None = Field(
+        None, description="How many times the agent replies at most. Default: 20."
+    )
+
+
 class Settings(Strict):
     """What a suite sets for all its cases, and a case may replace."""
 
@@ -61,6 +75,9 @@ class Settings(Strict):
     )
     unchanged: list[Unchanged] | None = Field(
         None, description="What must stay as in the baseline, however the output is worded."
+    )
+    user: UserSpec | None = Field(
+        None, description="A simulated user, who answers the agent back after any `turns`."
     )
     ignore: IgnoreSpec | None = Field(
         None, description="What is left out of the comparison with the baseline."

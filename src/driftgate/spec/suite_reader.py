@@ -114,9 +114,12 @@ def expand_cases(suite: SuiteSpec, document: Document, workflow: Workflow) -> Su
 
 def _case_problems(case: Case, document: Document, workflow: Workflow) -> Iterator[Diagnostic]:
     nodes = workflow.node_ids
-    if case.turns and workflow.nodes[0].settings.prompt:
+    if case.is_conversation and workflow.nodes[0].settings.prompt:
         message = "a conversation cannot be sent through `prompt`"
         yield Diagnostic(message, document.locate("agent", "prompt"), "use `system_prompt`")
+    if case.user and len(case.turns) > case.user.max_turns:
+        message = f"`turns` has {len(case.turns)} turns, and `max_turns` is {case.user.max_turns}"
+        yield Diagnostic(message, case.location, "raise `max_turns`, which counts them too")
     yield from _unfilled_references(case, document)
     for check, _, where, _ in case.asserts:
         if check.node is not None and check.node not in nodes:
@@ -124,7 +127,7 @@ def _case_problems(case: Case, document: Document, workflow: Workflow) -> Iterat
             yield Diagnostic(
                 f'unknown node "{check.node}"', location, choices_fix(check.node, nodes)
             )
-    for name in CONVERSATION_INPUTS if case.turns else ():
+    for name in CONVERSATION_INPUTS if case.is_conversation else ():
         if name in case.inputs:
             location = document.locate("cases", case.entry, "inputs", name)
             yield Diagnostic(f'"{name}" is set by the conversation', location, "rename the input")

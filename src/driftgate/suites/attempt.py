@@ -1,5 +1,6 @@
 """One try of one case: run its workflow, once or for each turn, then check its asserts."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,15 +15,19 @@ from driftgate.core.values import Json
 from driftgate.results.run import AssertResult, AssertStatus, Attempt
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 from driftgate.results.spending import total_cost
-from driftgate.runner.conversation import TurnRun, run_conversation
+from driftgate.runner.conversation import Conversation, TurnRun, run_conversation
 from driftgate.runner.execute import WorkflowRun, run_workflow
 from driftgate.runner.runtime import Runtime
+from driftgate.runner.simulated_user import UserSimulator
 from driftgate.runner.workers.pool import Lease
+from driftgate.spec.assertions import Assert, Contains, Judged, Regex
 from driftgate.spec.case import CaseAssert
 from driftgate.spec.service import with_numbers
 from driftgate.spec.workflow import Workflow
 from driftgate.spec.workflow_agents import SERVICES
 from driftgate.suites.user_code import SuiteCode, UserCode
+
+_LABEL = re.compile(r" \(turn (\d+)\)$")
 
 
 @dataclass(frozen=True)
@@ -84,27 +89,23 @@ class RunnableCase:
     def _run_and_check(self, runtime: Runtime, functions: UserCode) -> Attempt:
         is_sample, deadline = bool(self.definition.samples), functions.deadline
         checker = Checker(runtime.session, deadline, call=functions.check, is_sample=is_sample)
-        inputs, said = self.definition.inputs, self.definition.turns
-
-        def state_after(turn: int) -> Json:
-            checks = (one.check for one in self.asserts if one.turn == turn)
-            is_needed = any(check.is_of_state or check.type == "python" for check in checks)
-            return functions.read_state() if is_needed else None
-
-        if said:
-            turns = run_conversation(self.workflow, inputs, said, self.spare, runtime, state_after)
-        else:
-            turns = [TurnRun(run_workflow(self.workflow, inputs, runtime), ())]
-        run = _joined([turn.run for turn in turns]) if said else turns[0].run
+        conversation = self._run(runtime, functions)
+        turns, failure = conversation.turns, conversation.failure
+        of_user = [AssertResult(None, "user", "error", str(failure))] if failure else []
+        if failure and not turns:
+            return Attempt(Snapshot(self.definition, "failed"), (*of_user,), lost=failure.lost)
+        run = _joined([turn.run for turn in turns]) if turns[0].messages else turns[0].run
         state = None if run.error else functions.read_state()
         turns[-1] = turns[-1]._replace(state=state)
         of_nodes = map(as_in_a_sample, run.asserts) if is_sample else run.asserts
-        results = (*self._check(checker, turns, run, runtime.baseline), *of_nodes)
+        checked = self._check(checker, conversation, run, runtime.baseline)
+        results = (*of_user, *checked, *of_nodes)
         if run.error is None and (unseen := self._unseen_tools(run)):
             reason = f"tool calls cannot be compared with the baseline's, because {unseen}"
             results += (AssertResult(None, "unchanged", "error", reason),)
         # To draw a try again that failed an assert outright would give it a second chance.
-        lost = (run.lost or checker.lost) and all(one.status != "failed" for one in results)
+        met_outage = run.lost or checker.lost or bool(failure and failure.lost)
+        lost = met_outage and all(one.status != "failed" for one in results)
         return Attempt(
             Snapshot(
                 self.definition,
@@ -118,15 +119,33 @@ class RunnableCase:
             results,
             run.error,
             run.log,
-            (*self.warnings, *run.warnings, *self._misnamed_tools(run)),
+            (*self.warnings, *run.warnings, *self._misnamed_tools(run), *_notes(conversation)),
             lost=lost,
             conversation=turns[-1].messages,
             offered_tools=self._offered_tools(runtime),
         )
 
+    def _run(self, runtime: Runtime, functions: UserCode) -> Conversation:
+        """Run the workflow once, or once for each turn."""
+        inputs, opening, user = self.definition.inputs, self.definition.turns, self.definition.user
+        if not (opening or user):
+            return Conversation([TurnRun(run_workflow(self.workflow, inputs, runtime), ())])
+        simulator = UserSimulator(user, runtime, self.folder, functions.offered) if user else None
+
+        def state_after(turn: int) -> Json:
+            checks = (one.check for one in self.asserts if one.turn == turn)
+            is_needed = any(check.is_of_state or check.type == "python" for check in checks)
+            return functions.read_state() if is_needed else None
+
+        conversation = run_conversation(
+            self.workflow, inputs, opening, self.spare, runtime, simulator, state_after
+        )
+        functions.log += simulator.log if simulator else ""
+        return conversation
+
     def _offered_tools(self, runtime: Runtime) -> tuple[str, ...]:
         calls = runtime.session.calls if "actions" in self.definition.unchanged else ()
-        return tuple(sorted({t for call in calls if not call.is_check for t in call.offered_tools}))
+        return tuple(sorted({t for call in calls if call.is_agents for t in call.offered_tools}))
 
     def _misnamed_tools(self, run: WorkflowRun) -> Iterator[Diagnostic]:
         for position, called in near_misses(run.tool_calls, [one.check for one in self.asserts]):
@@ -148,15 +167,19 @@ class RunnableCase:
     def _check(
         self,
         checker: Checker,
-        turns: Sequence[TurnRun],
+        conversation: Conversation,
         whole: WorkflowRun,
         baseline: Snapshot | None,
     ) -> Iterator[AssertResult]:
         """Check each turn's asserts, then the case's own. Those that forbid cover every turn."""
-        last = len(self.definition.turns) or 1
+        turns = conversation.turns
+        last = max(len(self.definition.turns), len(turns))
         for index, placed in sorted(
             enumerate(self.asserts), key=lambda one: one[1].turn or last + 1
         ):
+            # What a conversation has not reached when its user fails is not the agent's fault.
+            if conversation.failure and not (placed.turn or placed.check.forbids):
+                continue
             check = partial(self._check_turn, checker, index, turns, whole, baseline)
             result = check(placed.turn or last)
             if placed.check.forbids and not (placed.turn or placed.check.is_of_state):
@@ -198,7 +221,42 @@ class RunnableCase:
             messages=turn.messages,
             state=turn.state,
         )
+        if self.definition.user and not placed.turn and _reads_all_replies(placed.check):
+            evidence = _with_all_replies(evidence, placed.check, whole, baseline)
         return checker.check_assert(index, placed, evidence)
+
+
+def _notes(conversation: Conversation) -> Iterator[Diagnostic]:
+    if conversation.hit_max_turns:
+        message = f"the simulated user had not finished at `max_turns` ({len(conversation.turns)})"
+        yield Diagnostic(message, fix="raise it, or say in the goal when the user gives up")
+
+
+def _reads_all_replies(check: Assert) -> bool:
+    """Say whether an assert is about what was said, in whichever turn."""
+    is_about_text = isinstance(check, Contains | Regex | Judged) and not check.path
+    return is_about_text and not (check.forbids or check.node)
+
+
+def _with_all_replies(
+    evidence: Evidence, check: Assert, whole: WorkflowRun, baseline: Snapshot | None
+) -> Evidence:
+    """Put all the replies of a simulated conversation in the place of its last one.
+
+    Nobody knows beforehand in which turn the agent will say a thing.
+    """
+    replying = {node.id for node in evidence.nodes if node.terminal}
+
+    def replies(nodes: Sequence[NodeRun]) -> tuple[NodeRun, ...]:
+        own = (node for node in nodes if node.id.rpartition(" (turn ")[0] in replying)
+        return tuple(replace(node, terminal=True) for node in own)
+
+    nodes = replies(whole.nodes)
+    if check.type == "llm_judge" and not evidence.crashed and not evidence.missing("output", None):
+        dialogue = "\n\n".join(f"{one['role']}: {one['content']}" for one in evidence.messages)
+        nodes = (NodeRun("conversation", "completed", (dialogue,)),)
+    before = baseline and replace(baseline, nodes=replies(baseline.nodes))
+    return replace(evidence, nodes=nodes, baseline=before)
 
 
 def _mildness(result: AssertResult) -> tuple[int, bool]:
@@ -230,9 +288,10 @@ def _joined(runs: Sequence[WorkflowRun]) -> WorkflowRun:
 
 def _at_turn(baseline: Snapshot, turn: int | None, nodes: Sequence[NodeRun]) -> Snapshot:
     """Keep the nodes that a conversation's baseline has for a turn, or for its last one."""
-    if not baseline.definition.turns:
+    numbers = [int(found[1]) for node in baseline.nodes if (found := _LABEL.search(node.id))]
+    if not numbers:
         return baseline
-    label = _label(turn or len(baseline.definition.turns))
+    label = _label(turn or max(numbers))
     terminal = {node.id + label for node in nodes if node.terminal}
     kept = tuple(
         replace(node, id=node.id.removesuffix(label), terminal=node.id in terminal)

@@ -1,11 +1,12 @@
 """How strict a case is, from its own settings over its suite's."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from driftgate.core.diagnostics import Location
 from driftgate.core.values import Json, content_id
-from driftgate.results.snapshot import Definition, Ignore, Thresholds
+from driftgate.results.snapshot import Definition, Ignore, SimulatedUser, Thresholds
 from driftgate.spec.assertions import Assert, PythonCheck
 from driftgate.spec.case import Case, CaseAssert
 from driftgate.spec.document import Document
@@ -34,10 +35,16 @@ class Definer:
             known_failing=case.id in self._known_failing,
             tags=case.tags,
             turns=case.turns,
+            user=self._user(case),
             setup=self._fixture(self._fixtures[0], case),
             state=self._fixture(self._fixtures[1], case),
             **self._settings[case.entry],
         )
+
+    def _user(self, case: Case) -> SimulatedUser | None:
+        if not (case.user and case.user.function):
+            return case.user
+        return replace(case.user, code=" ".join(self._digests(case.user.function, case).values()))
 
     def _fixture(self, function: str | None, case: Case) -> dict[str, Json] | None:
         return {"function": function, **self._digests(function, case)} if function else None

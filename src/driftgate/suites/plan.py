@@ -73,7 +73,7 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
                 definition,
                 case.location,
                 execute=runnable.attempt,
-                has_user_code=has_user_code or has_checks,
+                has_user_code=has_user_code or has_checks or bool(case.user and case.user.function),
                 locate=partial(locate_setting, document, case.entry, case.id),
             )
         )
@@ -93,7 +93,7 @@ def _require_meaning_extra(suite: SuiteSpec, document: Document) -> None:
 
 
 def _missing_inputs(case: Case, workflow: Workflow) -> Iterator[Diagnostic]:
-    to_come = dict.fromkeys(CONVERSATION_INPUTS, "1") if case.turns else {}
+    to_come = dict.fromkeys(CONVERSATION_INPUTS, "1") if case.is_conversation else {}
     for missing in workflow.missing_inputs(case.inputs | to_come):
         message = f'case "{case.id}": {missing.message} (at {missing.location})'
         yield Diagnostic(message, case.location, "check the case's `inputs`")

@@ -17,7 +17,7 @@ from driftgate.llm.replay.raw import described, without_port
 from driftgate.llm.replay.turn import AGENT, Origin, Turn
 from driftgate.llm.turns import Request
 from driftgate.results.cause import Cause, RequestPart
-from driftgate.results.transcript import TranscriptEntry
+from driftgate.results.transcript import USER_NODE, TranscriptEntry
 
 _NO_OPTIONS = ("model", "messages", "tools", "stream", "extra_body", "metadata")
 _MOST_CANDIDATES = 20
@@ -201,7 +201,8 @@ def _later_setting(
 
 def _other_answer(old: Call, new: Call) -> Difference:
     texts = edited(*(each.turn.error or _joined(each.answer) for each in (old, new)))
-    who = "judge" if new.turn.is_check else ""
+    is_user = new.turn.case is not None and new.turn.case.node == USER_NODE
+    who = "judge" if new.turn.is_check else USER_NODE * is_user
     return Difference(Cause("answer", name=who, old=texts.old, new=texts.new, call=new.number))
 
 

@@ -8,7 +8,13 @@ from driftgate.llm.gateway.metered import tool_result
 from driftgate.llm.replay.raw import described
 from driftgate.llm.replay.turn import AGENT, SERVICE, Origin, Turn
 from driftgate.llm.turns import Request
-from driftgate.results.transcript import EntryKind, Transcript, TranscriptCall, TranscriptEntry
+from driftgate.results.transcript import (
+    USER_NODE,
+    EntryKind,
+    Transcript,
+    TranscriptCall,
+    TranscriptEntry,
+)
 
 _KIND_OF_ROLE: dict[str, EntryKind] = {
     "system": "system",
@@ -26,7 +32,10 @@ def transcript_of(turns: Iterable[Turn]) -> Transcript:
         request, answer = described(turn), answer_entries(turn)
         held: Counter[TranscriptEntry] = Counter()
         sent = []
+        is_user = turn.case is not None and turn.case.node == USER_NODE
         for entry in request_entries(turn, request):
+            if is_user and entry.kind != "system":
+                continue  # The agent's own calls show the conversation, the right way round.
             held[entry] += 1
             sent += [entry] if held[entry] > told[entry] else []
         told.update((*sent, *answer))
