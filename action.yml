@@ -11,13 +11,16 @@ inputs:
       and `merge` joins the shards of this workflow run into one.
     default: run
   paths:
-    description: Suites, scripts and folders of them, separated by spaces, commas or lines.
+    description: >-
+      Suites, scripts and folders of them. Separate any list by spaces, commas or lines, and quote
+      a name that holds one of those.
     default: evals
   working-directory:
     description: The folder that paths are relative to and that your code runs in.
     default: .
   store:
-    description: Where baselines live, which is `cache`, `s3://bucket/key` or a path.
+    description: >-
+      Where baselines live: `cache` for the Actions cache, `s3://bucket/key`, or the path of a file.
     default: cache
   parallel:
     description: How many cases run at once.
@@ -26,10 +29,12 @@ inputs:
     description: Seconds that one case may take.
     default: "600"
   strict-baseline:
-    description: Fail a case that has no baseline.
+    description: >-
+      Fail a case that has no baseline, until it is accepted or blessed.
     default: "false"
   regression-threshold:
-    description: How far a script's pass rates may fall below their baseline, from 0 to 1.
+    description: >-
+      How far a script's pass rates may fall below their baseline, from 0 to 1. By default, not at all.
   weakened:
     description: >-
       What a removed case or assert, or a looser threshold, does to the check:
@@ -38,36 +43,45 @@ inputs:
   replay:
     description: A fixture that answers every model call, so that no key is needed.
   record:
-    description: Keep the model traffic in the bundle, so that a red check can be reproduced.
+    description: >-
+      Keep the model calls in the bundle. With `false`, a red check cannot be reproduced without a
+      key, and no answers are stored for reuse or to find a cause.
     default: "true"
   record-hosts:
-    description: Services whose traffic is recorded too, such as a tool's, separated by spaces.
+    description: >-
+      Services whose calls are recorded and replayed too, such as those of a tool.
   volatile:
     description: >-
       Regular expressions, one on each line, for dates and ids in a script's requests that a
       replay is to ignore.
   reuse:
     description: >-
-      Answer a model call that the base's run made too from that run. `auto` does so for the
-      public hosts of known providers, `true` for any host, and `false` never.
+      Give an unchanged request the answer that the base's run got, or an earlier run of the pull
+      request. `auto` does so for the public hosts of known providers, and `true` for any host.
+      `false` never does, and stores no answers.
     default: auto
   max-cost:
-    description: Start no more model calls once the run has spent this many US dollars.
+    description: >-
+      US dollars after which the job starts no more model calls. Each shard has a limit of its own.
   python:
-    description: The Python that runs your code, as a version such as `3.12` or as a path.
+    description: >-
+      The Python that runs your code, as a version such as `"3.12"` or as a path. By default, the
+      job's on the host, and in the container the version that actions/setup-python chose, or 3.13.
   install:
     description: >-
-      Your code's dependencies, as pip arguments. `auto` uses uv.lock, else requirements.txt,
-      else pyproject.toml, and only if the run has Python code of yours.
+      Your code's dependencies, as pip arguments. `auto` takes uv.lock, else requirements.txt, else
+      pyproject.toml, and `""` installs nothing, which is the host Action's default.
     default: auto
   comment:
     description: Keep one comment with the result on the pull request.
     default: "true"
   retention-days:
-    description: How long bundles and reports are kept. Accepting reads the check's bundle.
+    description: >-
+      How long bundles and reports are kept. After that, a check must run again to be accepted.
     default: "14"
   cases:
-    description: Only these case ids, separated by spaces, commas or lines.
+    description: >-
+      Only these cases, each as its id or as `suite:id`.
   tags:
     description: Only the cases with one of these tags.
   pr:
@@ -79,16 +93,19 @@ inputs:
   restore:
     description: With `bless`, the id of an old version to make current again. Nothing runs.
   shard:
-    description: Run part `I/N` of the cases, and leave the verdict to a `merge` job.
+    description: >-
+      Run part `I/N` of the cases, and leave the verdict, the comment and the store to `merge`.
   name:
     description: >-
-      Gives this gate its own baselines, artifacts and comment.
-      By default it comes from `working-directory`.
+      Gives this gate its own cache store, artifacts and comment. By default it comes from
+      `working-directory`.
   image:
-    description: The image that reports name in the command that reproduces a run.
+    description: >-
+      The image that reports name in the command that reproduces a run. A release names its own.
     default: ""
   github-token:
-    description: The token for the comment, commit history and artifacts of other runs.
+    description: >-
+      The token for the comment, the history and the artifacts of other runs.
     default: ${{ github.token }}
 
 outputs:
@@ -101,13 +118,16 @@ outputs:
   no-baseline:
     description: How many cases had no baseline.
   report:
-    description: The path of the HTML report.
+    description: >-
+      The path of the HTML report, from the workspace.
   results:
-    description: The path of results.json.
+    description: >-
+      The path of results.json, from the workspace.
   report-url:
     description: The address of the uploaded HTML report.
   baseline-version:
-    description: The id of the baseline version that was used or made.
+    description: >-
+      The id of the baseline version that this step made, or else of the newest that it used.
 
 runs:
   using: docker

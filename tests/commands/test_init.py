@@ -147,3 +147,19 @@ def test_init_starts_from_an_agent_of_one_s_own(project, model, agent, parameter
     assert [file.name for file in (project.path / "evals").iterdir()] == ["starter.yaml"]
     project.run("run", expect=0)
     project.run("bless", expect=0)
+
+
+@pytest.mark.parametrize("is_cloned", [False, True])
+def test_the_gate_runs_on_pushes_to_the_repositorys_own_base_branches(project, is_cloned):
+    project.git("init", "--quiet", "--initial-branch=trunk")
+    project.commit()
+    project.git("branch", "develop")
+    if is_cloned:
+        project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk")
+        project.git("checkout", "--quiet", "-b", "add-driftgate")
+    project.run("init", expect=0)
+
+    gate = yaml.load(
+        (project.path / ".github/workflows/driftgate.yml").read_text(), yaml.BaseLoader
+    )
+    assert gate["on"]["push"]["branches"] == ["develop", "trunk", "main", "master"]

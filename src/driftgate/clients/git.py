@@ -102,6 +102,11 @@ class Git:
         """Read a commit's file as a checkout would write it. `name` is from the root."""
         return self._run("cat-file", "--filters", "--end-of-options", f"{commit}:{name}")
 
+    def default_branch(self) -> str | None:
+        """Name the remote's default branch, if the checkout knows it."""
+        head = self._ask("symbolic-ref", "refs/remotes/origin/HEAD").strip()
+        return head.removeprefix("refs/remotes/origin/") or None
+
     def remotes(self) -> dict[str, str]:
         """Map each remote's name to the address that it is fetched from."""
         return {

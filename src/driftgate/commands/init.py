@@ -2,11 +2,13 @@
 
 import ast
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from driftgate.clients.git import Git
 from driftgate.commands.init_action import UNKNOWN, Action
 from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.files import display_path
@@ -23,6 +25,7 @@ _WORKFLOWS = {
     _WEEKLY: "workflows/driftgate-weekly.yml",
     ".github/workflows/driftgate-bless.yml": "workflows/driftgate-bless.yml",
 }
+_BRANCHES = "[main, master]"
 _QUESTION = '"Hello! What can you do for me?"'
 _IGNORED = b".driftgate/"
 _CHECKOUT_ENDS = "          persist-credentials: false\n"
@@ -41,13 +44,14 @@ def write_starter(
     With an `agent`, the suite is for that one, and the toy is left out."""
     own = {"evals/starter.yaml": "evals/own_agent.yaml"}
     files = own | _WORKFLOWS if agent else _TOY | _WORKFLOWS
+    branches = _base_branches()
     try:
         for name, source in files.items():
             if name == _WEEKLY and b"workflow_call" not in (folder / _GATE).read_bytes():
                 continue  # a gate of the user's own, which this could not call
             text = (_SOURCE / source).read_text(encoding="utf-8")
             if name in _WORKFLOWS:
-                text = _using(action, text)
+                text = _using(action, text).replace(_BRANCHES, branches)
             elif agent:
                 text = text.format(agent=json.dumps(agent), case=_first_case(agent, folder))
             yield name, _create(folder / name, text.encode())
@@ -64,6 +68,17 @@ def write_starter(
 def enclosing_repository(folder: Path) -> Path | None:
     """Find the root of the git repository that the folder is in."""
     return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+
+
+def _base_branches() -> str:
+    """List the branches whose pushes save baselines. Without its base's, every check is green."""
+    git = Git(os.environ)
+    default = git.default_branch()
+    if not (default or git.resolve("main") or git.resolve("master")):
+        default = checkout.branch if (checkout := git.checkout()) else None
+    develop = "develop" if git.resolve("develop") or git.resolve("origin/develop") else None
+    others = sorted(set(filter(None, [default, develop])) - {"main", "master"})
+    return f"[{', '.join([*map(json.dumps, others), 'main', 'master'])}]"
 
 
 def _first_case(agent: str, folder: Path) -> str:
