@@ -25,15 +25,9 @@ def new(**options):
     return case(old=None, new="Hello.", **options)
 
 
-@pytest.mark.parametrize(
-    ("result", "strict", "replaces"),
-    [(new(sampling=SAMPLING), False, None), (case(sampling=SAMPLING), True, "s1")],
-    ids=["a new case", "a baseline from before samples"],
-)
-def test_the_counts_are_taken(blobs, result, strict, replaces):
-    entry = first_entry(result, blobs, strict=strict)
+def test_the_counts_of_a_new_case_are_taken(blobs):
+    entry = first_entry(new(sampling=SAMPLING), blobs, strict=False)
     assert blobs.snapshot(entry.snapshot_id).samples.count == Count(1, 2)
-    assert entry.replaces == replaces
 
 
 @pytest.mark.parametrize(
@@ -42,10 +36,10 @@ def test_the_counts_are_taken(blobs, result, strict, replaces):
         (new(), True),
         (new(sampling=replace(SAMPLING, under_floor=True)), False),
         (case(old=COUNTED, sampling=SAMPLING), False),
-        (case(sampling=SAMPLING, verdict="fail"), False),
+        (case(sampling=SAMPLING), False),
         (case(new="Reworded."), False),
     ],
-    ids=["strict", "under the floor", "has counts", "over a cost limit", "has a baseline"],
+    ids=["strict", "under the floor", "has counts", "from before samples", "has a baseline"],
 )
 def test_nothing_is_taken(blobs, result, strict):
     assert first_entry(result, blobs, strict=strict) is None

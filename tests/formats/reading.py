@@ -16,7 +16,7 @@ def assert_keeps(read, written):
         for key, value in written.items():
             if key == "violations":
                 assert [each["text"] for each in read["broken"]] == value
-            else:
+            elif key != "is_gated":  # a suite says this now, from its cases' counts
                 assert_keeps(read[key], value)
     elif isinstance(written, list):
         for pair in zip(read, written, strict=True):

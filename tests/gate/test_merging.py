@@ -45,6 +45,7 @@ def gate(drawn, run_settings, blessed="same", **earlier):
     for number, case in enumerate(drawn):
         key = CaseKey("s", str(number))
         old = Definition("evals/s.yaml", inputs={"q": key.case_id}, thresholds=Thresholds(1))
+        old = replace(old, asserts=({"type": "contains", "value": "same"},))
         if case["fate"] != "new":
             baselines.append(
                 Baseline(key, attempt(old, blessed).snapshot, blessed, "v", None, "branch")

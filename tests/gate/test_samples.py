@@ -48,10 +48,9 @@ def test_a_decline_blocks_a_whole_run_or_its_merge_until_all_its_cases_are_bless
     assert str(result(project).suites[0].rate.change).startswith("92% → 90% (")
 
     worse = {name: passing(3) for name in NAMES[1:]} | {"c0": [WRONG]}
-    (untested,) = gate("--tag", "t0", "--tag", "t1", expect=0, **worse).json["findings"]
-    assert untested["message"] == "cases were selected, so the pass rate of s is not tested"
-    assert kinds(gate("--case", "c1", expect=0)) == []
-    assert list(gate("--tag", "t0", expect=0, **worse).cases) == NAMES[::2]
+    assert kinds(gate("--case", "c0", expect=0, **worse)) == []
+    selected = gate("--tag", "t0", expect=1, **{name: [WRONG] for name in NAMES})
+    assert (list(selected.cases), kinds(selected)[0]) == (NAMES[::2], "suite_declined")
     for index in 1, 2:
         gate("--shard", f"{index}/2", "--out", f"shard-{index}", expect=0, **worse)
     merged = project.run("merge", "shard-1", "shard-2", "--json", expect=1)
@@ -90,7 +89,7 @@ def test_a_tag_blocks_though_the_suite_as_a_whole_has_not_fallen(project, gate):
 
 def test_a_suspect_gets_further_samples_in_its_shard_and_in_a_reproduction(project, model, gate):
     write_suite(project, AGENT, {name: {} for name in NAMES}, samples=5)
-    gate(expect=0)
+    gate(expect=0, **{name: passing(2) for name in NAMES[-2:]})
     project.run("bless", expect=0)
     broken = {"c3": [WRONG], "c4": [WRONG] * 5 + [RIGHT]}
 
@@ -104,12 +103,12 @@ def test_a_suspect_gets_further_samples_in_its_shard_and_in_a_reproduction(proje
     whole = gate(expect=1, **broken)
     assert [name for name, verdict in verdicts(whole).items() if verdict == "fail"] == ["c3"]
     drawn = further("out")
-    assert drawn == {"c3": 26, "c4": 5}
+    assert drawn == {"c3": 22, "c4": 9}
     assert len(model.requests) == 5 * len(NAMES) + 31
     assert whole.json["total_cost"] == pytest.approx(len(model.requests) * 4.5e-6)
 
     project.run("reproduce", "out", "--case", "c3", "--out", "again", expect=1)
-    assert further("again") == {"c3": 26}
+    assert further("again") == {"c3": 22}
     for index in 1, 2:
         gate("--shard", f"{index}/2", "--out", f"shard-{index}", expect=None, **broken)
     project.run("merge", "shard-1", "shard-2", "--out", "merged", expect=1)
@@ -117,7 +116,7 @@ def test_a_suspect_gets_further_samples_in_its_shard_and_in_a_reproduction(proje
 
 
 def test_idle_slots_draw_a_cases_samples_side_by_side_and_no_more_of_them(project, model, gate):
-    write_suite(project, AGENT, {"a": {}, "b": {}}, samples=4)
+    write_suite(project, AGENT, {"a": {}, "b": {}}, samples=3)
     gate(expect=0)
     project.run("bless", expect=0)
     gate("--case", "a", expect=1, a=[WRONG])
@@ -126,7 +125,7 @@ def test_idle_slots_draw_a_cases_samples_side_by_side_and_no_more_of_them(projec
     together = threading.Barrier(2, timeout=30)
 
     def answer(body):
-        if len(model.requests) <= 6:  # the case's four, and the first two further ones
+        if len(model.requests) in (1, 2, 4, 5):  # two of its three, and of the further ones
             together.wait()
         return WRONG
 
@@ -173,7 +172,7 @@ def test_what_needs_no_baseline_to_block_cannot_be_blessed(project, gate, replie
     assert kinds(gate(expect=1, **replies)) == ([kind] if kind else [])
     assert not result(project).can_be_accepted
     assert refusal in project.run("bless", expect=2).output
-    gate("--case", "a", expect=0, **replies)
+    gate("--case", "b", expect=int(kind == "no_sample_passed"), **replies)
 
 
 def test_a_changed_fact_in_every_sample_can_be_blessed(project, gate):
@@ -206,22 +205,16 @@ def test_a_sample_lost_to_an_outage_is_drawn_again_and_never_counts(project, mod
     assert verdicts(project.run("reproduce", "out", "--json", expect=1)) == verdicts(live)
 
 
-def test_adding_samples_weakens_the_gate_and_tests_nothing_until_it_is_blessed(project, gate):
-    write_suite(project, AGENT, {"a": {}, "b": {}})
+def test_a_baseline_from_before_samples_counts_as_one_pass(project, gate):
+    write_suite(project, AGENT, {name: {} for name in NAMES[:10]})
     gate(expect=0)
     project.run("bless", expect=0)
-    write_suite(project, AGENT, {"a": {}, "b": {}}, samples=5)
+    write_suite(project, AGENT, {name: {} for name in NAMES[:10]}, samples=5)
 
-    untested = gate(expect=0, a=[WRONG])
+    red = gate("--weakened", "warn", expect=1, **{name: [WRONG] for name in NAMES[:9]})
 
-    notice, weakened = (
-        findings(untested, kind)[0]["message"] for kind in ("notice", "gate_weakened")
-    )
-    assert notice.endswith("the baseline is from before `samples`: a, b")
-    assert weakened.startswith("a, b: samples was added")
-    gate(expect=0)
-    project.run("bless", expect=0)
-    assert verdicts(gate(expect=1, a=[WRONG])) == {"a": "fail", "b": "pass"}
+    assert kinds(red) == ["gate_weakened", "suite_declined"]
+    assert str(result(project).cases[0].sampling.baseline) == "1 of 1"
 
 
 def test_a_tag_that_no_case_has_is_refused(project, gate):
@@ -294,7 +287,7 @@ def test_a_judge_that_grades_a_changed_output_anew_may_fail_it_by_chance(project
 
 
 def test_a_replay_that_lacks_a_suspects_further_samples_is_not_green(project, model):
-    write_suite(project, "python://app:answer", {name: {} for name in NAMES}, samples=5)
+    write_suite(project, "python://app:answer", {name: {} for name in NAMES[:3]}, samples=3)
     project.write("app.py", MANGLER)
     model.answer = scripted(c0=["right, rarely"])
     project.run("run", "--record", "calls.json", expect=0)

@@ -175,6 +175,10 @@ def test_a_release_branch_keeps_its_own_acceptances(hub, first):
 def test_a_new_known_failure_is_a_change_of_the_gate_that_can_be_accepted(hub, first):
     hub.inputs["weakened"] = "fail"
     files = suite(topics=["refund", "shipping", "idiot"], extra="known_failing: [idiot]\n")
+    style = "topic: idiot}\n    asserts: [{critical: false, "
+    files = {
+        name: text.replace("topic: idiot}\n    asserts: [{", style) for name, text in files.items()
+    }
     pr = hub.open_pull("hard-case", files)
     assert verdicts(pr.run.execute(expect=1))["idiot"] == "known_failure"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from driftgate.baselines.choice import add_acceptances
-from driftgate.baselines.entries import entry_for, is_unchanged, snapshot_of
+from driftgate.baselines.entries import entry_for, is_unchanged, refuse_overridden, snapshot_of
 from driftgate.baselines.store_view import StoreView
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed
@@ -23,6 +23,7 @@ def entries_to_accept(
     """Choose the entries that accepting a check's results adds, or refuse if their baselines
     have moved. `base` is the store at the commit that was checked, `tip` at the branch's tip."""
     run = bundle.run
+    refuse_overridden([run])
     replaced = {key: base.in_force.snapshot_id(key) for key in base.in_force.snapshots}
     add_acceptances(base.in_force, base.store.versions(), pr, {case.key for case in run.cases})
     chosen = _named(run, names) if names else {*_needing_approval(bundle), *base.in_force.lapsed}
@@ -75,6 +76,9 @@ def _entries_of(case: CaseResult, expected: Definition | None, base: StoreView) 
     baseline = base.baseline(case.key)
     # A new case changes the gate only by being listed as a known failure.
     is_redefined = expected != case.definition if expected else case.definition.known_failing
+    is_redefined |= case.is_excusable and (
+        case.verdict == "fail" or not (expected and expected.excused)
+    )
     has_news = case.blessable and not (
         baseline and is_unchanged(snapshot_of(case), baseline.snapshot)
     )

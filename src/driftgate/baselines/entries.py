@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from driftgate.compare.cases import unexcused
 from driftgate.compare.samples.summary import as_baseline
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
 from driftgate.report.case_text import summary
 from driftgate.results.baselines import Entry
 from driftgate.results.codec import encode
-from driftgate.results.run import CaseResult
+from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import NodeRun, Snapshot
 from driftgate.store.blobs import Blobs
 
@@ -18,7 +19,10 @@ _LIST_AS_KNOWN = "list hard cases under `known_failing`, "
 
 def entry_for(case: CaseResult, blobs: Blobs) -> Entry:
     """Store a case's result as an entry. One that cannot be blessed gives only its definition."""
-    definition_id = blobs.add_definition(case.definition)
+    definition = case.definition
+    if case.is_excusable and (newly_failed := unexcused(case.attempt)):
+        definition = replace(definition, excused=(*(definition.excused or ()), *newly_failed))
+    definition_id = blobs.add_definition(definition)
     if not case.blessable:
         return Entry(*case.key, definition_id=definition_id)
     snapshot = snapshot_of(case)
@@ -29,13 +33,10 @@ def entry_for(case: CaseResult, blobs: Blobs) -> Entry:
 
 
 def first_entry(case: CaseResult, blobs: Blobs, *, strict: bool) -> Entry | None:
-    """Store what a base run adds unasked: a first baseline, or the counts that a baseline lacks."""
-    if not (case.passed and case.blessable):
-        return None
-    if case.baseline and case.lacks_counts:
-        return entry_for(case, blobs)._replace(replaces=case.baseline.snapshot_id)
+    """Store the first baseline that a base run gives a case unasked, if it may."""
     # A strict gate wants a person's yes, and must not turn green by being re-run.
-    return None if case.baseline or strict else entry_for(case, blobs)
+    is_due = case.passed and case.blessable and not (case.baseline or strict)
+    return entry_for(case, blobs) if is_due else None
 
 
 def snapshot_of(case: CaseResult) -> Snapshot:
@@ -60,9 +61,19 @@ def _without_latency(snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, nodes=timeless(snapshot.nodes), latency_ms=0, samples=samples)
 
 
+def refuse_overridden(runs: Iterable[RunResult]) -> None:
+    """Raise NoVerdict if a run did not go as its suites say, so that it can give no baseline."""
+    if flags := list(dict.fromkeys(flag for run in runs for flag in run.overrides)):
+        raise no_verdict(
+            f"a run under {' and '.join(flags)} cannot be blessed or accepted, "
+            "as its results are not all that the suites ask for",
+            fix=f"run again without {'it' if len(flags) == 1 else 'them'}",
+        )
+
+
 def refuse_unblessable(cases: Iterable[CaseResult], narrow_with: str) -> None:
     """Raise NoVerdict, with the reasons, if a case cannot be a baseline."""
-    failed = [c for c in cases if not c.blessable and c.verdict != "known_failure"]
+    failed = [case for case in cases if not case.can_be_approved]
     if not failed:
         return
     if low := next((case for case in failed if case.sampling and case.sampling.under_floor), None):
@@ -77,9 +88,10 @@ def refuse_unblessable(cases: Iterable[CaseResult], narrow_with: str) -> None:
         for case in failed[:_MOST_REFUSALS]
     ]
     count = "1 case" if len(failed) == 1 else f"{len(failed):,} cases"
+    may_be_listed = not (failed[0].sampling or failed[0].failed_critically)
     refusal = Diagnostic(
         f"nothing was blessed, as {count} failed an assert or did not complete",
-        fix=f"fix that and run again, {'' if failed[0].sampling else _LIST_AS_KNOWN}"
+        fix=f"fix that and run again, {_LIST_AS_KNOWN * may_be_listed}"
         f"or name the others with {narrow_with}",
     )
     raise NoVerdict(*reasons, refusal)

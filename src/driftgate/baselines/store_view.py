@@ -56,11 +56,16 @@ def read_base_state(view: StoreView, plan: Plan, keys: Collection[CaseKey]) -> B
     # A case that is gone may have been renamed, and then hands its baseline on.
     gone = {key for key, case in expected.items() if plan.may_have_renamed(key, case.definition)}
     baselines = tuple(filter(None, map(view.baseline, [*keys, *sorted(gone)])))
+    # A sampled case is also held against what is usual in the others.
+    running = set(keys)
+    sampled = (key for key, case in plan.cases.items() if case.definition.samples)
+    has_samples = any(plan.cases[key].definition.samples for key in running)
+    others = [key for key in sampled if key not in running] if has_samples else []
 
     used = {view.in_force.snapshots[baseline.key].applied.version for baseline in baselines}
     versions = sorted(used, key=lambda info: (info.blessing.created_at, info.id), reverse=True)
     return BaseState(
-        baselines,
+        (*baselines, *filter(None, map(view.baseline, others))),
         tuple(case for key, case in expected.items() if key in plan.cases or key in gone),
         tuple(versions),
         view.ancestry[0] if view.ancestry else None,

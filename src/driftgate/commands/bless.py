@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from driftgate.baselines.entries import entry_for, refuse_unblessable
+from driftgate.baselines.entries import entry_for, refuse_overridden, refuse_unblessable
 from driftgate.baselines.store_view import read_base_state
 from driftgate.commands.project import LocalProject
 from driftgate.core.diagnostics import no_verdict
@@ -43,6 +43,7 @@ def bless_runs(settings: BlessSettings, project: LocalProject) -> Version:
         ran = [_named_run(settings, plan, keys, project)]
     else:
         ran = _latest_runs(settings, keys, project)
+    refuse_overridden(run for run, _ in ran)
     if settings.skip_failed:
         ran = _without_failed(ran, project)
     cases = [case for _, case in ran]
@@ -125,7 +126,7 @@ def _named_run(
 
 def _without_failed(ran: list[Ran], project: LocalProject) -> list[Ran]:
     """Leave out what cannot be blessed. If that is everything, it is left in to be refused."""
-    kept = [(run, case) for run, case in ran if case.blessable or case.verdict == "known_failure"]
+    kept = [(run, case) for run, case in ran if case.can_be_approved]
     if kept and (failed := {case.key for _, case in ran} - {case.key for _, case in kept}):
         names = listed([key.case_id for key in sorted(failed)])
         project.host.announce(f"note: skipped, as they failed an assert or errored: {names}")
@@ -147,7 +148,7 @@ def _announce_known_and_edited(
     cases: Sequence[CaseResult], plan: Plan, project: LocalProject
 ) -> None:
     host = project.host
-    if known := [case.key.case_id for case in cases if case.verdict == "known_failure"]:
+    if known := [case.key.case_id for case in cases if case.is_excusable]:
         host.announce(f"note: known failures get no baseline: {listed(known)}")
     edited = [
         case.key.case_id

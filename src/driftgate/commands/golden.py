@@ -12,12 +12,10 @@ from driftgate.gate.bundle.contents import Manifest
 from driftgate.gate.conclusion import UnconcludedRun, conclude
 from driftgate.gate.recording.traffic import open_traffic
 from driftgate.gate.settings import RunSettings, now
-from driftgate.gate.tries.case import CaseRunner
-from driftgate.gate.tries.loop import run_cases
-from driftgate.results.baselines import Baseline
+from driftgate.gate.tries.loop import Reference, run_cases
+from driftgate.results.baselines import Baseline, BaseState
 from driftgate.results.run import CaseResult, RunResult, Violation
 from driftgate.results.snapshot import Snapshot, Thresholds
-from driftgate.runner.runtime import PlannedCase
 from driftgate.suites.single_workflow import plan_workflow
 
 
@@ -34,17 +32,15 @@ def run_single_workflow(
     case = plan_workflow(path, variables, thresholds, host.environment, host.redactor)
     baseline = None if against is None else replace(_baseline(against, project), key=case.key)
     traffic = open_traffic(settings, host.redactor, partial=False)
-
-    def result_of(runner: CaseRunner, case: PlannedCase) -> CaseResult:
-        return _with_status_changes(runner.run(case, baseline))
-
-    finished = run_cases([case], result_of, settings, host, traffic, show_progress=False)
+    reference = Reference(BaseState((baseline,) if baseline else ()))
+    finished = run_cases([case], settings, host, traffic, reference, show_progress=False)
     if finished.stop:
         raise KeyboardInterrupt if finished.interrupted else NoVerdict(finished.stop)
     saved = traffic.save(settings.record, None, finished.results.values())
     findings = host.redactor.apply((*traffic.unused_calls(), *saved))
     manifest = Manifest(settings, findings=findings)
-    run = conclude(UnconcludedRun(started, context, manifest, (finished.results[0],))).run
+    result = _with_status_changes(finished.results[0])
+    run = conclude(UnconcludedRun(started, context, manifest, (result,))).run
     project.keep(run)
     return run
 

@@ -1,15 +1,17 @@
-"""One case's verdict: a try against its baseline, and when to try again."""
+"""Compares one try with its baseline, and gives it its verdict."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable
 from dataclasses import replace
 
 from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
 from driftgate.compare.similarity import Embed, Unscorable, run_similarity
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.values import same_value
+from driftgate.core.emptiness import is_empty
+from driftgate.core.values import content_id, same_value
 from driftgate.results.changes import Change
 from driftgate.results.run import Attempt, CaseVerdict, Comparison, Violation
-from driftgate.results.snapshot import Definition, Snapshot
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 
 
 def compare(
@@ -20,7 +22,7 @@ def compare(
     metrics, regressions = compare_metrics(baseline, current, regression_threshold)
     return replace(
         comparison,
-        broken=(*comparison.broken, *regressions),
+        broken=(*emptied_outputs(baseline.nodes, current.nodes), *comparison.broken, *regressions),
         metrics=metrics,
         flips=tuple(flipped_subcases(baseline, current)),
         inputs_changed=inputs_differ(baseline.definition, current.definition),
@@ -111,17 +113,60 @@ def _latency_delta(baseline: Snapshot, current: Snapshot) -> int:
     )
 
 
+def emptied_outputs(before: Iterable[NodeRun], after: Iterable[NodeRun]) -> tuple[Violation, ...]:
+    """Find the outputs, of any node or turn, that were not empty and now are.
+
+    One that `before` lacks, as after a rename, counts if it is a final one and none was empty.
+    """
+    empty = [node for node in after if node.status == "completed" and is_empty(node.value)]
+    if not empty:
+        return ()
+    completed = [(node.id, is_empty(node.value)) for node in before if node.status == "completed"]
+    said = {name for name, was_empty in completed if not was_empty}
+    was_never_empty = bool(completed) and not any(was_empty for _, was_empty in completed)
+    return tuple(
+        Violation("empty", f"the output of {node.id} is empty, and the baseline's was not")
+        for node in empty
+        if node.id in said or (node.terminal and was_never_empty)
+    )
+
+
 def verdict_of(attempt: Attempt, comparison: Comparison | None) -> CaseVerdict:
     """Give a try its verdict. `comparison` is None without a baseline or a finished run."""
-    if attempt.errored or (comparison and comparison.error):
+    if attempt.errored or attempt.failed_critically or (comparison and comparison.error):
         return "fail"
     if attempt.failed_asserts:
-        return "known_failure" if attempt.snapshot.definition.known_failing else "fail"
+        is_known = attempt.snapshot.definition.known_failing and not unexcused(attempt)
+        return "known_failure" if is_known else "fail"
     if comparison is None:
         return "no_baseline"
     return "fail" if comparison.broken else "pass"
 
 
-def wants_another_try(definition: Definition, verdicts: Sequence[CaseVerdict]) -> bool:
-    """Tell whether the last try failed and `confirm` allows one more."""
-    return verdicts[-1] == "fail" and len(verdicts) <= definition.confirm
+def with_excuses(attempt: Attempt, definition: Definition) -> Attempt:
+    """Say in a known failure's try which asserts are excused: those that `definition` has kept,
+    or else those that fail now."""
+    if not definition.known_failing:
+        return attempt
+    excused = definition.excused
+    if excused is None and not (attempt.errored or attempt.failed_critically):
+        excused = tuple(sorted(_failed_by_id(attempt)))
+    own = replace(attempt.snapshot.definition, excused=excused)
+    return replace(attempt, snapshot=replace(attempt.snapshot, definition=own))
+
+
+def unexcused(attempt: Attempt) -> list[str]:
+    """List the ids of a known failure's failed asserts that did not fail when it was listed."""
+    excused = attempt.snapshot.definition.excused
+    return [] if excused is None else sorted(_failed_by_id(attempt).difference(excused))
+
+
+def _failed_by_id(attempt: Attempt) -> set[str]:
+    """Name the failed asserts by what they say. A node assertion has only its position."""
+    written = attempt.snapshot.definition.asserts
+    of_nodes = (each for each in attempt.asserts if each.index is None)
+    ids = {f"node {at}" for at, each in enumerate(of_nodes) if each.status == "failed"}
+    for each in attempt.failed_asserts:
+        if each.index is not None:
+            ids.add(content_id(json.dumps(written[each.index], sort_keys=True).encode())[:12])
+    return ids

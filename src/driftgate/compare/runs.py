@@ -8,11 +8,10 @@ from statistics import fmean
 from driftgate.compare import unchanged
 from driftgate.compare.cases import inputs_differ
 from driftgate.compare.metrics import pair_metrics
-from driftgate.compare.samples.budget import case_level
-from driftgate.compare.samples.p_values import fisher_p_value
-from driftgate.compare.samples.suites import CaseCounts, pass_rates
+from driftgate.compare.samples.rates import FOR_CASES, CaseCounts, pass_rates
 from driftgate.compare.samples.summary import most_typical
 from driftgate.compare.similarity import Unscorable
+from driftgate.compare.statistics import fisher_p_value
 from driftgate.core.diagnostics import no_verdict
 from driftgate.results.changes import Change
 from driftgate.results.comparison import CaseDifference, RunComparison, Side
@@ -72,7 +71,8 @@ def _tries(case: CaseResult) -> Sequence[Attempt]:
 def _count(case: CaseResult) -> Count:
     """Count a case's passes. The samples that an error kept from being drawn have failed."""
     drawn = Count.of(attempt.passed for attempt in _tries(case))
-    return Count(drawn.passed, case.definition.samples or drawn.total)
+    planned = case.definition.samples if _has_errored(case) else None
+    return Count(drawn.passed, max(planned or 0, drawn.total))
 
 
 def _has_errored(case: CaseResult) -> bool:
@@ -96,7 +96,7 @@ def _side(
 
 
 def _differences(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> Iterator[CaseDifference]:
-    level = case_level(len(pairs))
+    level = FOR_CASES / len(pairs)
     for old, new in pairs:
         counts = CountPair(_count(old), _count(new))
         fell, rose = counts.after.rate < counts.before.rate, counts.after.rate > counts.before.rate

@@ -80,7 +80,6 @@ class Evaluation:
 
         finished = run_cases(
             [plan_block(case.block, partial(observe, n)) for n, case in enumerate(self._cases)],
-            lambda runner, case: runner.run(case, None),
             self._settings,
             self._host,
             self._traffic,

@@ -11,11 +11,11 @@ from driftgate.gate.action_findings import action_findings
 from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.causes import group_causes
 from driftgate.gate.causes.blame import blame_elsewhere
-from driftgate.gate.pass_rates import assess_sampled_suites, untested_rates
+from driftgate.gate.pass_rates import Extent, assess_sampled_suites
 from driftgate.gate.settings import Host, RunSettings, now
 from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import BaseState
-from driftgate.results.findings import Finding, no_verdict_findings
+from driftgate.results.findings import Finding, FindingKind, no_verdict_findings
 from driftgate.results.run import (
     CaseResult,
     PairedTest,
@@ -24,7 +24,7 @@ from driftgate.results.run import (
     RunVerdict,
     SuiteResult,
 )
-from driftgate.results.samples import PassRate
+from driftgate.results.samples import Count, PassRate
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,8 @@ def conclude(run: UnconcludedRun) -> Bundle:
     manifest, base_state = run.manifest, run.base_state
     # A shard answers for its own cases only; `merge` adds what concerns a suite or the gate.
     is_whole = run.context.shard is None
-    is_cut_short = any(finding.kind == "cannot_judge" for finding in manifest.findings)
-    has_whole_suites = is_whole and not manifest.settings.is_narrowed and not is_cut_short
-    rates, rate_findings, cases = assess_sampled_suites(run.cases, are_whole=has_whole_suites)
+    extent = _extent(run)
+    rates, rate_findings, cases = assess_sampled_suites(run.cases, extent)
     by_suite: dict[str, list[CaseResult]] = defaultdict(list)
     for case in cases:
         by_suite[case.key.suite].append(case)
@@ -57,9 +56,9 @@ def conclude(run: UnconcludedRun) -> Bundle:
         *_at_changed_asserts((*manifest.findings, *gate_changes), cases),
         *_declines(suites),
         *rate_findings,
-        *(untested_rates(cases) if is_whole and manifest.settings.is_narrowed else ()),
+        *_stopped_early(run),
         *(_untested_retries(suites, by_suite) if is_whole else ()),
-        *action_findings(cases, are_whole=has_whole_suites),
+        *action_findings(cases, are_whole=extent == "whole"),
         *_now_passing(cases),
         *_not_compared_yet(cases),
         *(_missing_baselines(cases) if manifest.settings.strict_baseline else ()),
@@ -77,6 +76,7 @@ def conclude(run: UnconcludedRun) -> Bundle:
         base_commit=base_state.base_commit,
         trend=base_state.trend,
         spending=manifest.spending,
+        overrides=_overrides(run),
     )
     result = replace(result, causes=group_causes(result))
     result = replace(result, findings=(*findings, *blame_elsewhere(result, base_state)))
@@ -98,6 +98,32 @@ def stopped_run(
     """Describe a run that an error stopped before any case, so that it still gets a report."""
     manifest = Manifest(settings, findings=tuple(no_verdict_findings(diagnostics_of(error))))
     return UnconcludedRun(now(), context, host.redactor.apply(manifest))
+
+
+def _has(run: UnconcludedRun, kind: FindingKind) -> bool:
+    return any(finding.kind == kind for finding in run.manifest.findings)
+
+
+def _extent(run: UnconcludedRun) -> Extent:
+    if run.context.shard or _has(run, "cannot_judge"):
+        return "fragment"
+    return "selection" if run.manifest.settings.is_narrowed or _has(run, "cost_limit") else "whole"
+
+
+def _overrides(run: UnconcludedRun) -> tuple[str, ...]:
+    flags = run.manifest.settings.overrides
+    if _has(run, "cost_limit"):
+        return (*flags, "--max-cost")
+    is_short = any(case.sampling and case.sampling.undrawn for case in run.cases)
+    return (*flags, "--stop-early") if is_short else flags
+
+
+def _stopped_early(run: UnconcludedRun) -> Iterator[Finding]:
+    if "--stop-early" in _overrides(run):
+        samplings = [case.sampling for case in run.cases if case.sampling]
+        drawn = Count(sum(len(s.samples) for s in samplings), sum(s.planned for s in samplings))
+        message = f"stopped early, after {drawn} samples: the rest could not plausibly show a fall"
+        yield Finding("notice", "info", Diagnostic(message))
 
 
 def _verdict(cases: Sequence[CaseResult], findings: Sequence[Finding]) -> RunVerdict:

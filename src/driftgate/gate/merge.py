@@ -23,7 +23,7 @@ def merge(found: list[tuple[str, Bundle]]) -> Bundle:
     results = {case.key: case for shard in shards for case in shard.run.cases}
     findings = {encode(each): each for shard in shards for each in shard.manifest.findings}
     order = first.manifest.order
-    stopped = any(finding.kind == "cannot_judge" for finding in findings.values())
+    stopped = any(finding.kind in ("cannot_judge", "cost_limit") for finding in findings.values())
     if not stopped and (absent := [key.case_id for key in order if key not in results]):
         raise no_verdict(f"no shard ran {listed(absent)}", fix=_RUN_ALL_AGAIN)
     # As one run gives them: the findings of no one case come first.

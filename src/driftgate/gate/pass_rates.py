@@ -1,17 +1,22 @@
-"""The part of a run's verdict that its sampled suites give as wholes."""
+"""The part of a run's verdict that its sampled cases give together."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from driftgate.compare.samples.suites import CaseCounts, pass_rates
+from driftgate.compare.samples.rates import CaseCounts, case_level, pass_rates
+from driftgate.compare.samples.suspects import can_gate_a_case
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.core.wording import listed
 from driftgate.results.findings import Finding, FindingKind, Severity
 from driftgate.results.run import CaseResult, Sampling
 from driftgate.results.samples import Count, PassRate
+
+Extent = Literal["whole", "selection", "fragment"]
+"""How much of its suites a run has. A selection is tested against its own baselines, and a whole
+suite is also held to its floor. A fragment (a shard, or a run with no verdict) is neither."""
 
 _Sampled = Sequence[tuple[CaseResult, Sampling]]
 
@@ -20,28 +25,30 @@ class SampledSuites(NamedTuple):
     rates: dict[str, PassRate]
     findings: list[Finding]
     cases: tuple[CaseResult, ...]
-    """All the run's cases. Those of a suite that is under its floor are now marked so."""
+    """All the run's cases, with what has been found of them together."""
 
 
-def assess_sampled_suites(cases: Sequence[CaseResult], *, are_whole: bool) -> SampledSuites:
-    """Give each sampled suite its pass rate. Only whole suites are tested, and held to a floor."""
+def assess_sampled_suites(cases: Sequence[CaseResult], extent: Extent) -> SampledSuites:
+    """Give each sampled suite its pass rate, and find those that block."""
+    cases = _with_broken_failed(cases)
     checked: dict[str, list[tuple[CaseResult, Sampling]]] = defaultdict(list)
     for case in cases:
         if case.sampling and "errored" not in case.sampling.faults:
             checked[case.key.suite].append((case, case.sampling))
-    rates = pass_rates({name: _counts(own, are_whole) for name, own in checked.items()})
+    rates = pass_rates({name: _counts(own, extent) for name, own in checked.items()})
+    before = [each.baseline for own in checked.values() for _, each in own if each.baseline]
     findings: list[Finding] = []
     under_floor = set()
     for name, own in checked.items():
         rate = rates[name] = replace(
             rates[name],
             floor=own[0][0].definition.min_pass_rate,
-            gates_single_cases=all(sampling.is_gated for _, sampling in own),
+            gates_single_cases=_gates_single_cases(own, before),
         )
-        findings += (*(_verdicts(name, rate, own) if are_whole else ()), *_notices(own))
+        findings += (*_verdicts(name, rate, own, extent), *_notices(own))
         # A new baseline mends a sample that only strayed from the old one, but no failed assert.
         by_asserts = Count.of(s.attempt.blessable for _, each in own for s in each.samples)
-        if are_whole and _is_under_floor(by_asserts, rate.floor):
+        if extent == "whole" and _is_under_floor(by_asserts, rate.floor):
             under_floor.add(name)
     marked = (
         replace(case, sampling=replace(case.sampling, under_floor=True))
@@ -52,24 +59,30 @@ def assess_sampled_suites(cases: Sequence[CaseResult], *, are_whole: bool) -> Sa
     return SampledSuites(rates, findings, tuple(marked))
 
 
-def untested_rates(cases: Sequence[CaseResult]) -> Iterator[Finding]:
-    """Warn that a run of selected cases can be green though their pass rate has fallen."""
-    if suites := list(dict.fromkeys(case.key.suite for case in cases if _has_fallen(case))):
-        message = f"cases were selected, so the pass rate of {listed(suites)} is not tested"
-        fix = "run without --case, --tag and --failed"
-        yield Finding("notice", "warning", Diagnostic(message, fix=fix))
+def _with_broken_failed(cases: Sequence[CaseResult]) -> Sequence[CaseResult]:
+    """Fail the cases that have stopped passing, if they are too many to be chance."""
+    needed = sorted(filter(None, (case.sampling.breaks_needed for case in cases if case.sampling)))
+    broken = max((count for count, each in enumerate(needed, 1) if each <= count), default=0)
+
+    def failed_if_broken(case: CaseResult) -> CaseResult:
+        sampling = case.sampling
+        if not sampling or sampling.faults or (sampling.breaks_needed or broken + 1) > broken:
+            return case
+        return replace(case, verdict="fail", sampling=replace(sampling, faults=("declined",)))
+
+    return list(map(failed_if_broken, cases)) if broken else cases
 
 
-def _has_fallen(case: CaseResult) -> bool:
-    """Whether it passes less often than its baseline, or than its suite has to."""
-    if not (sampling := case.sampling) or not case.passed:
-        return False
-    return sampling.change < 0 or _is_under_floor(sampling.count, case.definition.min_pass_rate)
+def _gates_single_cases(cases: _Sampled, baselines: Sequence[Count]) -> bool:
+    sizes = {(each.baseline.total, each.planned) for _, each in cases if each.baseline}
+    is_flawless = not any(count.failed for count in baselines)
+    return is_flawless or all(can_gate_a_case(*each, case_level(baselines)) for each in sizes)
 
 
-def _counts(cases: _Sampled, are_whole: bool) -> list[CaseCounts]:
+def _counts(cases: _Sampled, extent: Extent) -> list[CaseCounts]:
+    is_tested = extent != "fragment"
     return [
-        CaseCounts(case.definition.tags, sampling.baseline if are_whole else None, sampling.count)
+        CaseCounts(case.definition.tags, sampling.baseline if is_tested else None, sampling.count)
         for case, sampling in cases
     ]
 
@@ -78,7 +91,7 @@ def _is_under_floor(count: Count, floor: float | None) -> bool:
     return not count.passed or count.rate < (floor or 0)
 
 
-def _verdicts(name: str, rate: PassRate, sampled: _Sampled) -> Iterator[Finding]:
+def _verdicts(name: str, rate: PassRate, sampled: _Sampled, extent: Extent) -> Iterator[Finding]:
     """Report a suite under its floor, a decline of it or of a tag, and a clear gain."""
     cases = [case for case, _ in sampled]
 
@@ -91,9 +104,11 @@ def _verdicts(name: str, rate: PassRate, sampled: _Sampled) -> Iterator[Finding]
         diagnostic = Diagnostic(message, Location(cases[0].definition.path), fix)
         return Finding(kind, severity, diagnostic, details, keys)
 
-    if not rate.count.passed:
+    # A few hard cases may well pass no sample, which their baselines then show to be usual.
+    must_pass_one = extent == "whole" or (extent == "selection" and not rate.change)
+    if must_pass_one and not rate.count.passed:
         yield finding("no_sample_passed", f"no sample of {name} passed ({rate.count})")
-    elif _is_under_floor(rate.count, rate.floor):
+    elif extent == "whole" and _is_under_floor(rate.count, rate.floor):
         message = f"{name} passed {rate.count} samples ({rate.count.rate:.1%})"
         yield finding("below_min_pass_rate", f"{message}, under its min_pass_rate of {rate.floor}")
     if rate.change and rate.change.declined:
@@ -108,18 +123,10 @@ def _verdicts(name: str, rate: PassRate, sampled: _Sampled) -> Iterator[Finding]
 
 
 def _notices(cases: _Sampled) -> Iterator[Finding]:
-    if untested := [case for case, _ in cases if case.lacks_counts]:
-        message = "the pass rate is not tested, as the baseline is from before `samples`"
-        fix = "bless these cases; in the Action, the next run of the base branch adds the counts"
-        yield _notice("warning", message, fix, untested)
     if skipped := [case for case, sampling in cases if sampling.matching_skipped]:
         message = (
-            "min_similarity and unchanged are skipped, "
-            "as the baseline has fewer than two passing samples"
+            "min_similarity and unchanged are skipped, as the baseline has fewer than two "
+            f"passing samples: {listed([case.key.case_id for case in skipped])}"
         )
-        yield _notice("warning", message, "raise `samples`, and bless these cases", skipped)
-
-
-def _notice(severity: Severity, message: str, fix: str, cases: Sequence[CaseResult]) -> Finding:
-    names = listed([case.key.case_id for case in cases])
-    return Finding("notice", severity, Diagnostic(f"{message}: {names}", cases[0].location, fix))
+        fix = "raise `samples`, and bless these cases"
+        yield Finding("notice", "warning", Diagnostic(message, skipped[0].location, fix))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftgate.clients.git import Git
-from driftgate.compare.samples.budget import case_levels
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.causes import with_causes
@@ -16,12 +15,11 @@ from driftgate.gate.planning.plan import Plan, plan_run
 from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers
 from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import Host, RunSettings, now
-from driftgate.gate.tries.case import CaseRunner, has_baseline
-from driftgate.gate.tries.loop import run_cases
+from driftgate.gate.tries.loop import Reference, run_cases
 from driftgate.gate.tries.masking import without_secrets
 from driftgate.llm.replay.recording import Recording
-from driftgate.results.baselines import Baseline, BaseState
-from driftgate.results.findings import no_verdict_findings
+from driftgate.results.baselines import BaseState
+from driftgate.results.findings import Finding, no_verdict_findings
 from driftgate.results.run import CaseResult, RunContext
 from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import PlannedCase
@@ -93,43 +91,21 @@ def _run_selected(
         answers=answers,
         suite_files={suite.name: suite.path for suite in plan.suites},
     )
-    levels = case_levels(case.definition.samples for case in plan.cases.values())
-
-    def baseline_of(key: CaseKey) -> Baseline | None:
-        former = changes.renames.get(key, key)
-        return base_state.baseline_of.get(former) or base_state.baseline_of.get(key)
-
-    def result_of(runner: CaseRunner, case: PlannedCase) -> CaseResult:
-        baseline, before = baseline_of(case.key), earlier.cases.get(case.key)
-        if samples := case.definition.samples:
-            from driftgate.gate.tries.samples import run_samples
-
-            result = run_samples(runner, case, baseline, levels[samples], before)
-        elif before:
-            result = runner.compare_again(case, before, baseline)
-        else:
-            result = runner.run(case, baseline)
-        there = base_state.expected_of.get(changes.renames.get(case.key, case.key))
-        failed_there = bool(there and (there.failed or (there.errored and not result.regressed)))
-        return replace(result, fails_on_base=failed_there and result.verdict == "fail")
-
-    def may_run(case: PlannedCase) -> bool:
-        """Against another baseline, a sampled case may have become a suspect."""
-        if not (before := earlier.cases.get(case.key)):
-            return True
-        baseline = baseline_of(case.key)
-        is_its_own = baseline and baseline.run_id == before.run_id
-        return bool(before.sampling) and not (is_its_own or has_baseline(before, baseline))
-
-    # A case that does not run needs no Python installed for it.
-    to_do = [each if may_run(each) else replace(each, has_user_code=False) for each in selected]
-    finished = run_cases(to_do, result_of, settings, host, traffic)
+    of_all_shards = plan.select(settings.cases, tags=settings.tags)
+    order = tuple(case.key for case in of_all_shards)
+    reference = Reference(
+        base_state, changes, tuple(plan.cases.values()), frozenset(order), earlier.cases
+    )
+    finished = run_cases(selected, settings, host, traffic, reference)
     cases = tuple(result for _, result in sorted(finished.results.items()))
     files = file_checksums(Git(host.environment)) if settings.keep_traffic else {}
     cases = with_causes(cases, traffic, answers, files, host)
     findings = [*base_state.findings, *notices(plan, cases), *block_changes(cases, settings)]
     findings += (each for each in traffic.findings() if each.diagnostic != finished.stop)
-    if finished.stop:
+    if finished.stop and finished.is_certainly_red:
+        message = f"{finished.stop.message}; no further try could have made it pass"
+        findings.append(Finding("cost_limit", "error", replace(finished.stop, message=message)))
+    elif finished.stop:
         findings += no_verdict_findings([finished.stop])
     else:
         findings += traffic.unused_calls(
@@ -137,12 +113,10 @@ def _run_selected(
         )
         is_a_part = settings.is_narrowed or settings.shard or reused
         findings += traffic.save(settings.record, keys - reused if is_a_part else None, cases)
-    of_all_shards = plan.select(settings.cases, tags=settings.tags) if settings.shard else ()
-    order = tuple(case.key for case in of_all_shards)
     manifest = Manifest(
         settings,
         plan.variables,
-        order,
+        order if settings.shard else (),
         changes.findings,
         changes.removed,
         tuple(findings),

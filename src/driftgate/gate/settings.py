@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from driftgate.core.diagnostics import no_verdict
+from driftgate.core.limits import MAX_SAMPLES
 from driftgate.core.patterns import PatternError, compile_regex
 from driftgate.core.redaction import Redactor
 from driftgate.results.codec import added
@@ -87,6 +88,7 @@ def choose(text: str, choices: tuple[str, ...]) -> str:
 
 
 COUNT = Number(int, "a whole number above 0", 1, 10**9 - 1)
+_SAMPLES = Number(int, f"a whole number from 1 to {MAX_SAMPLES}", 1, MAX_SAMPLES)
 FRACTION = Number(float, "a number from 0 to 1", 0, 1)
 _SECONDS = Number(float, "a finite number of seconds above 0", sys.float_info.min)
 NOT_NEGATIVE = Number(float, "a finite number, 0 or more", 0)
@@ -120,6 +122,18 @@ class RunSettings:
     max_cost: Annotated[float | None, NOT_NEGATIVE, PER_SHARD] = added(None)
     record_hosts: Annotated[tuple[str, ...], parse_hosts] = added(())
     volatile: Annotated[tuple[str, ...], parse_patterns] = added(())
+    stop_early: bool = added(False)
+    samples: Annotated[int | None, _SAMPLES] = added(None)
+
+    @property
+    def overrides(self) -> tuple[str, ...]:
+        """The flags that make a run differ from its suites, so that it cannot be blessed."""
+        return (f"--samples {self.samples}",) if self.samples else ()
+
+    @property
+    def stops_early(self) -> bool:
+        """A shard cannot see how its suite stands, and a fixture holds every sample."""
+        return self.stop_early and not (self.shard or self.record or self.replay)
 
     @property
     def is_narrowed(self) -> bool:

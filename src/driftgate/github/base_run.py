@@ -21,7 +21,7 @@ def save_base_run(step: Step, view: StoreView, branch: str, bundle: Bundle) -> V
     """Save the run, its answers and any first baselines. Returns their version, if any."""
     store = view.store
     run, settings, commit = bundle.run, bundle.manifest.settings, step.job.sha
-    if run.verdict == "error":
+    if run.verdict == "error" or run.overrides:
         return None
     if not is_base(step, store, branch):
         if any(version.blessing.branch == branch for version in store.versions()):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from driftgate.baselines.entries import entry_for, refuse_unblessable
+from driftgate.baselines.entries import entry_for, refuse_overridden, refuse_unblessable
 from driftgate.baselines.restore import add_restored, find_version
 from driftgate.baselines.store_view import StoreView, read_base_state
 from driftgate.core.diagnostics import NoVerdict, no_verdict
@@ -68,6 +68,7 @@ def _run(step: Step, trigger: Trigger, view: StoreView) -> Bundle:
 
 def _bless(step: Step, trigger: Trigger, view: StoreView, bundle: Bundle) -> Version:
     run, database = bundle.run, view.store.shared
+    refuse_overridden([run])
     refuse_unblessable(run.cases, "`cases`")
     faults = [*run.findings, *(finding for case in run.cases for finding in case.findings)]
     if any(each.severity == "error" and each.kind not in _DECLINES for each in faults):

@@ -11,12 +11,12 @@ T = TypeVar("T")
 _ADDED = "added after format 1"
 
 
-def added(default: T) -> T:
+def added(default: T, *, compare: bool = True) -> T:
     """Declare a field that is stored only when it differs from `default`.
 
     Ids are hashes of the JSON, so what was stored before the field existed keeps its id.
     """
-    return field(default=default, metadata={_ADDED: True})
+    return field(default=default, compare=compare, metadata={_ADDED: True})
 
 
 @cache

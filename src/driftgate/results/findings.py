@@ -11,7 +11,13 @@ from driftgate.results.snapshot import CaseKey
 Severity = Literal["error", "warning", "info"]
 # These names are published in `results.json` and in the report of `evaluate`.
 GateKind = Literal[
-    "cannot_judge", "gate_weakened", "suite_declined", "missing_baseline", "now_passing", "notice"
+    "cannot_judge",
+    "cost_limit",
+    "gate_weakened",
+    "suite_declined",
+    "missing_baseline",
+    "now_passing",
+    "notice",
 ]
 RateKind = Literal["tag_declined", "below_min_pass_rate", "no_sample_passed", "suite_improved"]
 BlameKind = Literal["base_declined", "model_changed"]

@@ -21,9 +21,17 @@ AssertStatus = Literal["passed", "failed", "error", "skipped"]
 CaseVerdict = Literal["pass", "fail", "no_baseline", "known_failure"]
 RunVerdict = Literal["pass", "fail", "error"]
 Limit = Literal[
-    "min_similarity", "unchanged", "max_cost_delta", "max_latency_delta_ms", "metric", "node"
+    "min_similarity",
+    "unchanged",
+    "max_cost_delta",
+    "max_latency_delta_ms",
+    "metric",
+    "node",
+    "empty",
 ]
-SampleFault = Literal["errored", "critical", "broke_on_reuse", "declined"]
+SampleFault = Literal[
+    "errored", "critical", "never_passed", "broke_on_reuse", "crashed", "declined"
+]
 
 EXIT_CODES: dict[RunVerdict, int] = {"pass": 0, "fail": 1, "error": 2}
 _CLEAN: tuple[AssertStatus, ...] = ("passed", "skipped")
@@ -74,10 +82,16 @@ class Attempt:
     transcript: Transcript = added(())
     offered_tools: tuple[str, ...] = added(())
     """Under `unchanged: [actions]`: the tools that the agent offered to its models."""
+    crash: str | None = added(None)
+    """The kind of its `error`, such as the name of the exception that the agent raised."""
 
     @property
     def failed_asserts(self) -> tuple[AssertResult, ...]:
         return tuple(result for result in self.asserts if result.status == "failed")
+
+    @property
+    def failed_critically(self) -> bool:
+        return any(each.critical and each.status == "failed" for each in self.asserts)
 
     @property
     def errored(self) -> bool:
@@ -91,7 +105,8 @@ class Attempt:
     @property
     def blessable(self) -> bool:
         """Whether it could be a baseline. `no_worse` objects only to the one that it has now."""
-        return not self.errored and all(each.type == "no_worse" for each in self.failed_asserts)
+        failed = self.failed_asserts
+        return not self.errored and all(a.type == "no_worse" and not a.critical for a in failed)
 
 
 class Usage(NamedTuple):
@@ -170,6 +185,16 @@ class Sample:
     """With the baseline's passing sample that it is most like. Cost and latency are not in it."""
     answers_id: str | None = None
     """Names the model's answers to it, if they were all reused and had made it pass before."""
+    redraws: int = added(0)
+    """How often it was lost, and drawn again."""
+    repeats: int = added(0)
+    """How often it was run again on the same answers, to see whether it fails by chance."""
+
+    @property
+    def crash(self) -> str | None:
+        """The kind of crash that failed it, if one did."""
+        attempt = self.attempt
+        return attempt.crash or "an error" if attempt.error and not attempt.lost else None
 
     @property
     def passed(self) -> bool:
@@ -185,7 +210,7 @@ class Sampling:
     further: tuple[Sample, ...] = ()
     """Drawn because the case was a suspect. They count for this case's own test only."""
     baseline: Count | None = None
-    """None without a baseline, or with one from before `samples`."""
+    """None without a baseline."""
     faults: tuple[SampleFault, ...] = ()
     """Why the case blocks by itself. A broken cost or latency limit is in its comparison."""
     broken_on_reuse: tuple[int, ...] = ()
@@ -195,10 +220,21 @@ class Sampling:
     scores: tuple[Score, ...] = ()
     matching_skipped: bool = False
     """The baseline has under two passing samples for `min_similarity` or `unchanged` to match."""
-    is_gated: bool = True
-    """False when the samples are too few, for so many cases, to prove that this one broke."""
     under_floor: bool = False
     """Its suite is under `min_pass_rate`, or has no passing sample, so it cannot be blessed."""
+    undrawn: int = added(0)
+    """The planned samples that it did not get, as the run stopped early."""
+    new_crashes: tuple[str, ...] = added(())
+    """The kinds of crash among its samples that no baseline of its suite has."""
+    breaks_needed: int | None = added(None)
+    """It passed every sample of its baseline, and now none, further ones included. That blocks
+    when so many cases of the run do the same."""
+    is_unresolved: bool = added(False)
+    """It is a suspect, but got no further samples, as the run's verdict was certain."""
+
+    @property
+    def planned(self) -> int:
+        return len(self.samples) + self.undrawn
 
     @property
     def drawn(self) -> tuple[Sample, ...]:
@@ -214,7 +250,7 @@ class Sampling:
 
     @property
     def change(self) -> float:
-        """Its pass rate minus the baseline's, or 0 when that has no counts."""
+        """Its pass rate minus the baseline's, or 0 without one."""
         return self.count.rate - self.baseline.rate if self.baseline else 0.0
 
     def example(self, *, passed: bool) -> Sample | None:
@@ -299,16 +335,28 @@ class CaseResult:
         return frozenset([1] if self.first_try_passed else [])
 
     @property
-    def lacks_counts(self) -> bool:
-        """Whether it is sampled, and untested because its baseline is from before `samples`."""
-        return bool(self.sampling and self.baseline and not self.baseline.snapshot.samples)
+    def failed_critically(self) -> bool:
+        """Whether a critical assert failed. The try that it failed in is then the one shown."""
+        return self.attempt.failed_critically
+
+    @property
+    def is_excusable(self) -> bool:
+        """Whether it is under `known_failing`, and fails no more than that can excuse."""
+        attempt = self.attempt
+        is_fatal = attempt.errored or attempt.failed_critically or self.changes.error
+        return self.definition.known_failing and bool(attempt.failed_asserts) and not is_fatal
+
+    @property
+    def can_be_approved(self) -> bool:
+        """Whether a blessing can take it: as a baseline, or as a known failure."""
+        return self.blessable or self.is_excusable
 
     @property
     def blessable(self) -> bool:
         """Whether it could be a baseline. Failed samples can, unless the case is critical."""
         if not (sampling := self.sampling):
             return self.attempt.blessable
-        if sampling.under_floor or "errored" in sampling.faults:
+        if sampling.under_floor or "errored" in sampling.faults or self.failed_critically:
             return False
         return not self.definition.critical or all(s.attempt.blessable for s in sampling.samples)
 
@@ -319,7 +367,7 @@ class CaseResult:
     @property
     def can_be_accepted(self) -> bool:
         """Whether it fails only against its baseline, so that a person's yes would clear it."""
-        return self.verdict == "fail" and self.blessable
+        return self.verdict == "fail" and self.can_be_approved
 
     @property
     def regressed(self) -> bool:
@@ -333,7 +381,7 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class PairedTest:
-    """First tries against the base run's, by a one-sided exact McNemar test."""
+    """First tries against the base run's, by McNemar's test."""
 
     newly_failed: int
     newly_passed: int
@@ -416,6 +464,8 @@ class RunResult:
     """Largest first."""
     spending: Spending | None = added(None)
     proof: Proof | None = added(None)
+    overrides: tuple[str, ...] = added(())
+    """The flags by which it did not run as its suites say. Its results can then be no baselines."""
 
     def count(self, verdict: CaseVerdict) -> int:
         return sum(case.verdict == verdict for case in self.cases)
@@ -432,9 +482,11 @@ class RunResult:
         """The cases whose results a person's yes would take, to clear a failure or keep a gain.
 
         That is all the cases of a suite or a tag whose pass rate moved: to take only those that
-        moved would keep their luck.
+        moved would keep their luck. A suspect that was not followed up goes with its red run.
         """
-        moved = self._cases_of(*LOW_RATE_FINDINGS, "suite_improved")
+        moved = self.cases_of(*LOW_RATE_FINDINGS, "suite_improved")
+        if self.verdict == "fail":
+            moved |= {c.key for c in self.cases if c.sampling and c.sampling.is_unresolved}
         return [
             case.key
             for case in self.cases
@@ -444,7 +496,7 @@ class RunResult:
     @property
     def blocked_keys(self) -> set[CaseKey]:
         """The cases that block, by themselves or through the pass rate of their suite."""
-        suites = {key.suite for key in self._cases_of(*LOW_RATE_FINDINGS)}
+        suites = {key.suite for key in self.cases_of(*LOW_RATE_FINDINGS)}
         return {
             case.key
             for case in self.cases
@@ -463,7 +515,7 @@ class RunResult:
         )
         return tuple(dict.fromkeys(found))
 
-    def _cases_of(self, *kinds: FindingKind) -> set[CaseKey]:
+    def cases_of(self, *kinds: FindingKind) -> set[CaseKey]:
         return {key for each in self.findings if each.kind in kinds for key in each.cases}
 
     @property

@@ -69,6 +69,9 @@ class Definition:
     ignore: Ignore = Ignore()
     confirm: int = 0
     known_failing: bool = False
+    excused: tuple[str, ...] | None = added(None, compare=False)
+    """Of a known failure: the ids of the asserts that failed when it was listed. They come from
+    its first result, and not from its file."""
     samples: int | None = added(None)
     """How many times the case runs. None: it passes or fails as a whole."""
     min_pass_rate: float | None = added(None)
@@ -166,6 +169,10 @@ class PassingSample:
     tool_calls: tuple[ToolCall, ...] = ()
     state: Json = added(None)
 
+    @classmethod
+    def of(cls, snapshot: "Snapshot") -> "PassingSample":
+        return cls(snapshot.nodes, snapshot.tool_calls, snapshot.state)
+
 
 @dataclass(frozen=True)
 class BaselineSamples:
@@ -177,6 +184,8 @@ class BaselineSamples:
     scores: tuple[Score, ...] = ()
     accepted_failures: tuple[str, ...] = ()
     """The `answers_id` of each sample that had broken on reused answers, and was approved."""
+    crashes: tuple[str, ...] = added(())
+    """The kinds of crash among its samples."""
 
     @property
     def count(self) -> Count:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
+from driftgate.core.limits import MAX_SAMPLES
 from driftgate.core.patterns import compile_json_path, compile_regex
 from driftgate.core.values import Json
 from driftgate.results.snapshot import TextSimilarity, Unchanged
@@ -12,7 +13,6 @@ from driftgate.spec.document import Strict
 from driftgate.spec.explain import suggest
 from driftgate.spec.service import ServiceSpec
 
-MAX_SAMPLES = 100
 MAX_TURNS = 1000
 
 

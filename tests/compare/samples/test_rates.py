@@ -2,7 +2,14 @@ import random
 
 import pytest
 
-from driftgate.compare.samples.rates import POWER, compare_rates
+from driftgate.compare.samples.rates import (
+    FOR_BROKEN_CASES,
+    POWER,
+    CaseCounts,
+    case_level,
+    compare_rates,
+    pass_rates,
+)
 from driftgate.results.samples import Count, CountPair
 
 LEVEL = 0.006
@@ -32,7 +39,7 @@ def drawn(dice, chances, samples, kept=1.0):
         ([(5, 4)] * 3 + [(5, 5)] * 7, False, False),
         ([(5, 4)] * 10, True, False),
         ([(1, 4)] * 6, False, True),
-        # Steady cases count twice, but the pass rate is what it was.
+        # A first failure counts twice, but the pass rate is what it was.
         ([(5, 3)] * 60 + [(0, 2)] * 60, False, False),
     ],
 )
@@ -76,3 +83,18 @@ def test_the_fall_that_could_be_missed_is_mostly_caught_and_a_third_of_it_is_not
         return sum(compare_rates(pairs, LEVEL).declined for pairs in runs) / 200
 
     assert caught(stated) >= POWER > 0.5 > caught(stated / 3)
+
+
+@pytest.mark.parametrize(("suites", "tags"), [(1, 1), (10, 1), (3, 40)])
+def test_all_the_tests_of_a_run_spend_one_percent(suites, tags):
+    cases = [CaseCounts((f"t{tag}", "all"), Count(3, 5), Count(3, 5)) for tag in range(tags)]
+    new = [CaseCounts(("new",), None, Count(3, 5))]
+    rates = pass_rates({"new": new, **{f"s{suite}": cases + new for suite in range(suites)}})
+    changes = (each.change for rate in rates.values() for each in (rate, *rate.tags))
+    for_cases = (suites * tags + 1) * case_level([Count(3, 5)] * suites * tags) + FOR_BROKEN_CASES
+    assert sum(each.level for each in changes if each) + for_cases == pytest.approx(0.01)
+
+
+def test_steady_cases_and_single_samples_take_nothing_from_the_budget():
+    unsteady = [Count(4, 5)] * 7
+    assert case_level(unsteady + [Count(5, 5), Count(0, 1)] * 500) == case_level(unsteady)

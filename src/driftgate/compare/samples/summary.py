@@ -14,14 +14,15 @@ _CHARACTERS_COMPARED = 1000
 
 
 def as_baseline(sampling: Sampling) -> Snapshot:
-    """Make the baseline of a sampled case. Further samples are left out: only bad luck has any."""
+    """Make the baseline of a sampled case. Further samples are not counted: few runs have any."""
     passing = (each.attempt.snapshot for each in sampling.samples if each.attempt.passed)
     drawn = (*sampling.samples, *sampling.further)
     samples = BaselineSamples(
         len(sampling.samples),
-        tuple(PassingSample(each.nodes, each.tool_calls, each.state) for each in passing),
+        tuple(map(PassingSample.of, passing)),
         mean_scores(sampling.samples),
         tuple(each.answers_id for each in drawn if each.answers_id and not each.passed),
+        tuple(sorted({each.crash for each in drawn if each.crash})),
     )
     return replace(mean_snapshot(sampling.samples), samples=samples)
 

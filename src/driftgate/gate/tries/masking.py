@@ -1,4 +1,4 @@
-"""Redacting a try and its baseline, so that a verdict does not depend on who knows a secret.
+"""Masks the secrets of a try and its baseline, so that a verdict does not depend on who knows them.
 
 Asserts see answers as the model gave them. A fixture lacks their secrets, so it also keeps how
 the asserts came out.
@@ -22,7 +22,7 @@ _FAILED_LIVE = Diagnostic(
 )
 
 
-def settled(attempt: Attempt, session: Session) -> Attempt:
+def with_secrets_masked(attempt: Attempt, session: Session) -> Attempt:
     """Redact a try. In a replay, give it the results that its asserts had with their secrets."""
     attempt = session.redactor.apply(attempt)
     if live := session.live_checks:
