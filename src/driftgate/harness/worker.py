@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import gc
 import io
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from driftgate.harness import capture, fixtures, messages, targets
@@ -96,9 +98,13 @@ class _Worker:
     def _prepare(self, work: messages.Prepare) -> Outcome:
         from driftgate.harness.fork_safety import obstacle_after
 
+        def load() -> None:
+            with _imports_never_collected():
+                targets.import_all(work, self._modules)
+
         if work.may_fork:
-            return Outcome(obstacle_after(lambda: targets.import_all(work, self._modules)))
-        targets.import_all(work, self._modules)
+            return Outcome(obstacle_after(load))
+        load()
         return Outcome("it was not asked to")
 
     def _become_a_fork(self) -> None:
@@ -122,3 +128,18 @@ class _Worker:
 
         known = set(os.environ.items())
         os.putenv = putenv
+
+
+@contextlib.contextmanager
+def _imports_never_collected() -> Iterator[None]:
+    """Keep the garbage collector off what imports create, nearly all of which stays alive.
+
+    In a fork, each collection would also copy the pages that it shares with the others."""
+    usual = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if not gc.get_threshold()[0]:  # unless the user's code chose one
+            gc.set_threshold(*usual)
