@@ -12,9 +12,9 @@ from tests.support.process import ROOT, sealed_environment
 
 @pytest.fixture
 def example(project):
-    def copy(name):
+    def copy(name, to=None):
         ignore = shutil.ignore_patterns("__pycache__", ".driftgate")
-        shutil.copytree(ROOT / "examples" / name, project.path / name, ignore=ignore)
+        shutil.copytree(ROOT / "examples" / name, project.path / (to or name), ignore=ignore)
 
     return copy
 
@@ -68,6 +68,16 @@ def test_a_forgetful_agent_turns_the_conversation_example_red(project, example):
     edit_as_the_readme_says(project, "conversation", "agent.py", '" ".join(said)', "said[-1]")
     outcome = project.run("run", "conversation", "--json", expect=1)
     assert failures(outcome) == {"change-of-mind", "cancel-with-fee"}
+
+
+def test_a_smaller_refund_in_the_same_words_turns_the_service_example_red(project, example):
+    name = "examples/service"
+    example("service", to=name)
+    bless_and_pass(project, name, 3)
+    edit_as_the_readme_says(project, name, "app.py", "price + shipping", "price")
+    shown = project.run("run", name, expect=1).stdout
+    assert "1 of 3 cases regressed" in shown and "state $.refunds.1001: 45 → 40" in shown
+    assert not list(project.path.glob("shop-*.db"))
 
 
 def test_a_needless_source_turns_the_retrieval_example_red(project, example):
