@@ -20,8 +20,8 @@ from pathlib import Path
 
 from driftgate.results.baselines import BaseCase, BaseRun, Blessing, Entry
 from driftgate.results.snapshot import CaseKey
+from driftgate.store.local_runs import LocalRuns
 from driftgate.store.remote import PathRemote
-from driftgate.store.runs import LocalRuns
 from driftgate.store.store import Store
 from tests.support.process import Project
 from tests.support.results import large_run, snapshot

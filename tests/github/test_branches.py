@@ -144,6 +144,16 @@ def test_a_base_branch_that_keeps_no_baselines_is_announced_until_it_is_blessed(
     assert pr.run.rerun().execute(expect=0).outputs["passed"] == "3"
 
 
+def test_a_branch_that_pull_requests_are_merged_into_keeps_baselines(hub, first):
+    hub.push("develop").execute(expect=0)
+    topics = ["refund", "shipping", "gifts"]
+    hub.open_pull("gifts", suite(topics=topics), base="develop").merge().execute(expect=0)
+
+    step = hub.open_pull("docs", {"README.md": "Hello\n"}, base="develop").run.execute(expect=0)
+
+    assert (step.outputs["passed"], step.warnings) == ("3", [])
+
+
 def test_the_earlier_commit_gives_the_first_baseline_whichever_run_ends_first(hub):
     hub.push("main", suite(topics=["refund"])).execute(expect=0)
     adds, regresses = hub.push("main", suite()), hub.push("main", suite(shipping=NEW_SHIPPING))

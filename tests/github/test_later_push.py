@@ -69,7 +69,7 @@ def test_a_rerun_by_hand_and_a_force_push_ask_again(hub, calls_of):
     assert calls_of(pr.move_head(amended), expect=1) == 2
 
 
-@pytest.mark.parametrize("extra", [""])
+@pytest.mark.parametrize("extra", ["", "samples: 3\n"])
 def test_a_critical_failure_stands_until_its_requests_change(hub, model, calls_of, extra):
     def reworded(words):
         return {SUITE: suite(extra=extra)[SUITE].replace("    --\n", f"    {words}\n", 1)}

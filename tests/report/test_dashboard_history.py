@@ -18,7 +18,7 @@ from driftgate.results.history import CaseOutcome, Outcomes, PastRun, outline_of
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.database import Database
-from driftgate.store.runs import LocalRuns, Scope
+from driftgate.store.local_runs import LocalRuns, Scope
 from tests.support.results import case, check, run, sampled, snapshot, stopped_run
 
 KEY = CaseKey("support", "greeting")
@@ -75,7 +75,7 @@ def test_every_failure_that_follows_another_result_is_a_break(letters):
 
 
 def test_a_break_outlives_its_whole_run_and_what_is_dropped_is_announced(runs, monkeypatch):
-    monkeypatch.setattr("driftgate.store.runs.OUTLINED_RUNS", 55)
+    monkeypatch.setattr("driftgate.store.local_runs.OUTLINED_RUNS", 55)
     for result in [GOOD] * 3 + [BAD] * 54:
         runs.add(result)
     past = History(runs.history())

@@ -11,7 +11,7 @@ from driftgate.results.codec import decode, encode, rebuild
 from driftgate.results.run import RunResult
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot, Subcase, ToolCall
 from driftgate.store.database import Database
-from driftgate.store.runs import LocalRuns
+from driftgate.store.local_runs import LocalRuns
 from tests.support.results import run_saying
 from tests.support.strategies import FINITE, json_values
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.store.answers import KEPT_PER_BRANCH, KEPT_PER_GATE
+from driftgate.store.answers_table import KEPT_PER_BRANCH, KEPT_PER_GATE
 from driftgate.store.database import Database
 from driftgate.store.remote import PathRemote
 

@@ -14,9 +14,9 @@ from driftgate.gate.bundle.contents import read_bundle
 from driftgate.results.baselines import BaseRun
 from driftgate.results.run import RunResult
 from driftgate.store.database import Database
+from driftgate.store.local_runs import LocalRuns
 from driftgate.store.migrations import MIGRATIONS
 from driftgate.store.remote import PathRemote
-from driftgate.store.runs import LocalRuns
 from tests.support.github.jobs import blessed, cases_in, pulled
 
 FORMATS = Path(__file__).parents[1] / "formats"

@@ -11,7 +11,7 @@ from driftgate.core.diagnostics import NoVerdict
 from driftgate.results.baselines import BaseCase, BaseRun, PullOutcome
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.database import Database
-from driftgate.store.schema import BASE_RUNS_PER_BRANCH, PERMANENT_TABLES, PRUNED_TABLES
+from driftgate.store.file_format import BASE_RUNS_PER_BRANCH, PERMANENT_TABLES, PRUNED_TABLES
 from tests.support.rows import bless_one
 
 

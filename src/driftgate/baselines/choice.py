@@ -63,7 +63,7 @@ class BaselinesInForce:
                     self.lapsed[entry.key] = applied.version
 
     def overlay(self, applied: AppliedVersion) -> None:
-        """Apply a version, except to cases that a later one of the same branch approved."""
+        """Put a version over those in force, except where its branch has approved a later one."""
         blessing = applied.version.blessing
         for entry in self._entries_of(applied.version):
             current = self.definitions.get(entry.key)

@@ -15,10 +15,10 @@ class Lineage(NamedTuple):
     learned: dict[str, str | None]
     """The first parents that the store did not know."""
     whole: bool
-    """No commit that was looked for can lie beyond."""
+    """False when the walk broke off before it could find or rule out every wanted commit."""
 
 
-def joins(ancestry: Sequence[str], parents: Parents) -> Callable[[str | None], str | None]:
+def entry_points(ancestry: Sequence[str], parents: Parents) -> Callable[[str | None], str | None]:
     """Make a function that finds where a commit's first parents enter `ancestry`, if known."""
     found: dict[str | None, str | None] = {None: None, **{each: each for each in ancestry}}
 
@@ -41,8 +41,11 @@ def walk_first_parents(
     wanted: Collection[str],
     at_least: int = 0,
 ) -> Lineage:
-    """Walk back from `start` until all `wanted` commits are seen, or the `known` ones end:
-    whoever stored those went as far as mattered. `ask` fetches more parents, if it can."""
+    """List the first parents of `start`, until all `wanted` commits are seen.
+
+    The walk also ends where the `known` parents do, as the job that stored them had already gone
+    back to every commit that mattered. `ask` fetches more parents, if it can.
+    """
     commits: list[str] = []
     answers: dict[str, str | None] = {}
     learned: dict[str, str | None] = {}

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from driftgate.baselines.answers import add_answers, answers_in_checkout
 from driftgate.baselines.choice import in_checkout
 from driftgate.baselines.lineage import FIRST_PARENTS_TO_STORE, walk_first_parents
 from driftgate.baselines.store_view import StoreView, lost_store, new_store, read_base_state
+from driftgate.baselines.stored_answers import add_answers, answers_in_checkout
 from driftgate.clients.git import Git
 from driftgate.commands.workflows import WorkflowGate, gates_of
 from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
@@ -28,8 +28,8 @@ from driftgate.results.baselines import BaseState, Version, VersionInfo
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunContext, RunResult
 from driftgate.results.snapshot import CaseKey
+from driftgate.store.local_runs import LocalRuns, Scope
 from driftgate.store.remote import PathRemote
-from driftgate.store.runs import LocalRuns, Scope
 from driftgate.store.store import Store, remote_at
 
 USUAL_TRUNKS = ("main", "master")

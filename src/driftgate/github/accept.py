@@ -28,7 +28,7 @@ from driftgate.report.listings import version_summary
 from driftgate.results.baselines import Blessing, Entry, Version
 
 _POLL_S = 5
-# How many polls a run's status is worth. One that is `waiting` waits for a person.
+# How often to ask about a run of each status. One that is `waiting` needs a person, so never.
 _POLLS = {"in_progress": 60, "queued": 6, "pending": 6, "requested": 6}
 
 

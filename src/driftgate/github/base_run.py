@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from driftgate.baselines.answers import add_answers, answers_on_branch
 from driftgate.baselines.entries import first_entry
 from driftgate.baselines.store_view import StoreView
+from driftgate.baselines.stored_answers import add_answers, answers_on_branch
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.recording.answers import answers_of
 from driftgate.gate.settings import now
 from driftgate.github.earlier_runs import shares_answers
-from driftgate.github.job_baselines import is_base
+from driftgate.github.job_baselines import becomes_a_base, is_base
 from driftgate.github.step import Step
 from driftgate.results.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
 from driftgate.results.run import CaseResult, RunResult
@@ -23,7 +23,7 @@ def save_base_run(step: Step, view: StoreView, branch: str, bundle: Bundle) -> V
     run, settings, commit = bundle.run, bundle.manifest.settings, step.job.sha
     if run.verdict == "error" or run.overrides:
         return None
-    if not is_base(step, store, branch):
+    if not (is_base(step, store, branch) or becomes_a_base(step, branch)):
         if any(version.blessing.branch == branch for version in store.versions()):
             store.save()  # which of the pull requests accepted on it have merged
         return None

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import no_verdict
 from driftgate.gate.bundle.contents import Bundle, unzip_bundle
-from driftgate.github.api.repository import Artifact, GitHub, Pull, WorkflowRun
+from driftgate.github.api.repository import ActionsRun, ArtifactInfo, GitHub, Pull
 from driftgate.github.step import Step
 from driftgate.results.run import Shard
 
 
 class CheckResults(NamedTuple):
-    run: WorkflowRun
+    run: ActionsRun
     artifact_id: int
     zipped: bytes
     bundle: Bundle
@@ -32,7 +32,7 @@ def bundle_name(step: Step) -> str:
 
 def bundles_of(
     github: GitHub, run_id: int, gate: str, shard: Shard | None = None
-) -> list[Artifact]:
+) -> list[ArtifactInfo]:
     """List the bundles of a run, or of one of its shards, from the latest attempt back."""
     part = f"shard-{shard.index}-of-{shard.count}-" if shard else ""
     pattern = re.compile(rf"{_prefix(gate)}{part}[0-9]+")

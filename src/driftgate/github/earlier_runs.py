@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 
-from driftgate.baselines.answers import answers_on_branch
 from driftgate.baselines.store_view import StoreView
+from driftgate.baselines.stored_answers import answers_on_branch
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import Bundle, unzip_bundle
 from driftgate.gate.recording.answers import StoredAnswers, answers_of

@@ -9,7 +9,7 @@ from driftgate.gate.host import this_host
 from driftgate.github.accept import accept
 from driftgate.github.accept_comment import request_acceptance
 from driftgate.github.api.job import BRANCH_EVENTS, Job
-from driftgate.github.bless import bless_branch
+from driftgate.github.bless_branch import bless_branch
 from driftgate.github.check import check, publish_failure
 from driftgate.github.inputs import Inputs
 from driftgate.github.outputs import failure, write_outputs
@@ -30,7 +30,7 @@ def run_action(*, on_host: bool = False) -> int:
     except Exception as error:
         outcome = failure(bare_host.redactor.apply(diagnostics_of(error)))
         if job and _has_a_comment(job, inputs):
-            step = Step(job, inputs.enough_to_report(), bare_host)
+            step = Step(job, inputs.settings_for_reporting(), bare_host)
             with suppress(NoVerdict):  # the log tells the first cause either way
                 outcome = publish_failure(step, error)
     warnings = step.take_warnings() if step else []

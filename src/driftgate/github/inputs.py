@@ -71,7 +71,7 @@ class Inputs:
         fields = self._fields(StepSettings, _STEP_INPUTS)
         return StepSettings(run, self._gate(), on_host=self._on_host, **fields)
 
-    def enough_to_report(self) -> StepSettings:
+    def settings_for_reporting(self) -> StepSettings:
         """Return the settings that publishing needs, for a step that has a wrong input."""
         comment = self.text("comment").lower() != "false"
         return StepSettings(Inputs({}).settings().run, self._gate(), comment=comment)

@@ -10,7 +10,7 @@ from driftgate.baselines.lineage import (
     FIRST_PARENTS_TO_STORE,
     Lineage,
     Parents,
-    joins,
+    entry_points,
     walk_first_parents,
 )
 from driftgate.baselines.store_view import StoreView, lost_store, new_store
@@ -137,7 +137,7 @@ def _without_later_first_baselines(
     store: Store, versions: Sequence[VersionInfo], ancestry: Sequence[str]
 ) -> list[VersionInfo]:
     """Drop the first baselines of later commits, whose runs may have finished before this one."""
-    join = joins(ancestry, store.shared.first_parents())
+    join = entry_points(ancestry, store.shared.first_parents())
     return [
         version
         for version in versions
@@ -151,7 +151,7 @@ def _lost_to_force_push(
     view: StoreView, branch: str, cases: Collection[CaseKey]
 ) -> Iterator[Finding]:
     """Warn of an approved version that a force-push took out of the branch's history."""
-    join, in_force = joins(view.ancestry, view.store.shared.first_parents()), view.in_force
+    join, in_force = entry_points(view.ancestry, view.store.shared.first_parents()), view.in_force
     for version in view.store.versions():
         blessing, commit = version.blessing, counts_at(version)
         is_approved_here = blessing.branch == branch and blessing.kind != "first"

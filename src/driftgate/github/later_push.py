@@ -73,9 +73,8 @@ def _critical_answers(bundle: Bundle) -> Recording | None:
 
 
 def _failed_critically(case: CaseResult) -> bool:
-    if case.sampling:
-        return "critical" in case.sampling.faults
-    return any(each.critical for attempt in case.attempts for each in attempt.failed_asserts)
+    """Whether it failed a critical assert, or is a critical case of which a sample failed."""
+    return case.failed_critically or bool(case.sampling and "critical" in case.sampling.faults)
 
 
 def _bundles_of_ancestors(step: Step, context: RunContext) -> Iterator[Bundle]:

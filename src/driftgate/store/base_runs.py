@@ -15,7 +15,7 @@ from driftgate.results.run import RunContext
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey
 from driftgate.store.blobs import Blobs
-from driftgate.store.schema import BASE_RUNS_PER_BRANCH, row_errors
+from driftgate.store.file_format import BASE_RUNS_PER_BRANCH, row_errors
 
 # Each letter stands for `first_try_passed`, `failed` and `errored`. For a case's history, K marks
 # a known failure, and S and s a case with failed samples. A line feed and the counts may follow.

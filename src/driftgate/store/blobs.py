@@ -9,7 +9,7 @@ from driftgate.core.values import Json, content_id
 from driftgate.results.codec import encode, rebuild
 from driftgate.results.migrations import migrate_snapshot
 from driftgate.results.snapshot import Definition, Snapshot
-from driftgate.store.schema import corrupt, row_errors
+from driftgate.store.file_format import corrupt, row_errors
 
 
 class Blobs:

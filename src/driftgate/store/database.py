@@ -10,11 +10,10 @@ from typing import Any
 from driftgate.core.values import content_id
 from driftgate.results.baselines import Blessing, Entry, PullOutcome, Version, VersionInfo
 from driftgate.results.codec import decode, encode
-from driftgate.store.answers import AnswersTable
+from driftgate.store.answers_table import AnswersTable
 from driftgate.store.base_runs import BaseRuns
 from driftgate.store.blobs import Blobs
-from driftgate.store.migrations import check_format, migrate
-from driftgate.store.schema import (
+from driftgate.store.file_format import (
     PERMANENT_TABLES,
     PRUNED_TABLES,
     SCHEMA,
@@ -22,6 +21,7 @@ from driftgate.store.schema import (
     file_errors,
     row_errors,
 )
+from driftgate.store.migrations import check_format, migrate
 
 _SMALLEST_PAGE = 512
 

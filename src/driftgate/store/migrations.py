@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from driftgate.results.codec import encode
-from driftgate.store.schema import APPLICATION_ID, corrupt, newer_format
+from driftgate.store.file_format import APPLICATION_ID, corrupt, newer_format
 
 
 def add_answers(connection: sqlite3.Connection) -> None:

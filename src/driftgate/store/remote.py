@@ -8,8 +8,8 @@ from typing import Literal, Protocol
 
 from driftgate.core.files import atomic_write
 from driftgate.store.database import Database
+from driftgate.store.file_format import file_errors
 from driftgate.store.migrations import migrate
-from driftgate.store.schema import file_errors
 
 Presence = Literal["found", "new", "lost"]
 LOCK_WAIT_S = 60

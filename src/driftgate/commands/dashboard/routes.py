@@ -22,7 +22,7 @@ from driftgate.results.findings import Finding
 from driftgate.results.history import PastRun
 from driftgate.results.run import RunResult
 from driftgate.results.snapshot import CaseKey
-from driftgate.store.runs import OUTLINED_RUNS
+from driftgate.store.local_runs import OUTLINED_RUNS
 from driftgate.store.store import Store
 
 _NUMBER = re.compile(r"[0-9]{1,18}")

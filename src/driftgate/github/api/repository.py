@@ -34,7 +34,7 @@ class Comment:
 
 
 @dataclass(frozen=True)
-class WorkflowRun:
+class ActionsRun:
     id: int
     event: str
     status: str
@@ -47,7 +47,7 @@ class WorkflowRun:
 
 
 @dataclass(frozen=True)
-class Artifact:
+class ArtifactInfo:
     id: int
     name: str
     expired: bool
@@ -193,7 +193,7 @@ class GitHub:
         url = self._rest.url("issues", "comments", comment_id, "reactions")
         self._rest.send(purpose, "POST", url, {"content": content})
 
-    def runs_for(self, head_sha: str) -> list[WorkflowRun]:
+    def runs_for(self, head_sha: str) -> list[ActionsRun]:
         """List a commit's runs, newest first. A pull request's go by its head, not its merge."""
         runs = self._rest.pages(
             Purpose(f"list the runs of {head_sha[:12]}", "actions: read"),
@@ -204,7 +204,7 @@ class GitHub:
         )
         return sorted(runs, key=lambda run: (run.created_at, run.number), reverse=True)
 
-    def runs_on(self, branch: str, **filters: str) -> Iterator[WorkflowRun]:
+    def runs_on(self, branch: str, **filters: str) -> Iterator[ActionsRun]:
         """List the runs of all workflows on a branch, newest first, by `event` or `status`.
         A pull request's go by the name of its head, which a fork chooses."""
         return self._rest.pages(
@@ -215,7 +215,7 @@ class GitHub:
             read=_run,
         )
 
-    def run(self, id: int) -> WorkflowRun:
+    def run(self, id: int) -> ActionsRun:
         purpose = Purpose(f"read run {id}", "actions: read")
         return self._rest.get(purpose, self._rest.url("actions", "runs", id), _run)
 
@@ -228,7 +228,7 @@ class GitHub:
         url = self._rest.url("actions", "workflows", workflow_file, "dispatches")
         self._rest.send(purpose, "POST", url, {"ref": ref, "inputs": dict(inputs)})
 
-    def artifacts_of(self, run_id: int) -> list[Artifact]:
+    def artifacts_of(self, run_id: int) -> list[ArtifactInfo]:
         """List a run's artifacts, in no order. Re-running all its jobs takes the older away."""
         artifacts = self._rest.pages(
             Purpose(f"list the artifacts of run {run_id}", "actions: read"),
@@ -238,7 +238,7 @@ class GitHub:
         )
         return list(artifacts)
 
-    def artifacts_named(self, name: str) -> list[Artifact]:
+    def artifacts_named(self, name: str) -> list[ArtifactInfo]:
         """List the artifacts of this name, newest first, from all runs: pull requests' too."""
         artifacts = self._rest.pages(
             Purpose(f"list the artifacts named {name}", "actions: read"),
@@ -283,8 +283,8 @@ def _pull(item: Json) -> Pull:
     )
 
 
-def _run(item: Json) -> WorkflowRun:
-    return WorkflowRun(
+def _run(item: Json) -> ActionsRun:
+    return ActionsRun(
         id=item["id"],
         event=item["event"],
         status=item["status"],
@@ -297,9 +297,9 @@ def _run(item: Json) -> WorkflowRun:
     )
 
 
-def _artifact(item: Json) -> Artifact:
+def _artifact(item: Json) -> ArtifactInfo:
     run = item["workflow_run"]
-    return Artifact(
+    return ArtifactInfo(
         id=item["id"],
         name=item["name"],
         expired=item["expired"],

@@ -14,7 +14,7 @@ from driftgate.core.values import content_id
 from driftgate.github.api.artifact_service import ArtifactService
 from driftgate.github.api.errors import GitHubError
 from driftgate.github.api.job import BRANCH_EVENTS
-from driftgate.github.api.repository import Artifact, GitHub
+from driftgate.github.api.repository import ArtifactInfo, GitHub
 from driftgate.store.database import Database
 
 MAX_AGE = timedelta(days=30)
@@ -33,13 +33,13 @@ def store_name(gate: str, branch: str) -> str:
 
 @dataclass(frozen=True)
 class Backup:
-    artifact: Artifact
+    artifact: ArtifactInfo
     database: Database
 
     def add_to(self, database: Database) -> None:
         database.absorb(self.database.export(), _origin_of(self.artifact))
 
-    def still_serves(self, database: Database) -> bool:
+    def is_current_for(self, database: Database) -> bool:
         """Tell whether it holds the same baselines, and is not near its end."""
         created, expires = self.artifact.created_at, self.artifact.expires_at
         # A repository may keep artifacts for less than MAX_AGE.
@@ -74,7 +74,7 @@ class BackupReader:
                 return None if trusted[0].expired else self._read(trusted)
         return None
 
-    def _read(self, artifacts: Sequence[Artifact]) -> Backup:
+    def _read(self, artifacts: Sequence[ArtifactInfo]) -> Backup:
         database = Database.in_memory()
         for artifact in artifacts:
             if artifact.id not in self._files:
@@ -82,13 +82,13 @@ class BackupReader:
             database.absorb(self._files[artifact.id], _origin_of(artifact))
         return Backup(artifacts[0], database)
 
-    def _is_trusted(self, artifact: Artifact, branch: str) -> bool:
+    def _is_trusted(self, artifact: ArtifactInfo, branch: str) -> bool:
         """Trust only the branch's own runs: any run, a fork's too, can upload under any name."""
         if artifact.from_fork or artifact.head_branch != branch:
             return False
         return self._github.run(artifact.run_id).event in BRANCH_EVENTS
 
-    def _download(self, artifact: Artifact) -> bytes:
+    def _download(self, artifact: ArtifactInfo) -> bytes:
         files = read_zip(self._github.download_artifact(artifact.id), _origin_of(artifact))
         if _FILE not in files:
             raise no_verdict(
@@ -110,5 +110,5 @@ class Backups(BackupReader):
         self._artifacts.upload(store_name(self._gate, branch), archive, replace=True)
 
 
-def _origin_of(artifact: Artifact) -> str:
+def _origin_of(artifact: ArtifactInfo) -> str:
     return f"the artifact {artifact.name} of run {artifact.run_id}"

@@ -77,7 +77,7 @@ class BucketRemote:
 
     def _back_up(self, branch: str, database: Database) -> None:
         with suppress(NoVerdict):  # one that cannot be read is replaced
-            if (backup := self._backups.newest(branch)) and backup.still_serves(database):
+            if (backup := self._backups.newest(branch)) and backup.is_current_for(database):
                 return
         try:
             self._backups.save(branch, database)

@@ -64,11 +64,11 @@ class CacheRemote:
             series.save()
         except GitHubError as error:
             backup = self._backups.newest(self._branch) if error.is_outage else None
-            if not (backup and backup.still_serves(database)):
+            if not (backup and backup.is_current_for(database)):
                 raise
             self._warn_once(f"this run moves no baseline, and is not kept: {_cause(error)}")
             return
-        if backup is None or not backup.still_serves(database):
+        if backup is None or not backup.is_current_for(database):
             self._back_up(series, database)
         self._loss.leave_label(self._branch, database)
 
@@ -78,7 +78,7 @@ class CacheRemote:
         labelled = self._loss.labelled_versions(branch)
         series = _NumberedEntries(self._cache, self._gate, branch, database)
         try:
-            forged = self._read_genuine(series)
+            forged = self._read_unforged(series)
         except GitHubError as error:
             if not error.is_outage:
                 raise
@@ -107,7 +107,7 @@ class CacheRemote:
         existed = labelled is not None or self._loss.has_green_run(branch)
         return "lost" if existed else "new"
 
-    def _read_genuine(self, series: "_NumberedEntries") -> bool:
+    def _read_unforged(self, series: "_NumberedEntries") -> bool:
         """Read the base's entries, skipping any that a pull request saved under the same keys
         in its own scope, which lookups search first. Returns whether it saved any."""
         if series.is_own:
@@ -213,7 +213,7 @@ class _NumberedEntries:
         return [newest, *self._above(self._number(newest))] if newest else []
 
     def unhidden_entries(self) -> list[CacheEntry]:
-        """Find the branch's highest entry, unless one in this run's own scope answers for it."""
+        """Find the branch's highest entry, unless the pull request saved one under its key."""
         keys = self._cache.keys(self.prefix, self._scope)
         entry = self._cache.find([max(keys)]) if keys else None
         if entry is None or entry.key in self._cache.keys(entry.key, self._cache.scope):
@@ -258,7 +258,7 @@ class _NumberedEntries:
         return False
 
     def _above(self, number: int) -> list[CacheEntry]:
-        """Find the entries above `number`, up to the first gap that is as wide as a lookup."""
+        """Find the entries with higher numbers. It stops at a gap of KEYS_PER_LOOKUP numbers."""
         found: list[CacheEntry] = []
         while entry := self._cache.find(
             [self._key(number + step) for step in range(1, KEYS_PER_LOOKUP + 1)]

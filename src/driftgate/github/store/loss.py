@@ -10,7 +10,7 @@ from itertools import islice
 from driftgate.core.wording import clip
 from driftgate.github.api.errors import GitHubError
 from driftgate.github.api.job import BRANCH_EVENTS, Job
-from driftgate.github.api.repository import GitHub, WorkflowRun
+from driftgate.github.api.repository import ActionsRun, GitHub
 from driftgate.github.store.backup import store_name
 from driftgate.store.database import Database
 
@@ -67,7 +67,7 @@ class LossDetector:
         Each workflow's latest run is asked, as the weekly one calls the gate's."""
         if branch != self._job.default_branch:
             return False
-        latest: dict[str, WorkflowRun] = {}
+        latest: dict[str, ActionsRun] = {}
         try:
             for run in islice(self._github.runs_on(branch, status="success"), _MOST_RUNS):
                 if run.event in BRANCH_EVENTS and run.id != self._job.run_id:
@@ -78,7 +78,7 @@ class LossDetector:
                 raise
             return False
 
-    def _ran_this_gate(self, run: WorkflowRun) -> bool:
+    def _ran_this_gate(self, run: ActionsRun) -> bool:
         """Tell by its bundles. With none left, it did if it is this workflow, unchanged since."""
         names = [artifact.name for artifact in self._github.artifacts_of(run.id)]
         bundles = [name for name in names if name.startswith("driftgate-") and "-bundle-" in name]

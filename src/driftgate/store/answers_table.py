@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from driftgate.core.long_texts import put_back, take_out
 from driftgate.core.values import content_id
-from driftgate.store.schema import corrupt, row_errors
+from driftgate.store.file_format import corrupt, row_errors
 
 # More than one, for pull requests that are a few commits behind their base.
 KEPT_PER_BRANCH = 3

@@ -8,7 +8,7 @@ from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import Blessing
 from driftgate.results.run import RunContext
 from driftgate.results.snapshot import CaseKey
-from driftgate.store.answers import AnswersRef
+from driftgate.store.answers_table import AnswersRef
 from driftgate.store.database import Database
 
 

@@ -18,9 +18,9 @@ from driftgate.results.history import Outcomes, PastRun, RunOutline, outcomes_of
 from driftgate.results.migrations import migrate_run
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey, Definition
-from driftgate.store.answers import compressed
+from driftgate.store.answers_table import compressed
+from driftgate.store.file_format import file_errors, newer_format, row_errors
 from driftgate.store.remote import LOCK_WAIT_S
-from driftgate.store.schema import file_errors, newer_format, row_errors
 
 RECENT_RUNS = 50
 OUTLINED_RUNS = 2000
@@ -126,10 +126,10 @@ def _format_of(connection: sqlite3.Connection) -> int:
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
-    """Create the tables, and rewrite the runs of an older format with their outlines."""
+    """Create the tables, and rewrite the runs of formats 1 and 2, whose table has a `summary`."""
     with connection:
         connection.executescript(_SCHEMA)
-        if _format_of(connection) == 1:
+        if "summary" in (column[1] for column in connection.execute("PRAGMA table_info(runs)")):
             connection.execute("ALTER TABLE runs DROP COLUMN summary")
             outlined = {number for (number,) in connection.execute("SELECT run FROM outlines")}
             for (number,) in connection.execute("SELECT id FROM runs").fetchall():
