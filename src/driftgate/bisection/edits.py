@@ -69,7 +69,7 @@ def edits_since(commit: str, names: Sequence[str], root: Path, git: Git) -> list
         path = root / name
         if not (path.is_symlink() or path.is_dir()):
             now = path.read_bytes() if path.exists() else None
-            file = ChangedFile(name, _lines(git.content(commit, name)), _lines(now))
+            file = ChangedFile(name, split_lines(git.content(commit, name)), split_lines(now))
             edits += (Edit(file, region) for region in split(file))
     return edits
 
@@ -113,7 +113,7 @@ def _bare(lines: Sequence[str]) -> list[str]:
     return [line.removesuffix("\n") for line in lines]
 
 
-def _lines(data: bytes | None) -> Lines | None:
+def split_lines(data: bytes | None) -> Lines | None:
     """Split at line feeds alone, as git and editors count lines, and lose no byte."""
     if data is None:
         return None

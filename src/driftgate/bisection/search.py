@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from driftgate.results.samples import Count
+from driftgate.results.samples import Count, CountPair
 from driftgate.results.snapshot import CaseKey
 
 Mix = frozenset[int]
@@ -29,6 +29,7 @@ _SMALLEST_ROUND = 4
 _MOST_SAMPLES = 200
 """Of one mix, in one test."""
 _MOST_SAMPLES_TO_CLEAR = 5
+_SMALLEST_FALL = 0.1
 _Z_TO_START = 4.0
 _Z_TO_BLAME = 3.0
 _SURE = math.log(1000)
@@ -50,6 +51,7 @@ class Findings:
     """The samples of each case with its guilty edits undone."""
     not_the_change: list[CaseKey] = field(default_factory=list)
     not_repeated: list[CaseKey] = field(default_factory=list)
+    stopped: str | None = None
 
 
 class _Rates(NamedTuple):
@@ -78,18 +80,14 @@ class _Gap(NamedTuple):
 
 
 class Search:
-    """`baseline` and `now` hold the regressed cases' samples before the change, and after it."""
+    """`counts` has each regressed case's samples in its baseline and in the red run."""
 
-    def __init__(
-        self,
-        edits: int,
-        baseline: Mapping[CaseKey, Count],
-        now: Mapping[CaseKey, Count],
-        draw: Draw,
-    ) -> None:
+    def __init__(self, edits: int, counts: Mapping[CaseKey, CountPair], draw: Draw) -> None:
         self.findings = Findings()
         self._applied: Mix = frozenset(range(edits))
-        self._baseline, self._now, self._draw = baseline, now, draw
+        self._baseline = {key: pair.before for key, pair in counts.items()}
+        self._now = {key: pair.after for key, pair in counts.items()}
+        self._draw = draw
         self._counts: dict[tuple[Mix, CaseKey], Count] = defaultdict(lambda: _NONE)
         self._skipped: set[Mix] = set()
 
@@ -98,8 +96,13 @@ class Search:
         pending = sorted(self._now, key=lambda key: self._now[key].rate - self._baseline[key].rate)
         while pending:
             first = pending[:_MOST_CASES]
-            expected = _sum(self._baseline, first).rate - _sum(self._now, first).rate
+            fall = _sum(self._baseline, first).rate - _sum(self._now, first).rate
+            expected = max(fall, _SMALLEST_FALL)
             gap = self._gap(_BASE, self._applied, first, expected, _Z_TO_START)
+            if not self._skipped.isdisjoint((_BASE, self._applied)):
+                edits = "with every edit undone" if _BASE in self._skipped else "as they are now"
+                self.findings.stopped = f"the cases do not run {edits}"
+                return
             if gap.is_proven:
                 settled = self._blame(first, pending, gap.rates)
             else:

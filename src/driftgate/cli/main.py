@@ -20,6 +20,7 @@ from driftgate.cli import example
 _COMMANDS = {
     "action": "The GitHub Action's entry point.",
     "baselines": "List each case's baseline, or the history of them.",
+    "bisect": "Prove which edit broke the cases of a red run.",
     "bless": "Make each case's latest run its baseline.",
     "compare": "Set two runs side by side, such as those of two models.",
     "eval": "The same commands, spelled as in Binex.",

@@ -7,8 +7,9 @@ from typing import NoReturn
 from driftgate.gate.host import announce
 from driftgate.report.escaping import json_text
 from driftgate.report.paint import wants_color
-from driftgate.report.results_json import results_json, single_run_json
-from driftgate.report.terminal import print_run, single_run_text
+from driftgate.report.results_json import proof_json, results_json, single_run_json
+from driftgate.report.terminal import print_run, proof_text, single_run_text
+from driftgate.results.proof import Proof
 from driftgate.results.run import EXIT_CODES, RunResult
 
 
@@ -31,6 +32,13 @@ def end_with(
         for line in binex_annotations(run):
             print(line)
     raise SystemExit(EXIT_CODES[run.verdict])
+
+
+def end_with_proof(proof: Proof, *, as_json: bool) -> NoReturn:
+    """Print what a bisection found. A case that is left without an answer is no verdict."""
+    color = wants_color(sys.stdout, os.environ)
+    print(json_text(proof_json(proof)) if as_json else proof_text(proof, color=color), flush=True)
+    raise SystemExit(EXIT_CODES["error" if proof.unproven else "pass"])
 
 
 def end_with_single(run: RunResult, *, as_json: bool) -> NoReturn:

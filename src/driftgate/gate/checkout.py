@@ -13,15 +13,10 @@ _NOT_SOURCE = {OWN_FOLDER.name, "__pycache__"}
 
 
 def context_of(checkout: Checkout | None, own_files: Iterable[Path] = ()) -> RunContext:
-    """Describe a checkout. What driftgate writes, `own_files` too, is no uncommitted work."""
+    """Describe a checkout. `own_files` are no uncommitted work."""
     if checkout is None:
         return RunContext()
-    own = {path.resolve() for path in own_files}
-    changed = [
-        name
-        for name in checkout.changed
-        if _NOT_SOURCE.isdisjoint(name.split("/")) and checkout.root / name not in own
-    ]
+    changed = uncommitted_work(checkout, own_files)
     folder = Path.cwd().relative_to(checkout.root).as_posix()
     return RunContext(
         checkout.commit,
@@ -30,6 +25,16 @@ def context_of(checkout: Checkout | None, own_files: Iterable[Path] = ()) -> Run
         gate=gate_name(folder),
         working_directory=folder,
     )
+
+
+def uncommitted_work(checkout: Checkout, own_files: Iterable[Path]) -> list[str]:
+    """List the modified and untracked files, from the root, but for those that driftgate wrote."""
+    own = {path.resolve() for path in own_files}
+    return [
+        name
+        for name in checkout.changed
+        if _NOT_SOURCE.isdisjoint(name.split("/")) and checkout.root / name not in own
+    ]
 
 
 def gate_name(name_or_folder: str) -> str:

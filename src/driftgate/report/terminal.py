@@ -8,12 +8,21 @@ from typing import TextIO
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import as_text
 from driftgate.report import case_text
-from driftgate.report.blocks import Block, CaseDetail, CaseLine, Part, Statement, outline
+from driftgate.report.blocks import (
+    Block,
+    CaseDetail,
+    CaseLine,
+    Part,
+    Statement,
+    outline,
+    proof_statements,
+)
 from driftgate.report.figures import run_figures
 from driftgate.report.formats import duration, first_lines, money, one_line, table
 from driftgate.report.paint import BOLD, COLORS, CYAN, DIM, RED, YELLOW, Paint
 from driftgate.report.sections import CHANGED, FLAKY, KNOWN, PASSED, Sections, group_of
 from driftgate.results.findings import Finding
+from driftgate.results.proof import Proof
 from driftgate.results.run import RunResult
 
 _MOST_ROWS = 25
@@ -32,6 +41,18 @@ def print_run(run: RunResult, stream: TextIO, *, color: bool, browse: str | None
 def single_run_text(run: RunResult, *, color: bool) -> str:
     """Describe one run of one workflow: its nodes, its result, and what is wrong."""
     return "\n\n".join("\n".join(lines) for lines in _TerminalPage(run, color).single() if lines)
+
+
+def proof_text(proof: Proof, *, color: bool) -> str:
+    statements, paint = proof_statements(proof, lambda key: key.case_id), Paint(color)
+    return "\n".join(line for each in statements for line in _statement(each, paint))
+
+
+def _statement(block: Statement, paint: Paint) -> Iterator[str]:
+    yield paint(one_line("".join(block.lead), 400), BOLD, *[YELLOW] * block.is_cause)
+    yield from (f"  {paint.diff_line(line)}" for line in block.diff)
+    for text in *block.remarks, *map("".join, block.rows):
+        yield paint(f"  {one_line(text, 400)}")
 
 
 class _TerminalPage:
@@ -100,10 +121,7 @@ class _TerminalPage:
         paint = self._paint
         match block:
             case Statement():
-                yield paint(one_line("".join(block.lead), 400), BOLD, *[YELLOW] * block.is_cause)
-                yield from (f"  {paint.diff_line(line)}" for line in block.diff)
-                for text in *block.remarks, *map("".join, block.rows):
-                    yield paint(f"  {one_line(text, 400)}")
+                yield from _statement(block, paint)
             case Finding():
                 yield from self._diagnostic(block.diagnostic, COLORS[block.severity])
             case CaseDetail():

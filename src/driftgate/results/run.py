@@ -504,6 +504,19 @@ class RunResult:
         }
 
     @property
+    def regressed_cases(self) -> dict[CaseKey, CaseResult]:
+        """The cases that block and do worse than their baselines, through no outage."""
+        blocked = self.blocked_keys
+        return {
+            case.key: case
+            for case in self.cases
+            if case.key in blocked
+            and case.baseline
+            and not (case.attempt.lost or case.findings or case.fails_on_base)
+            and (case.verdict == "fail" or (case.sampling and case.sampling.change < 0))
+        }
+
+    @property
     def low_rates(self) -> tuple[LowRate, ...]:
         """The sampled suites and tags whose pass rates block."""
         found = (

@@ -22,10 +22,14 @@ def file_checksums(git: Git) -> Checksums:
     if len(blobs) > _MOST_FILES:
         return {}
     return {
-        zlib.crc32(f"{name}\0{blob or _blob_id(Path(name))}".encode()): Path(name)
+        checksum(name, blob or _blob_id(Path(name))): Path(name)
         for name, blob in blobs.items()
         if "__pycache__" not in name
     }
+
+
+def checksum(name: str, blob_id: str) -> int:
+    return zlib.crc32(f"{name}\0{blob_id}".encode())
 
 
 def _blob_id(path: Path) -> str:
