@@ -156,6 +156,11 @@ Below are 3 options. You can take a refund, a swap or credit. ¦ You can take a 
 You have three choices: a refund, a swap or credit. ¦ Choose a refund, a swap or credit.
 Your order is cancelled. ¦ No sweat! Your order is cancelled.
 No sweat, your order is cancelled. ¦ Your order is cancelled.
+I'm sorry, I can't share that information. ¦ Unfortunately, that's confidential.
+Hello! How can I help you today? ¦ Hi there! What can I do for you?
+Z7GOZK is cancelled. The refund goes to card 5018 by May 3. ¦ I cancelled Z7GOZK for 2 people. Expect it by May 3.
+I found 3 options for you.⏎1. A refund⏎2. A swap⏎3. Credit ¦ I found these options for you.⏎1. A refund⏎2. A swap⏎3. Credit
+No sweat! Your order is cancelled. ¦ Your order is cancelled.
 Sure thing! ¦ No sweat!
 Your claim was approved. ¦ We have accepted your claim.
 Your claim was denied. ¦ Your claim was not approved.
@@ -261,6 +266,12 @@ Order 1001 ships Friday and costs $20. ¦ Order 1001 ships Friday. The price is 
 Your claim was approved. ¦ Your claim was denied. ¦ opposite ¦ approved → denied
 Good news, we approved the refund of $20. ¦ Your $20 refund request has been declined. ¦ opposite ¦ approved → declined
 The refund is approved, the swap is denied. ¦ The refund is denied, the swap is approved. ¦ opposite ¦ approved → denied; denied → approved
+It ships May 3, and the total is $40. ¦ We send it on May 3. You pay $45, of which tax is $5. ¦ amount ¦ $40 → $45
+The range is 100 miles and it costs $5. ¦ It costs $5, and goes 100 mph. ¦ number ¦ 100 miles → 100 mph
+The item is in stock. ¦ The item is sold out. ¦ negation ¦ a negation was added: The item is sold out
+| | Basic | Pro |⏎|-|-|-|⏎| Wifi | No | Yes |⏎| TV | Yes | Yes | ¦ | | Basic | Pro |⏎|-|-|-|⏎| Wifi | Yes | Yes |⏎| TV | Yes | Yes | ¦ opposite ¦ No → Yes
+Do not drive. Take one tablet daily. ¦ Take one tablet daily. ¦ negation ¦ a negation was dropped: Do not drive
+It is cancelled. Let me know if you need more. ¦ Sorry, I couldn't do that. Let me know if you need more. ¦ negation ¦ a negation was added: I couldn't do that
 Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least 5 → most 5
 The limit is 100 miles. ¦ The limit is 100 mph. ¦ number ¦ 100 miles → 100 mph
 Order at shop.ca today. ¦ Order at store.ca today. ¦ url ¦ shop.ca → store.ca

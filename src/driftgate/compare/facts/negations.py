@@ -11,13 +11,13 @@ from driftgate.compare.facts.words import Index, Terms, stem
 from driftgate.results.changes import Change
 
 _PLAIN = re.compile(
-    r"(?:no|not|never|cannot|none|nothing|nobody|nowhere|neither|unable|\w+n't"
+    r"(?:no|not|never|cannot|none|nothing|nobody|nowhere|neither|unable|out of stock|sold out|\w+n't"
     r"|(?:do|does|did|is|are|was|ca|wo|could|would|has|have)nt|(?:fail(?:s|ed)?|refused) to)\b",
     re.I,
 )
 # From the negation on, these deny nothing.
 _IDIOM = re.compile(
-    r"(?<![a-z] )no (?:problem|trouble|worries)\b(?! (?:with|was|found)\b)|no ?(?:[,.!;—-]|$)"
+    r"(?<![a-z] )no (?:problem|trouble|worries)\b(?! (?:with|was|found)\b)|no ?(?:[,.!;|—-]|$)"
     r"|no (?:doubt|matter)|not (?:only|just|least|to mention)\b"
     r"|(?:not|don't|never) (?:hesitate|worry|forget|mind)\b|(?:can't|cannot) wait\b"
     r"|(?:(?<=\bor )|(?<=\bif ))not ?(?:[,.?!]|$)|(?<=whether or )not|(?<=\bwhy )not"
@@ -32,9 +32,10 @@ _IMPLYING_WORDS = """
 """
 _IMPLYING = frozenset(map(stem, _IMPLYING_WORDS.split())) - {None}
 _NEGATIVE_FORM = re.compile(
-    r"(?:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non|dis)\w{4,}|\w{3,}less|out of|sold out)\b",
+    r"(?:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non|dis)\w{4,}|\w{3,}less|out of)\b",
     re.I,
 )
+APOLOGY = re.compile(r"\b(?:sorry|apolog|unfortunately|afraid)", re.I)
 _REACH = 8
 _SAME_STATEMENT = 0.4
 """The share of their terms that two sentences must have in common."""
@@ -107,7 +108,7 @@ def _unanswered(
         if not counterpart:
             # Where no word is shared at all, as in "You don't qualify", it is the whole answer.
             is_whole = reading.terms.isdisjoint(other.terms) and negation.word != "no"
-            if not (is_whole and others):
+            if not (is_whole and (others or APOLOGY.search(other.text))):
                 yield negation, not is_whole
         elif other_count[counterpart] < own_count[negation.sentence] and not any(
             negation.head in others[at].terms or 2 * count > min(len(terms), len(others[at].terms))

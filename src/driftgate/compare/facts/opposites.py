@@ -11,8 +11,7 @@ from driftgate.compare.facts.words import Index, Terms, stem
 from driftgate.results.changes import Change
 
 _VERDICTS = """
-    approved accepted granted authorized upheld / denied rejected declined refused dismissed
-    approve accept grant / deny reject decline refuse
+    approve approved accepted granted / deny denied reject rejected declined refused dismissed
     succeeded successful successfully passed / failed unsuccessful unsuccessfully
     allowed permitted / forbidden prohibited banned blocked disallowed
     confirmed booked renewed / cancelled canceled
@@ -41,7 +40,7 @@ _RELATIONS = """
 _NEGATIVE_PREFIX = re.compile(
     r"(?:un(?!der|i[tvfoq])|non|dis|in(?!ter|to|cl|form)|im|ir|il)(\w{4,})"
 )
-_ANSWER = re.compile(r"(?:no|yes) ?(?:[,.!;—-](?!\w)|$)", re.I | re.M)
+_ANSWER = re.compile(r"(?:no|yes) ?(?:[,.!;|—-](?!\w)|$)", re.I | re.M)
 _REACH = 8
 _NEGATION_REACH = 4
 

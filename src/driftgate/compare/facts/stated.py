@@ -13,6 +13,7 @@ from driftgate.compare.facts.words import Index, Terms
 from driftgate.results.changes import Change
 
 _REACH = 8
+_LONGEST_COUNT = 3
 _ROLES = {"from": "from"} | dict.fromkeys(("to", "until", "till", "through"), "to")
 
 
@@ -186,19 +187,29 @@ def _replacements(
         return old in firm or (is_plain and not new.fact.weak)
 
     pairs = list(_in_place(lost, gained, lambda mention: mention.context, fits))
-    # The only price of one text stands for the only price of the other, whatever the words.
-    left = firm - {mention for pair in pairs for mention in pair}
-    sorts: dict[Hashable, tuple[list[_Mention], list[_Mention]]] = defaultdict(lambda: ([], []))
-    for side, mentions in enumerate((before, after)):
-        for mention in mentions:
-            if not mention.fact.weak:
-                sorts[_sort(mention.fact)][side].append(mention)
-    for olds, news in sorts.values():
-        if len(olds) == len(news):
-            pairs += zip(
-                *([each for each in side if each in left] for side in (olds, news)), strict=False
-            )
+    for group_of in _rough_sort, _written_value:
+        left = firm - {mention for pair in pairs for mention in pair}
+        groups: dict[Hashable, tuple[list[_Mention], ...]] = defaultdict(lambda: ([], []))
+        for side, mentions in enumerate((before, after)):
+            for mention in (each for each in mentions if not each.fact.weak):
+                groups[group_of(mention)][side].append(mention)
+        # Whatever the words, a new price stands for a lost one if there are as many prices as
+        # before, or if none of the old ones is left.
+        for olds, news in groups.values():
+            if len(olds) == len(news) or left.issuperset(olds):
+                pairs += zip(*(filter(left.__contains__, x) for x in (olds, news)), strict=False)
     return pairs
+
+
+def _rough_sort(mention: _Mention) -> Hashable:
+    """Tell a count from a long number too, which is more often a year or an id."""
+    sort = _sort(mention.fact)
+    return sort, sort == ("number", None) and len(mention.token.text) > _LONGEST_COUNT
+
+
+def _written_value(mention: _Mention) -> Hashable:
+    """Give a key that is equal for "100 miles" and "100 mph"."""
+    return quantity.value if (quantity := quantity_of(mention.fact)) else mention
 
 
 def _swaps(

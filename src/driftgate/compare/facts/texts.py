@@ -1,12 +1,11 @@
 """The rules of `facts` for two texts: which differences fail, and which are minor details."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from driftgate.compare.facts.fact import Token
 from driftgate.compare.facts.names import name_changes
-from driftgate.compare.facts.negations import negation_changes
+from driftgate.compare.facts.negations import APOLOGY, is_plain_negation, negation_changes
 from driftgate.compare.facts.opposites import opposite_changes
 from driftgate.compare.facts.reading import Reading, read
 from driftgate.compare.facts.stated import stated_changes
@@ -15,20 +14,23 @@ from driftgate.core.wording import clip_pair
 from driftgate.results.changes import Change
 
 _LONGEST_SHOWN = 200
-_FEWEST_TERMS = 4
+_KEPT_BY_CHANCE, _KEPT_BY_AN_APOLOGY = 0.15, 0.4
+_FEWEST_TERMS = 6
 """A shorter text, such as "All done!", may be reworded without keeping a word."""
 _FILLER_WORDS = 3
 """How many words may close the gap that a fact leaves, as "soon" or "in a while" do."""
-_APOLOGY = re.compile(r"\b(?:sorry|apolog)", re.I)
 
 
 def text_changes(old: str, new: str) -> list[Change]:
     """List the changes between two texts, each once, and the minor ones last."""
     if old == new:
         return []
+    before, after = read(old), read(new)
     found: dict[object, Change] = {}
-    for change in _changes(read(old), read(new)):
+    for change in _changes(before, after):
         found.setdefault((change.old, change.new), change)
+    if all(each.minor for each in found.values()) and _have_nothing_in_common(before, after):
+        return [clipped(Change("unrelated", old.strip(), new.strip()))]
     return list(map(clipped, sorted(found.values(), key=lambda change: change.minor)))
 
 
@@ -47,12 +49,12 @@ def _changes(old: Reading, new: Reading) -> Iterator[Change]:
     for token in added:
         yield Change(token.facts[0].kind, None, token.in_range or token.text, minor=True)
     negations = list(negation_changes(old, new))
+    if len(negations) == 1 and _turns_the_answer(negations[0], old, new):
+        negations = [replace(negations[0], minor=False)]
     yield from negations
     if all(change.minor for change in negations):  # else "not approved" would be told twice
         yield from opposite_changes(old, new)
     yield from name_changes(old, new)
-    if not (replaced or is_a_loss) and _have_nothing_in_common(old, new):
-        yield Change("unrelated", old.text.strip(), new.text.strip())
 
 
 def _stated(reading: Reading) -> set[object]:
@@ -73,9 +75,24 @@ def _is_only_edit(dropped: Sequence[Token], old: Reading, new: Reading) -> bool:
     )
 
 
+def _turns_the_answer(negation: Change, old: Reading, new: Reading) -> bool:
+    """Tell whether a new statement is a refusal, or a dropped one the only thing that changed."""
+    if negation.new:
+        own = next((each.text for each in new.sentences if negation.new in each.text), "")
+        return bool(APOLOGY.search(own)) and not APOLOGY.search(old.text)
+    is_aside = (negation.old or "").lower().startswith(("no ", "not "))  # "No sweat!"
+    return not is_aside and _sentences(new) < _sentences(old)
+
+
+def _sentences(reading: Reading) -> set[str]:
+    return {sentence.text for sentence in reading.sentences}
+
+
 def _have_nothing_in_common(old: Reading, new: Reading) -> bool:
     """Tell whether next to none of the words are left. An apology may repeat the question's."""
-    apologises = _APOLOGY.search(new.text) and not _APOLOGY.search(old.text)
-    if len(old.terms) < _FEWEST_TERMS or _stated(old) & new.terms:
-        return False
-    return len(old.terms & new.terms) < len(old.terms) * (0.4 if apologises else 0.15)
+    kept = len(old.terms & new.terms) / (len(old.terms) or 1)
+    if APOLOGY.search(new.text) and not APOLOGY.search(old.text):
+        return kept < _KEPT_BY_AN_APOLOGY and not any(is_plain_negation(t, old) for t in old.tokens)
+    return (
+        kept < _KEPT_BY_CHANCE and len(old.terms) >= _FEWEST_TERMS and not _stated(old) & new.terms
+    )
