@@ -5,7 +5,7 @@ The rules were developed on the odd tasks, articles and sentences, so the even o
 
 import json
 from collections import defaultdict
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ def airline_rewordings(folder: Path) -> list[Pair]:
     for task, conversations in airline_tasks(folder).items():
         for trial, conversation in enumerate(conversations):
             messages = conversation.messages
-            for result, reply in zip(messages, messages[1:], strict=False):
+            for result, reply in pairwise(messages):
                 is_action = result["role"] == "tool" and result["name"].startswith(ACTIONS)
                 if is_action and not result["content"].startswith("Error") and reply["content"]:
                     own = replies[task, result["name"], result["content"]]

@@ -219,7 +219,7 @@ No problem, it is paid. ¦ It isn't paid. ¦ negation ¦ a negation was added: I
 We found a problem. ¦ We found no problem. ¦ negation ¦ a negation was added: We found no problem
 It is available. ¦ It is unavailable. ¦ opposite ¦ available → unavailable
 Yes. ¦ No. ¦ opposite ¦ Yes → No
-Come with a receipt. ¦ Come without a receipt. ¦ opposite ¦ with a receipt → without a receipt
+Come with a receipt. ¦ Come without a receipt. ¦ opposite ¦ with → without
 Adults pay $20, children $10. ¦ Children pay $20, adults $10. ¦ amount ¦ $20 → $10; $10 → $20
 Ann has 3 apples and Bo has 5. ¦ Bo has 3 apples and Ann has 5. ¦ number ¦ 3 → 5; 5 → 3
 Refund: $20, fee: $5. ¦ We charge a $20 fee and refund $5. ¦ amount ¦ $20 → $5; $5 → $20
@@ -272,7 +272,7 @@ The item is in stock. ¦ The item is sold out. ¦ negation ¦ a negation was add
 | | Basic | Pro |⏎|-|-|-|⏎| Wifi | No | Yes |⏎| TV | Yes | Yes | ¦ | | Basic | Pro |⏎|-|-|-|⏎| Wifi | Yes | Yes |⏎| TV | Yes | Yes | ¦ opposite ¦ No → Yes
 Do not drive. Take one tablet daily. ¦ Take one tablet daily. ¦ negation ¦ a negation was dropped: Do not drive
 It is cancelled. Let me know if you need more. ¦ Sorry, I couldn't do that. Let me know if you need more. ¦ negation ¦ a negation was added: I couldn't do that
-Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least 5 → most 5
+Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least → most
 The limit is 100 miles. ¦ The limit is 100 mph. ¦ number ¦ 100 miles → 100 mph
 Order at shop.ca today. ¦ Order at store.ca today. ¦ url ¦ shop.ca → store.ca
 It flies to Paris today. ¦ It flies to Rome today. ¦ name ¦ Paris → Rome

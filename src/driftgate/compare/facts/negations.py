@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from driftgate.compare.facts.fact import Token
-from driftgate.compare.facts.reading import Clause, Reading, Sentence
-from driftgate.compare.facts.words import Index, Terms, stem
+from driftgate.compare.facts.fact import Index, Terms, Token, stem
+from driftgate.compare.facts.reading import REACH, Clause, Reading, Sentence
 from driftgate.results.changes import Change
 
 _PLAIN = re.compile(
-    r"(?:no|not|never|cannot|none|nothing|nobody|nowhere|neither|unable|out of stock|sold out|\w+n't"
-    r"|(?:do|does|did|is|are|was|ca|wo|could|would|has|have)nt|(?:fail(?:s|ed)?|refused) to)\b",
+    r"(?:no|not|never|cannot|none|nothing|nobody|nowhere|neither|unable|\w+n't"
+    r"|(?:do|does|did|is|are|was|ca|wo|could|would|has|have)nt"
+    r"|out of stock|sold out|(?:fail(?:s|ed)?|refused) to)\b",
     re.I,
 )
 # From the negation on, these deny nothing.
@@ -25,18 +25,17 @@ _IDIOM = re.compile(
     re.I | re.M,
 )
 _IMPLYING_WORDS = """
-    no without non fail failure refuse decline deny denied reject lack avoid prevent prohibit forbid
-    forbidden ban barred exclude except instead rather hardly barely free missing absent only nor
+    without fail failure refuse decline deny denied reject lack avoid prevent prohibit forbid
+    forbidden ban barred exclude except instead rather hardly barely free missing absent only
     outside pending awaiting final zero impossible ineligible invalid incorrect insufficient
     waive maximum closed disabled inactive
 """
-_IMPLYING = frozenset(map(stem, _IMPLYING_WORDS.split())) - {None}
+_IMPLYING = frozenset(map(stem, _IMPLYING_WORDS.split()))
 _NEGATIVE_FORM = re.compile(
-    r"(?:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non|dis)\w{4,}|\w{3,}less|out of)\b",
+    r"(?:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non-?|dis)\w{4,}|\w{3,}less|out of)\b",
     re.I,
 )
 APOLOGY = re.compile(r"\b(?:sorry|apolog|unfortunately|afraid)", re.I)
-_REACH = 8
 _SAME_STATEMENT = 0.4
 """The share of their terms that two sentences must have in common."""
 
@@ -81,7 +80,7 @@ def _negations(reading: Reading) -> Iterator[_Negation]:
             is_plain = is_plain_negation(token, reading)
             is_implied = stem(token.text) in _IMPLYING or _NEGATIVE_FORM.match(text, token.start)
             if is_plain or (is_implied and not _IDIOM.match(text, token.start)):
-                near = clause.tokens[max(place - _REACH, 0) : place + _REACH]
+                near = clause.tokens[max(place - REACH, 0) : place + REACH]
                 terms = [each.term for each in near if each.term and each is not token]
                 head = next((t.term for t in near if t.term and t.start > token.start), None)
                 excerpt = text[near[0].start : near[-1].end]
@@ -93,7 +92,7 @@ def _unanswered(
     own: Sequence[_Negation], others: Sequence[_Negation], reading: Reading, other: Reading
 ) -> Iterator[tuple[_Negation, bool]]:
     """Yield each plain negation that the other text does not make, and whether that is minor."""
-    clauses = [clause for sentence in other.sentences for clause in sentence.clauses]
+    clauses = other.clauses
     by_clause, by_negation = Index(c.terms for c in clauses), Index(n.terms for n in others)
     negated, denied = {each.clause for each in others}, {each.terms for each in others}
     own_count, other_count = (Counter(each.sentence for each in side) for side in (own, others))

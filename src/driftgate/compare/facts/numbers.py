@@ -35,6 +35,8 @@ _PERIODS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "mont
 _PERIODS |= dict.fromkeys(("yearly", "annual", "annually", "per annum"), "year")
 _PERIODS |= dict.fromkeys(("nightly", "per night", "/night"), "day")
 
+BARE = ("number", None)
+"""The sort of a number without a unit."""
 SMALL = rf"(?:{one_of(_TENS)}(?:[ -]{one_of(_ONES)})?|{one_of(_ONES | _TEENS)})\b"
 ORDINAL = rf"(?:(?:{one_of(_TENS)}[ -])?{one_of(_FIRSTS)}|{one_of(_ORDINALS)})\b"
 _SCALE = rf"{one_of(_SCALES | _MULTIPLES)}\b"

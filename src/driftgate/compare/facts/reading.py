@@ -3,15 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from heapq import nlargest
 from itertools import accumulate, pairwise
 
 from driftgate.compare.facts import dates, identifiers, numbers
-from driftgate.compare.facts.fact import Token
+from driftgate.compare.facts.fact import Index, Terms, Token, overlap, stem
 from driftgate.compare.facts.neighbours import with_neighbours
-from driftgate.compare.facts.words import Index, Terms, stem
 from driftgate.compare.similarity import UNSPACED
 
 # What one reader takes is hidden from the next, so the 3 of "March 3" is not also a number.
@@ -44,17 +42,13 @@ _CONJUNCTION = re.compile(
 )
 _TABLE_RULE = re.compile(r"[ |:]*-[ |:-]*")
 _LONGEST_LABEL = 12
-_CANDIDATES = 8
+REACH = 8
+"""How many words on each side say what a word is about."""
 
 
 @dataclass(eq=False)
-class Clause:
-    """The words and facts between two commas or conjunctions, or those of a table's cell."""
-
-    tokens: list[Token] = field(default_factory=list)
-    conditional: bool = False
-    labels: Terms = frozenset()
-    """What the layout says it is about: its row and column, or the item that it is nested in."""
+class _Passage:
+    tokens: list[Token]
 
     @cached_property
     def terms(self) -> Terms:
@@ -62,36 +56,31 @@ class Clause:
 
 
 @dataclass(eq=False)
-class Sentence:
+class Clause(_Passage):
+    """The words and facts between two commas or conjunctions, or those of a table's cell."""
+
+    conditional: bool = False
+    labels: Terms = frozenset()
+    """What the layout says it is about: its row and column, or the item that it is nested in."""
+
+
+@dataclass(eq=False)
+class Sentence(_Passage):
     """A sentence, an item of a list or a row of a table."""
 
     text: str
     clauses: list[Clause]
 
-    @cached_property
-    def terms(self) -> Terms:
-        return frozenset().union(*(clause.terms for clause in self.clauses))
-
-    @cached_property
-    def tokens(self) -> list[Token]:
-        return [token for clause in self.clauses for token in clause.tokens]
-
 
 @dataclass(eq=False)
-class Reading:
+class Reading(_Passage):
+    """A whole text, with plain typography and without list markers. Tokens point into it."""
+
     text: str
-    """With plain typography, and without list markers. Tokens point into it."""
+    clauses: list[Clause]
     sentences: list[Sentence]
     loose_units: frozenset[str]
     """The units that it names apart from a number, as a table's heading does."""
-
-    @cached_property
-    def terms(self) -> Terms:
-        return frozenset().union(*(sentence.terms for sentence in self.sentences))
-
-    @cached_property
-    def tokens(self) -> list[Token]:
-        return [token for sentence in self.sentences for token in sentence.tokens]
 
     @cached_property
     def _index(self) -> Index:
@@ -99,15 +88,8 @@ class Reading:
 
     def counterpart(self, sentence: Sentence) -> tuple[Sentence | None, float]:
         """Find the sentence most like one of another text, and the share of terms they share."""
-        shared = self._index.shared(sentence.terms)
-        likely = (
-            self.sentences[at]
-            for at in nlargest(_CANDIDATES, sorted(shared), key=shared.__getitem__)
-        )
-        own = sentence.terms
-        scored = (
-            (each, 2 * len(own & each.terms) / (len(own) + len(each.terms))) for each in likely
-        )
+        likely = (self.sentences[at] for at in sorted(self._index.shared(sentence.terms)))
+        scored = ((each, overlap(each.terms, sentence.terms)) for each in likely)
         return max(scored, key=lambda pair: pair[1], default=(None, 0))
 
 
@@ -127,14 +109,20 @@ def read(text: str) -> Reading:
     ]
     _label_nested_items(by_line, depths)
     _label_cells(by_line, lines, text)
-    return Reading(text, [each for line in by_line for each in line], numbers.units_in(rest))
+    sentences = [sentence for line in by_line for sentence in line]
+    clauses = [clause for sentence in sentences for clause in sentence.clauses]
+    return Reading(_tokens(clauses), text, clauses, sentences, numbers.units_in(rest))
+
+
+def _tokens(clauses: Iterable[Clause]) -> list[Token]:
+    return [token for clause in clauses for token in clause.tokens]
 
 
 def _sentences(
     text: str, matches: Iterable[re.Match[str]], start: int, facts: Mapping[int, Token]
 ) -> Iterator[Sentence]:
     """Split one line."""
-    done, clauses = 0, [Clause()]
+    done, clauses = 0, [Clause([])]
     for match in matches:
         word, at, tokens = match["word"], match.start(), clauses[-1].tokens
         if at < done:
@@ -146,12 +134,10 @@ def _sentences(
             tokens.append(Token(word, stem(word), at))
         elif match["end"] is not None:
             if filled := [clause for clause in clauses if clause.tokens]:
-                yield Sentence(text[start : match.end()].strip(), filled)
-            start, clauses = match.end(), [Clause()]
-        elif match[0] != "\0" and not (
-            match[0] == "," and tokens and tokens[-1].is_weekday_of_date
-        ):
-            clauses.append(Clause(conditional=match[0].lower() in ("if", "when")))
+                yield Sentence(_tokens(filled), text[start : match.end()].strip(), filled)
+            start, clauses = match.end(), [Clause([])]
+        elif match[0] != "\0" and not (tokens and tokens[-1].is_weekday_of_date):
+            clauses.append(Clause([], conditional=match[0].lower() in ("if", "when")))
 
 
 def _depth(line: str) -> int:
@@ -178,10 +164,8 @@ def _label_cells(lines: Sequence[list[Sentence]], texts: Sequence[str], text: st
             continue
         clauses = [clause for sentence in sentences for clause in sentence.clauses]
         starts = [clause.tokens[0].start for clause in clauses]
-        bars = (
-            text.count("|", a, b)
-            for a, b in pairwise([text.rfind("\n", 0, starts[0]) + 1, *starts])
-        )
+        starts.insert(0, text.rfind("\n", 0, starts[0]) + 1)
+        bars = (text.count("|", *span) for span in pairwise(starts))
         cells = list(zip(accumulate(bars), clauses, strict=True))
         if _TABLE_RULE.fullmatch(below):
             columns = {column: clause.tokens for column, clause in reversed(cells)}

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from driftgate.compare.facts.fact import Token
-from driftgate.compare.facts.names import name_changes
 from driftgate.compare.facts.negations import APOLOGY, is_plain_negation, negation_changes
-from driftgate.compare.facts.opposites import opposite_changes
 from driftgate.compare.facts.reading import Reading, read
 from driftgate.compare.facts.stated import stated_changes
 from driftgate.core.alignment import differing
@@ -42,7 +40,6 @@ def clipped(change: Change) -> Change:
 
 def _changes(old: Reading, new: Reading) -> Iterator[Change]:
     replaced, dropped, added = stated_changes(old, new)
-    yield from replaced
     is_a_loss = bool(dropped) and (_are_most(dropped, old) or _is_only_edit(dropped, old, new))
     for token in dropped:
         yield Change(token.facts[0].kind, token.in_range or token.text, None, minor=not is_a_loss)
@@ -52,9 +49,8 @@ def _changes(old: Reading, new: Reading) -> Iterator[Change]:
     if len(negations) == 1 and _turns_the_answer(negations[0], old, new):
         negations = [replace(negations[0], minor=False)]
     yield from negations
-    if all(change.minor for change in negations):  # else "not approved" would be told twice
-        yield from opposite_changes(old, new)
-    yield from name_changes(old, new)
+    is_negated = not all(change.minor for change in negations)  # "not approved" is told once
+    yield from (change for change in replaced if not (is_negated and change.kind == "opposite"))
 
 
 def _stated(reading: Reading) -> set[object]:
