@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from driftgate.core.diagnostics import Diagnostic, Location
+from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
 from driftgate.core.files import cache_folder
 from driftgate.core.parallel import Stop
 from driftgate.core.wording import clip
@@ -25,6 +25,14 @@ _PACKAGES = ("ctranslate2", "huggingface_hub", "safetensors", "tokenizers")
 _LOCKED_PROJECT = Path(sys.prefix, "locked")
 """Where the image and the Action keep the lock file that they installed driftgate from."""
 _LOADING = threading.Lock()
+
+
+class _NoModel(Stop, NoVerdict):
+    """Ends a run with what it has, and any other command with no verdict."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        Stop.__init__(self, diagnostic)
+        NoVerdict.__init__(self, diagnostic)
 
 
 def can_check_meaning() -> bool:
@@ -42,7 +50,7 @@ def contradiction(definition: Definition, old: str, new: str) -> float:
         reason = clip(" ".join(str(error).split()) or type(error).__name__, 400)
         message = f"the model of `meaning`, {name}, cannot be loaded: {reason}"
         fix = "let this machine reach the Hugging Face hub, or set `meaning_model` to a folder"
-        raise Stop(Diagnostic(message, Location(definition.path), fix)) from error
+        raise _NoModel(Diagnostic(message, Location(definition.path), fix)) from error
     return _score(model, old, new)
 
 

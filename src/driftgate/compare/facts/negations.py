@@ -32,8 +32,7 @@ _IMPLYING_WORDS = """
 """
 _IMPLYING = frozenset(map(stem, _IMPLYING_WORDS.split()))
 _NEGATIVE_FORM = re.compile(
-    r"(?:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non-?|dis)\w{4,}|\w{3,}less|out of)\b",
-    re.I,
+    r"(?i:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non-?|dis)\w{4,}|\w{3,}less|out of)\b"
 )
 APOLOGY = re.compile(r"\b(?:sorry|apolog|unfortunately|afraid)", re.I)
 _SAME_STATEMENT = 0.4
@@ -64,9 +63,7 @@ def negation_changes(old: Reading, new: Reading) -> Iterator[Change]:
     before, after = list(_negations(old)), list(_negations(new))
     # An "unable" that stands in both texts says nothing of a "not" that only one has.
     common = {each.word for each in before} & {each.word for each in after}
-    before, after = (
-        [n for n in side if n.is_plain or n.word not in common] for side in (before, after)
-    )
+    before, after = ([n for n in x if n.is_plain or n.word not in common] for x in (before, after))
     for each, is_minor in _unanswered(before, after, old, new):
         yield Change("negation", each.excerpt, None, minor=is_minor)
     for each, is_minor in _unanswered(after, before, new, old):
@@ -92,29 +89,32 @@ def _unanswered(
     own: Sequence[_Negation], others: Sequence[_Negation], reading: Reading, other: Reading
 ) -> Iterator[tuple[_Negation, bool]]:
     """Yield each plain negation that the other text does not make, and whether that is minor."""
-    clauses = other.clauses
-    by_clause, by_negation = Index(c.terms for c in clauses), Index(n.terms for n in others)
+    clauses, negations = (Index(each.terms for each in side) for side in (other.clauses, others))
     negated, denied = {each.clause for each in others}, {each.terms for each in others}
     own_count, other_count = (Counter(each.sentence for each in side) for side in (own, others))
     for negation in (each for each in own if each.is_plain and each.terms not in denied):
         terms, is_conditional = negation.terms, negation.clause.conditional
-        whole = (clauses[at] for at, n in by_clause.shared(terms).items() if n == len(terms))
-        if alike := [clause for clause in whole if clause.conditional == is_conditional]:
+        same = (other.clauses[at] for at, n in clauses.shared(terms).items() if n == len(terms))
+        counterpart, likeness = other.counterpart(negation.sentence)
+        if alike := [clause for clause in same if clause.conditional == is_conditional]:
             if negated.isdisjoint(alike):
                 yield negation, False
-            continue
-        counterpart, overlap = other.counterpart(negation.sentence)
-        if not counterpart:
+        elif not counterpart:
             # Where no word is shared at all, as in "You don't qualify", it is the whole answer.
             is_whole = reading.terms.isdisjoint(other.terms) and negation.word != "no"
             if not (is_whole and (others or APOLOGY.search(other.text))):
                 yield negation, not is_whole
-        elif other_count[counterpart] < own_count[negation.sentence] and not any(
-            negation.head in others[at].terms or 2 * count > min(len(terms), len(others[at].terms))
-            for at, count in by_negation.shared(terms).items()
-        ):
+        elif other_count[counterpart] < own_count[negation.sentence]:
+            if any(_says_the_same(others[at], negation) for at in negations.shared(terms)):
+                continue
+            # "If you don't see it, write to us" denies nothing, and may come or go.
+            is_aside = is_conditional and not any(c.conditional for c in counterpart.clauses)
             known = len(terms & counterpart.terms)
-            known *= not is_conditional or any(each.conditional for each in counterpart.clauses)
+            is_same = 3 * known >= len(terms) and likeness >= _SAME_STATEMENT
             is_only_one = len(reading.sentences) == len(other.sentences) == 1
-            is_same = is_only_one or (3 * known >= len(terms) and overlap >= _SAME_STATEMENT)
-            yield negation, not (known and is_same)
+            yield negation, is_aside or not (known and (is_same or is_only_one))
+
+
+def _says_the_same(other: _Negation, own: _Negation) -> bool:
+    shared = len(own.terms & other.terms)
+    return own.head in other.terms or 2 * shared > min(len(own.terms), len(other.terms))

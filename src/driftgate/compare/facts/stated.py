@@ -3,7 +3,6 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
 
 from driftgate.compare.facts.fact import Index, Terms, Token, overlap
 from driftgate.compare.facts.mentions import Mention, mentions
@@ -16,14 +15,8 @@ _LONGEST_COUNT = 3
 _Pair = tuple[Mention, Mention]
 
 
-class StatedChanges(NamedTuple):
-    replaced: list[Change]
-    dropped: list[Token]
-    added: list[Token]
-
-
-def stated_changes(old: Reading, new: Reading) -> StatedChanges:
-    """Compare the facts that two texts state."""
+def stated_changes(old: Reading, new: Reading) -> tuple[list[Change], list[Token], list[Token]]:
+    """Return the replaced and swapped facts, the dropped ones and the added ones."""
     before, after = mentions(old, new)
     gone, come = _only_in(before, after, new.loose_units), _only_in(after, before, old.loose_units)
     pairs = [*_replacements(before, after, {*gone, *come}), *_swaps(before, after)]
@@ -33,7 +26,7 @@ def stated_changes(old: Reading, new: Reading) -> StatedChanges:
         [each.token for each in side if not each.fact.weak and each.token not in used]
         for side in (gone, come)
     )
-    return StatedChanges([_change(*pair) for pair in pairs], dropped, added)
+    return [_change(*pair) for pair in pairs], dropped, added
 
 
 def _change(was: Mention, now: Mention) -> Change:
@@ -55,15 +48,10 @@ def _only_in(own: list[Mention], others: list[Mention], units: frozenset[str]) -
     def is_kept(mention: Mention) -> bool:
         fact, quantity = mention.fact, quantity_of(mention.fact)
         # "30 days" matches a bare 30 only if the other text names the unit, or as an age.
-        needs_unit = (
-            quantity
-            and quantity.unit not in units
-            and (quantity.unit, quantity.size) != UNITS["year"]
-        )
-        readings = fact.readings[bool(needs_unit) :]
-        return fact.key in offered or not (offered if fact.sort == BARE else keys).isdisjoint(
-            readings
-        )
+        is_age = quantity and (quantity.unit, quantity.size) == UNITS["year"]
+        needs_unit = quantity and quantity.unit not in units and not is_age
+        readings = fact.readings[1:] if needs_unit else fact.readings
+        return fact.key in offered or bool({*readings} & (offered if fact.sort == BARE else keys))
 
     return [mention for mention in own if not is_kept(mention)]
 

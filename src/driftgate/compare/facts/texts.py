@@ -40,7 +40,8 @@ def clipped(change: Change) -> Change:
 
 def _changes(old: Reading, new: Reading) -> Iterator[Change]:
     replaced, dropped, added = stated_changes(old, new)
-    is_a_loss = bool(dropped) and (_are_most(dropped, old) or _is_only_edit(dropped, old, new))
+    are_most = 2 * len({token.term for token in dropped}) > len(_stated(old))
+    is_a_loss = bool(dropped) and (are_most or _is_only_edit(dropped, old, new))
     for token in dropped:
         yield Change(token.facts[0].kind, token.in_range or token.text, None, minor=not is_a_loss)
     for token in added:
@@ -55,10 +56,6 @@ def _changes(old: Reading, new: Reading) -> Iterator[Change]:
 
 def _stated(reading: Reading) -> set[object]:
     return {token.term for token in reading.tokens if token.facts and not token.facts[0].weak}
-
-
-def _are_most(dropped: Sequence[Token], old: Reading) -> bool:
-    return 2 * len({token.term for token in dropped}) > len(_stated(old))
 
 
 def _is_only_edit(dropped: Sequence[Token], old: Reading, new: Reading) -> bool:
@@ -77,11 +74,7 @@ def _turns_the_answer(negation: Change, old: Reading, new: Reading) -> bool:
         own = next((each.text for each in new.sentences if negation.new in each.text), "")
         return bool(APOLOGY.search(own)) and not APOLOGY.search(old.text)
     is_aside = (negation.old or "").lower().startswith(("no ", "not "))  # "No sweat!"
-    return not is_aside and _sentences(new) < _sentences(old)
-
-
-def _sentences(reading: Reading) -> set[str]:
-    return {sentence.text for sentence in reading.sentences}
+    return not is_aside and {s.text for s in new.sentences} < {s.text for s in old.sentences}
 
 
 def _have_nothing_in_common(old: Reading, new: Reading) -> bool:
@@ -89,6 +82,5 @@ def _have_nothing_in_common(old: Reading, new: Reading) -> bool:
     kept = len(old.terms & new.terms) / (len(old.terms) or 1)
     if APOLOGY.search(new.text) and not APOLOGY.search(old.text):
         return kept < _KEPT_BY_AN_APOLOGY and not any(is_plain_negation(t, old) for t in old.tokens)
-    return (
-        kept < _KEPT_BY_CHANCE and len(old.terms) >= _FEWEST_TERMS and not _stated(old) & new.terms
-    )
+    keeps_a_fact = not _stated(old).isdisjoint(new.terms)
+    return kept < _KEPT_BY_CHANCE and len(old.terms) >= _FEWEST_TERMS and not keeps_a_fact
