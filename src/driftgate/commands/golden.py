@@ -8,14 +8,15 @@ from pathlib import Path
 from driftgate.commands.project import LocalProject
 from driftgate.compare.cases import verdict_of
 from driftgate.core.diagnostics import NoVerdict, no_verdict
-from driftgate.gate.bundle.contents import Manifest
 from driftgate.gate.conclusion import UnconcludedRun, conclude
+from driftgate.gate.planning.plan import Plan
 from driftgate.gate.recording.traffic import open_traffic
-from driftgate.gate.settings import RunSettings, now
-from driftgate.gate.tries.loop import Reference, run_cases
+from driftgate.gate.run import Base, run_gate
+from driftgate.gate.settings import RunSettings
 from driftgate.results.baselines import Baseline, BaseState
 from driftgate.results.run import CaseResult, RunResult, Violation
 from driftgate.results.snapshot import Snapshot, Thresholds
+from driftgate.runner.runtime import PlannedSuite
 from driftgate.suites.single_workflow import plan_workflow
 
 
@@ -27,20 +28,19 @@ def run_single_workflow(
     thresholds: Thresholds = Thresholds(),  # noqa: B008  it is frozen
 ) -> RunResult:
     """Run one workflow, and compare it with `against`, which is a run id or SUITE:CASE."""
-    host, context, started = project.host, project.context, now()
-    path = Path(settings.paths[0])
+    host, path = project.host, Path(settings.paths[0])
     case = plan_workflow(path, variables, thresholds, host.environment, host.redactor)
-    baseline = None if against is None else replace(_baseline(against, project), key=case.key)
-    traffic = open_traffic(settings, host.redactor, partial=False)
-    reference = Reference(BaseState((baseline,) if baseline else ()))
-    finished = run_cases([case], settings, host, traffic, reference, show_progress=False)
-    if finished.stop:
-        raise KeyboardInterrupt if finished.interrupted else NoVerdict(finished.stop)
-    saved = traffic.save(settings.record, None, finished.results.values())
-    findings = host.redactor.apply((*traffic.unused_calls(), *saved))
-    manifest = Manifest(settings, findings=findings)
-    result = _with_status_changes(finished.results[0])
-    run = conclude(UnconcludedRun(started, context, manifest, (result,))).run
+    plan = Plan((), (PlannedSuite(case.key.suite, case.definition.path, (case,)),), {})
+    baselines = () if against is None else (replace(_baseline(against, project), key=case.key),)
+    base, traffic = Base(BaseState(baselines)), open_traffic(settings, host.redactor, partial=False)
+    bundle = run_gate(settings, project.context, host, lambda *_: base, plan=plan, traffic=traffic)
+    if not bundle.run.cases:
+        raise NoVerdict(*(each.diagnostic for each in bundle.run.findings))
+    cases = tuple(map(_with_status_changes, bundle.run.cases))
+    # A notice gives advice about a suite's keys, which a workflow does not have.
+    findings = tuple(each for each in bundle.manifest.findings if each.kind != "notice")
+    manifest = replace(bundle.manifest, findings=findings)
+    run = conclude(UnconcludedRun(bundle.run.executed_at, bundle.run.context, manifest, cases)).run
     project.keep(run)
     return run
 
