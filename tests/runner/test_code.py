@@ -21,6 +21,14 @@ ASKS_A_MODEL = """
 """
 
 
+@pytest.mark.parametrize(
+    ("body", "kind"), [("{}[1]", "KeyError"), ("__import__('os')._exit(1)", "exit"), ("1", None)]
+)
+def test_a_crash_has_a_kind(flow, body, kind):
+    flow.write("app.py", f"def f(): return {body}")
+    assert flow.agent("python://app:f").crash == kind
+
+
 def test_a_function_with_no_model_traffic_has_no_cost(flow):
     flow.write("app.py", "async def answer(q):\n    print('thinking')\n    return {'got': q}\n")
     run = flow.agent("python://app:answer", {"q": "007"})

@@ -129,6 +129,28 @@ def test_each_fault_in_mid_run_costs_one_case(project, faulty):
     assert "timed out" in str(said["hang"]) and "timed out" in str(said["drip"])
 
 
+@pytest.mark.parametrize(("start", "starts"), [("one-history", 3), ("", 1)])
+def test_no_model_is_shown_what_another_case_said(project, model, faulty, start, starts):
+    project.write("evals/world.py", "def fresh(): print('up', file=open('setups', 'a'))")
+    faulty("say-a", "say-b", "say-b", start=start, more="setup: world:fresh\n")
+    project.run("run", expect=0)
+    said = [body["messages"][0]["content"] for body in model.requests]
+    assert said == [" ".join([each] * (1 if start else 2)) for each in ("say-a", "say-b", "say-b")]
+    assert len(pids(project)) == starts
+    assert len((project.path / "setups").read_text().split()) == 2 + starts
+
+
+@pytest.mark.parametrize("line", ['data: {"t": "%s"}\n\n', '{"t": "%s"}\n', "data: %s\r\n\r\n"])
+def test_a_secret_that_a_remote_stream_splits_is_not_recorded(project, service, line):
+    service.answer = lambda _: "".join(line % piece for piece in ("Use k3y-Zq81", "xW04pLm2", "."))
+    output = "$.t" if "{" in line else "$"
+    suite = f"name: s\nagent: {service.url}\nservice: {{output: {output}}}\ncases: [{{id: a}}]"
+    project.write("evals/s.yaml", suite)
+    project.run("run", "--record", "calls.json", expect=0, env={"SHOP_KEY": "k3y-Zq81xW04pLm2"})
+    assert "xW04" not in (project.path / "calls.json").read_text()
+    project.run("run", "--replay", "calls.json", expect=0)
+
+
 def test_a_kill_of_driftgate_leaves_no_service(project, faulty, eventually):
     faulty("hang")
     with project.start("run") as running:

@@ -42,7 +42,7 @@ class _Contents(NamedTuple):
     """By module and name, without those that are None."""
     own: list[object]
     sizes: list[int]
-    library_texts: dict[int, Any]
+    of_libraries: list[object]
 
 
 class ModuleState:
@@ -52,7 +52,8 @@ class ModuleState:
         self.is_fork = False
         self._has_changed = False
         self._modules: frozenset[str] = frozenset()
-        self._before = _Contents({}, [], [], {})
+        self._before = _Contents({}, [], [], [])
+        self._library_texts: dict[int, Any] = {}
         self._texts: list[str] = []
 
     def remember(self, modules: Iterable[str]) -> None:
@@ -61,6 +62,7 @@ class ModuleState:
         if not self._has_changed:
             with self._assuming_a_change_on_error():
                 self._before = _read(_variables(self._modules), self._modules)
+                self._library_texts = _texts_within(self._before.of_libraries)
 
     def look_for(self, inputs: Any) -> None:
         """Take the texts in a case's inputs as the sign of its history."""
@@ -69,7 +71,7 @@ class ModuleState:
 
     def has_changed(self) -> bool:
         """Say whether the next case needs a new worker."""
-        size = len(self._before.own) + len(self._before.library_texts)
+        size = len(self._before.own) + len(self._library_texts)
         self._has_changed |= self.is_fork and size > _MOST_OBJECTS_IN_A_FORK
         with self._assuming_a_change_on_error():
             self._has_changed = self._has_changed or self._differs()
@@ -91,9 +93,13 @@ class ModuleState:
         added = [variables[name] for name in variables.keys() - before.variables.keys()]
         if any(issubclass(type(value), (*_SCALARS, *_CONTAINERS)) for value in added):
             return True
-        new = [text for key, text in now.library_texts.items() if key not in before.library_texts]
-        new += _texts_within(added, set()).values()
-        self._before = _read(variables, self._modules) if added else now
+        if added:
+            self._before = _read(variables, self._modules)
+        if not self._texts:
+            return False
+        earlier = self._library_texts
+        self._library_texts = _texts_within([*now.of_libraries, *added])
+        new = (text for key, text in self._library_texts.items() if key not in earlier)
         return any(map(self._is_of_the_case, new))
 
     def _is_of_the_case(self, text: str | bytes) -> bool:
@@ -124,7 +130,7 @@ def _read(variables: dict[tuple[str, str], object], modules: Collection[str]) ->
             parts = _parts(value)
             sizes.append(len(parts))
             own += parts
-    return _Contents(variables, own, sizes, _texts_within(of_libraries, seen))
+    return _Contents(variables, own, sizes, of_libraries)
 
 
 def _is_own(value: Any, modules: Collection[str]) -> bool:
@@ -148,9 +154,9 @@ def _parts(value: Any) -> list[Any]:
     return gc.get_referents(value)
 
 
-def _texts_within(objects: list[Any], seen: set[int]) -> dict[int, Any]:
+def _texts_within(roots: list[Any]) -> dict[int, Any]:
     """Find the texts that these objects lead to, by their ids."""
-    texts = {}
+    objects, texts, seen = [*roots], {}, set()
     for value in objects:  # it grows meanwhile
         kind: Any = type(value)
         if kind is str or kind is bytes:

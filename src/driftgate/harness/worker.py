@@ -80,10 +80,10 @@ class _Worker:
         if isinstance(work, messages.TearDown):
             return fixtures.tear_down()
         self._modules.use_folder(work.target.folder)
+        self._modules.state.look_for(work.arguments if isinstance(work, messages.Call) else None)
         if isinstance(work, messages.Prepare):
             return self._prepare(work)
         if isinstance(work, messages.Call):
-            self._modules.state.look_for(work.arguments)
             return targets.call_target(work)
         if isinstance(work, messages.Check):
             from driftgate.harness.checks import call_check

@@ -13,6 +13,7 @@ from driftgate.core.values import Json, as_structure
 
 _EVENT_END = re.compile(r"(?<=\n\n)|(?<=\n\r\n)")
 _DATA = re.compile(r"^data: ?([^\r\n]*)", re.MULTILINE)
+_PIECE = re.compile(r"(?:(data: ?|\w:)|(?=\{))([^\r]*)(\r?)")
 _PRELUDE = struct.Struct(">III")  # the frame's length, its headers' length, and their checksum
 _CHECKSUM = struct.Struct(">I")
 # By a header's type. The others, bytes and text, give their own length.
@@ -62,6 +63,24 @@ def redact_stream(content_type: str, content: bytes, redact: Callable[[str], str
         for event, payload in zip(events, payloads, strict=True)
     ]
     return "".join(events).encode()
+
+
+def redact_service_stream(body: str, redact: Callable[[str], str]) -> str:
+    """Redact a remote agent's stream, in which any field may hold the pieces of a secret."""
+    lines = body.split("\n")
+    found = {at: match for at, line in enumerate(lines) if (match := _PIECE.fullmatch(line))}
+    payloads: list[Json] = []
+    for match in found.values():
+        parsed = as_structure(f"[{match[2]}]") if match[2].startswith(('"', "{")) else None
+        payloads.append({"json": parsed[0]} if isinstance(parsed, list) else {"bare": match[2]})
+    changed = _redact_payloads(payloads, redact, is_all_pieces=True)
+    for number, (at, match) in enumerate(found.items()):
+        if number in changed:
+            ((form, value),) = payloads[number].items()
+            lines[at] = (
+                (match[1] or "") + (json.dumps(value) if form == "json" else value) + match[3]
+            )
+    return "\n".join(lines)
 
 
 def is_event_stream(content_type: str) -> bool:
@@ -163,12 +182,14 @@ def _with_payload(frame: Frame, payload: Json) -> Frame:
     return frame._replace(payload=json.dumps(payload).encode())
 
 
-def _redact_payloads(payloads: list[Json], redact: Callable[[str], str]) -> set[int]:
+def _redact_payloads(
+    payloads: list[Json], redact: Callable[[str], str], *, is_all_pieces: bool = False
+) -> set[int]:
     """Redact in place, giving a field's first delta its whole text. Says which have changed."""
     fields: dict[str | int, list[tuple[int, Json, str | int]]] = defaultdict(list)
     for number, payload in enumerate(payloads):
         for path, holder, key in _texts(payload, ""):
-            is_piece = "delta" in path or ("parts" in path and key == "text")
+            is_piece = is_all_pieces or "delta" in path or ("parts" in path and key == "text")
             fields[path if is_piece else len(fields)].append((number, holder, key))
     changed = set()
     for pieces in fields.values():

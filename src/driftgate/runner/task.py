@@ -38,7 +38,7 @@ class NodeFailure(Exception):
         *,
         final: bool = False,
         lost: bool = False,
-        crash: str = "error",
+        crash: str | None = None,
     ) -> None:
         super().__init__(message)
         self.diagnostic = Diagnostic(message, location, fix)

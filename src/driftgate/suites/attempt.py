@@ -51,8 +51,9 @@ class RunnableCase:
             if not self._start_service(runtime):
                 return Attempt(Snapshot(self.definition, "failed"), (), runtime.session.stop)
             deadline = time.monotonic() + runtime.timeout_s
-            offered = {"inputs": self.definition.inputs, "row": self.row, **self._place(lease)}
+            offered = partial(self._offered, lease)
             functions = UserCode(self.code, runtime, lease, self.folder, offered, deadline)
+            lease.restart = partial(self._restart_service, runtime, functions)
             try:
                 if functions.set_up():
                     attempt = self._run_and_check(runtime, functions)
@@ -78,13 +79,20 @@ class RunnableCase:
             return False
         return True
 
-    def _place(self, lease: Lease) -> dict[str, Json]:
-        """Give the `slot` of a try, and the base `url` of its agent if that is a service."""
+    def _restart_service(self, runtime: Runtime, functions: UserCode) -> bool:
+        assert functions.lease.server
+        functions.tear_down()
+        functions.lease.server.kill()
+        return self._start_service(runtime) and functions.set_up()
+
+    def _offered(self, lease: Lease) -> dict[str, Json]:
+        """Give the arguments that `setup` and `state` may name."""
+        offered = {"inputs": self.definition.inputs, "row": self.row, "slot": lease.slot}
         agent = self.workflow.nodes[0].agent
         if agent.scheme not in SERVICES:
-            return {"slot": lease.slot}
+            return offered
         parts = urlsplit(with_numbers(agent.target, slot=lease.slot or 1, port=lease.port))
-        return {"slot": lease.slot, "url": f"{parts.scheme}://{parts.netloc}"}
+        return {**offered, "url": f"{parts.scheme}://{parts.netloc}"}
 
     def _run_and_check(self, runtime: Runtime, functions: UserCode) -> Attempt:
         is_sample, deadline = bool(self.definition.samples), functions.deadline
@@ -121,6 +129,7 @@ class RunnableCase:
             run.log,
             (*self.warnings, *run.warnings, *self._misnamed_tools(run), *_notes(conversation)),
             lost=lost,
+            crash=run.crash,
             conversation=turns[-1].messages,
             offered_tools=self._offered_tools(runtime),
         )
@@ -130,7 +139,7 @@ class RunnableCase:
         inputs, opening, user = self.definition.inputs, self.definition.turns, self.definition.user
         if not (opening or user):
             return Conversation([TurnRun(run_workflow(self.workflow, inputs, runtime), ())])
-        simulator = UserSimulator(user, runtime, self.folder, functions.offered) if user else None
+        simulator = UserSimulator(user, runtime, self.folder, functions.offered()) if user else None
 
         def state_after(turn: int) -> Json:
             checks = (one.check for one in self.asserts if one.turn == turn)

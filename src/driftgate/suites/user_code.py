@@ -1,7 +1,7 @@
 """Runs a suite's own functions for one try: its `setup`, its `state` and its Python checks."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -51,7 +51,7 @@ class UserCode:
     runtime: Runtime
     lease: Lease
     folder: str
-    offered: Mapping[str, Json]
+    offered: Callable[[], dict[str, Json]]
     """What `setup` and `state` may name."""
     deadline: float
     """On the monotonic clock."""
@@ -65,7 +65,7 @@ class UserCode:
         if self.code.is_remote and self.runtime.session.replaying:
             return True
         if setup := self.code.setup:
-            work = messages.SetUp(self._target(setup.function), dict(self.offered))
+            work = messages.SetUp(self._target(setup.function), self.offered())
             return self._run_fixture(setup, work) is not None
         return True
 
@@ -84,7 +84,7 @@ class UserCode:
         if not (state := self.code.state):
             return None
         target = self._target(state.function)
-        work = messages.ReadState(target, dict(self.offered), MAX_OUTPUT_BYTES)
+        work = messages.ReadState(target, self.offered(), MAX_OUTPUT_BYTES)
         if not self.code.is_remote:
             return self._run_fixture(state, work)
         self._reads += 1

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 port, fault = int(sys.argv[1]), "".join(sys.argv[2:])
+history = []
 with Path("pids").open("a") as pids:
     print(os.getpid(), file=pids)
 
@@ -33,6 +34,9 @@ class Handler(BaseHTTPRequestHandler):
         if do == "hang":
             Path("hanging").touch()
             time.sleep(600)
+        if do.startswith("say"):
+            history.append(do)
+            ask(" ".join(history if fault == "one-history" else [do, do]))
         if do == "follow-up":
             threading.Thread(target=ask, args=[do]).start()
         self.do_GET()

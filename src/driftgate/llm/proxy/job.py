@@ -95,6 +95,8 @@ class Job:
         self.session, self.node = session, node
         self.is_importing = False
         self.is_over = False
+        self.admits: Callable[[bytes], bool] = lambda _request: True
+        """Says whether a request that came by a base URL may go on. If not, nothing is kept."""
         self._upstream, self._deadline = upstream, time.monotonic() + timeout_s
         self._in_flight: dict[object, Callable[[], object]] = {}
         """How to end each call, should the job end first."""
@@ -108,6 +110,8 @@ class Job:
 
         Raises LLMError if a stream broke off after a part of it was passed on.
         """
+        if not self.admits(request.content):
+            return error_reply(NO_JOB)
         server_url = _named_server(request.url)
         if server_url and is_provider_host(server_url, self._upstream.environment):
             sdk = replace(self._aimed(replace(request, url=server_url)), is_redirected=True)

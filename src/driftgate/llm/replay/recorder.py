@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from driftgate.core.redaction import Redactor, holds_mask
 from driftgate.llm.replay.matching import Identity, filling, unmasked
 from driftgate.llm.replay.parts import SharedParts, map_parts
-from driftgate.llm.replay.turn import Caller, LiveChecks, RawReply, Turn
-from driftgate.llm.streams import is_stream, redact_stream
+from driftgate.llm.replay.turn import AGENT, Caller, LiveChecks, RawReply, Turn
+from driftgate.llm.streams import is_stream, redact_service_stream, redact_stream
 from driftgate.results.snapshot import CaseKey
 
 _SHORTEST_UNGUESSABLE = 16
@@ -109,6 +109,9 @@ class Recorder:
             turn = replace(turn, stream_events=())
         if reply := turn.raw_reply:
             content = redact_stream(reply.content_type, reply.content, self._redactor.text)
+            if turn.api == AGENT:
+                text = content.decode(errors="replace")
+                content = redact_service_stream(text, self._redactor.text).encode()
             if reply.base64 and not is_stream(reply.content_type):
                 content = self._redactor.text(content.decode("latin-1")).encode("latin-1")
             if content != reply.content:

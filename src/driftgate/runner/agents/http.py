@@ -33,6 +33,10 @@ _NOT_STANDARD_A2A = (
 _BODY_SHOWN = 300
 
 
+class _KeepsHistory(Exception):
+    """The service was about to show its model an earlier case, and needs a new start."""
+
+
 def service(task: NodeTask) -> Artifacts:
     settings = task.node.service
     posted = _post(task, task.node.agent.target, *_request(task))
@@ -183,6 +187,10 @@ def _post(task: NodeTask, url: str, payload: Json, steady: Json) -> Posted:
                 node=task.id,
                 recorded_as=(with_numbers(url, slot=1), steady),
             )
+    except _KeepsHistory:
+        if not lease.restart():
+            raise NodeFailure("the service could not be started again", final=True) from None
+        return _post(task, url, payload, steady)
     except (LLMError, HttpError) as error:
         task.latency_ms += round((time.monotonic() - started) * 1000)
         if error.kind == "deadline":
@@ -210,10 +218,13 @@ def _post_to_own(
     """Post to a service that driftgate started. It always runs, so only its calls are recorded."""
     session, timeout_s = task.case.runtime.session, task.seconds_left()
     earlier = len(session.calls)
+    server.history.begin_turn(task.inputs, is_first=not task.case.replies)
     try:
         with server.serving(session, task.id, timeout_s):
             reply = server.post(url, payload, headers, timeout_s)
     except HttpError as error:
+        if server.history.has_leaked:
+            raise _KeepsHistory from None
         ending = None if error.kind == "deadline" else server.ending()
         server.kill()  # what it still does would be taken for the next case's
         task.logs.append(log := server.take_log(session))
@@ -222,6 +233,8 @@ def _post_to_own(
         what = ending or f"gave no whole reply ({error})".replace(server.origin, "")
         message = f"the service {what}" + (f". Its log:\n{ends_of(log)}" if log.strip() else "")
         raise NodeFailure(message, final=True, crash="exit" if ending else "bad reply") from None
+    if server.history.has_leaked:
+        raise _KeepsHistory
     task.logs.append(server.take_log(session))
     latency_ms = reply.latency_ms + task.replayed_ms(earlier)
     return Posted(reply.status, reply.text, latency_ms, reply.headers.get("Content-Type", ""))

@@ -3,7 +3,7 @@
 import itertools
 import os
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -49,6 +49,8 @@ class Lease:
     worker_of: "dict[str | None, Worker]" = field(default_factory=dict)
     """By node, so that each turn of a conversation finds what the last one left."""
     server: "Server | None" = None
+    restart: Callable[[], bool] = lambda: False
+    """Replaces the server, and runs `setup` again for the new one. False if that failed."""
 
     @property
     def port(self) -> int | None:

@@ -34,7 +34,7 @@ class WorkerResult:
     timed_out: bool = False
     latency_ms: int = 0
     """Without the worker's start and the imports, so a first call is like any other."""
-    crash: str = "error"
+    crash: str | None = None
     """The kind of its `error`: an exception's class, or `exit`."""
 
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from driftgate.clients.http import HttpClient, HttpError, HttpReply
 from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
 from driftgate.core.limits import MAX_OUTPUT_BYTES
-from driftgate.core.values import Json
+from driftgate.core.values import Json, as_structure, leaves
 from driftgate.llm.gateway import Session
 from driftgate.llm.proxy.job import WorkerAddress, without_tokens
 from driftgate.runner.workers.process import CHUNK_BYTES, CappedLog, ProcessGroup, ending, ends_of
@@ -25,8 +25,39 @@ _LONGEST_STOP_S = 2.0
 _LONGEST_PROBE_S = 5.0
 _PAUSE_S = 0.025
 _EXIT_NOTICED_S = 0.5
+_SHORTEST_TEXT = 4
 
 _ports_given: set[int] = set()
+
+
+class HistoryWatch:
+    """Notices a service that shows its model what an earlier case said.
+
+    It looks at the first model call of each try, before that is paid for or recorded."""
+
+    def __init__(self) -> None:
+        self.has_leaked = False
+        self._texts: set[str] | None = None
+        self._counts: dict[str, int] = {}
+        """How often each text of the last case was in that case's own first call."""
+
+    def begin_turn(self, inputs: Json, *, is_first: bool) -> None:
+        """Only a first turn is watched: a new start would lose the conversation of a later one."""
+        values = (value for path, value in leaves(inputs).items() if path[-1:] != ("role",))
+        texts = {one for one in values if isinstance(one, str) and len(one) >= _SHORTEST_TEXT}
+        self._texts = texts if is_first else None
+
+    def admits(self, request: bytes) -> bool:
+        texts, self._texts = self._texts, None
+        if texts is not None:
+            body = as_structure(request.decode(errors="replace"))
+            said = "\n".join(part for part in leaves(body).values() if isinstance(part, str))
+            self.has_leaked = any(
+                said.count(text) > (count if text in texts else 0)
+                for text, count in self._counts.items()
+            )
+            self._counts = {text: said.count(text) for text in texts}
+        return not self.has_leaked
 
 
 class Server:
@@ -36,6 +67,7 @@ class Server:
         parts = urlsplit(with_numbers(url, slot=slot, port=self.port))
         self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self._socket_address = parts.hostname or "", parts.port or 80
+        self.history = HistoryWatch()
         self._group = ProcessGroup()
         self._process: subprocess.Popen[bytes] | None = None
         self._reader: threading.Thread | None = None
@@ -76,9 +108,11 @@ class Server:
         """Give the service's model calls to a node, with those of a task that follows its reply."""
         deadline = time.monotonic() + timeout_s
         with self.address.serving(session, node, timeout_s):
-            yield
             job, quiet_pauses = self.address.job, 0
-            while job and quiet_pauses < 2 and time.monotonic() < deadline:
+            assert job
+            job.admits = self.history.admits
+            yield
+            while quiet_pauses < 2 and time.monotonic() < deadline:
                 time.sleep(_PAUSE_S)
                 quiet_pauses = 0 if job.is_calling else quiet_pauses + 1
 
