@@ -4,12 +4,13 @@ import pytest
 
 from driftgate.compare.metrics import compare_metrics
 from driftgate.core.diagnostics import NoVerdict
-from driftgate.evaluate.comparison import load_report, with_comparison
-from driftgate.evaluate.render import evaluate_html, evaluate_text
+from driftgate.evaluate.baseline_report import load_report, with_comparison
+from driftgate.evaluate.views import evaluate_html, evaluate_text
+from driftgate.results.block_run import Measurement
 from driftgate.results.codec import encode, rebuild
 from driftgate.results.migrations import migrate_snapshot
 from driftgate.results.snapshot import Definition, Metric, Snapshot, Subcase
-from driftgate.scripts.metrics import Measurement, as_metric, summarize
+from driftgate.scripts.metrics import as_metric, summarize
 
 
 def cases(pass_rate):

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from driftgate.core.redaction import Redactor
-from driftgate.evaluate.run import Evaluation
+from driftgate.evaluate.inputs import Selection
+from driftgate.evaluate.run import evaluate_blocks
 from driftgate.gate.settings import Host, RunSettings
 from tests.support.model_server import Reply
 from tests.support.process import DUMMY_KEY, sealed_environment
@@ -81,15 +82,13 @@ def test_blocks_of_one_name_each_have_their_own_result(project):
     assert statuses(project.run("evaluate", expect=1)) == ["passed", "failed"]
 
 
-@pytest.mark.parametrize("broken", ["evaluate.run.run_block", "scripts.plan.summarize"])
+@pytest.mark.parametrize("broken", ["scripts.plan.run_block", "scripts.plan.summarize"])
 def test_a_bug_in_driftgate_fails_the_case(project, monkeypatch, broken):
     project.write("s.py", script(a="pass"))
     monkeypatch.chdir(project.path)
     monkeypatch.setattr(f"driftgate.{broken}", lambda *_: 1 / 0)
     host = Host(sealed_environment(), Redactor({}), print)
-    evaluation = Evaluation(RunSettings(paths=(".",)), host, "", list_only=False)
-    evaluation.run()
-    report = evaluation.finish(update_golden=False)
+    report = evaluate_blocks(Selection((".",)), RunSettings(paths=(".",)), host)
     assert report["status"] == report["cases"][0]["status"] == "failed"
     assert "ZeroDivisionError" in report["findings"][0]["message"]
 
@@ -223,7 +222,7 @@ def test_a_refused_key_stops_the_run_and_spares_the_fixture(project, model):
     model.answer = lambda body: Reply(status=401)
     project.write("s.py", script(**{f"c{n}": ask("peru") for n in range(30)}))
     outcome = project.run("evaluate", "--record", "f.json", expect=1)
-    assert kinds(outcome) == ["case_runtime_error", "key_rejected"]
+    assert kinds(outcome) == ["key_rejected"]
     assert not (project.path / "f.json").exists()
 
 

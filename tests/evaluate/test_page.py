@@ -1,5 +1,7 @@
 """The page of `driftgate evaluate`, in a browser."""
 
+import re
+
 from tests.support.browser import PHONE, chromium, scrolls_sideways, serious_violations, visit
 
 SCRIPT = """
@@ -18,6 +20,11 @@ def routing(ev):
 def index(ev):
     ev.metric("documents", 1234567 + NEW, better="lower")
     ev.budget(token=1)
+
+@evaluate("greeting")
+def greeting(ev):
+    reply = "Go away." if NEW else "Hello."
+    assert reply.startswith("Hello")
 """
 
 
@@ -35,6 +42,9 @@ def test_the_page_names_the_row_that_fell_and_shows_each_value_whole(project):
         assert "Failed" in page.locator("h1").inner_text()
         findings = " ".join(page.locator(".findings").all_inner_texts())
         assert "no longer true in ticket-13" in findings and "ignores 'token'" in findings
+        failure = page.locator(".findings li", has_text="greeting failed").inner_text()
+        assert "reply = 'Go away.'" in failure and "case_runtime_error" not in failure
+        assert re.findall(r"s\.py:\d+", failure) == ["s.py:21"]
         route = '{"team": "billing", "note": "<b>urgent</b>"}'
         first = page.get_by_role("group", name="Subcases of routing").get_by_role("row").nth(1)
         assert first.is_visible()

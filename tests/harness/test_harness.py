@@ -261,3 +261,19 @@ def test_a_broken_helper_is_an_error_at_its_line(bench, helper):
     )
     [attempt] = bench.attempts("evals/s.py")
     assert attempt.error.location == Location("evals/helper.py", 3)
+
+
+@pytest.mark.parametrize(
+    ("test", "values"),
+    [
+        ("reply.startswith('Yes')", ["reply = 'No'"]),
+        ("len(reply) > 5", ["len(reply) = 2", "reply = 'No'"]),
+        ("re.match('Y', reply.lower())", ["= None", "reply = 'No'", "reply.lower() = 'no'"]),
+        ("any(word in reply for word in ('a', 'b'))", ["reply = 'No'"]),
+        ("os.environ.get('ABSENT')", ["os.environ.get('ABSENT') = None"]),
+    ],
+)
+def test_a_failed_assert_shows_the_values_that_went_into_its_calls(bench, test, values):
+    (result,) = bench.attempt(f"import os, re\nreply = 'No'\nassert {test}").asserts
+    shown = result.reason.split("\n")[1:]
+    assert all(line.endswith(value) for line, value in zip(shown, values, strict=True))

@@ -12,7 +12,8 @@ from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.gate.settings import Host
 
 if TYPE_CHECKING:
-    from driftgate.evaluate.run import Evaluation
+    from driftgate.evaluate.inputs import Selection
+    from driftgate.evaluate.leia_report import Report
 
 Command = Callable[..., None]
 
@@ -88,12 +89,13 @@ def evaluate(paths: tuple[str, ...], **flags: Any) -> None:
     PATH is a script or a folder (default: the current one). No store is used; `driftgate run`
     compares scripts with stored baselines.
     """
-    from driftgate.evaluate.comparison import load_report, with_comparison
-    from driftgate.evaluate.render import render_report
+    from driftgate.evaluate.baseline_report import load_report, with_comparison
+    from driftgate.evaluate.inputs import Selection
+    from driftgate.evaluate.views import render_report
     from driftgate.report.writing import write_report
 
     host, baseline = options.this_host(), None if flags["list"] else flags["baseline"]
-    with _exit_on_error(1):  # as in Leia, for a file that cannot be read or written
+    with _exit_on(NoVerdict, 1):  # as in Leia, for a file that cannot be read or written
         if flags["compare"]:
             _check_compare(paths, flags)
             baseline = paths[0]
@@ -103,9 +105,8 @@ def evaluate(paths: tuple[str, ...], **flags: Any) -> None:
         if flags["compare"]:
             report, selects = load_report(paths[1]), None
         else:
-            evaluation = _run(paths, flags, host)
-            report = evaluation.finish(update_golden=bool(flags["update_golden"]))
-            selects = evaluation.selects
+            selection = Selection(paths or (".",), flags["filter"].strip())
+            report, selects = _run(selection, flags, host), selection.covers
         if baseline and old:
             # The baseline's names were redacted when it was written.
             report, threshold = host.redactor.apply(report), float(flags["regression_threshold"])
@@ -118,10 +119,10 @@ def evaluate(paths: tuple[str, ...], **flags: Any) -> None:
 
 
 @contextmanager
-def _exit_on_error(code: int) -> Iterator[None]:
+def _exit_on(kind: type[NoVerdict], code: int) -> Iterator[None]:
     try:
         yield
-    except NoVerdict as error:
+    except kind as error:
         options.announce(f"error: {error}")
         raise SystemExit(code) from error
 
@@ -154,17 +155,19 @@ def _check_compare(paths: tuple[str, ...], flags: dict[str, Any]) -> None:
         )
 
 
-def _run(paths: tuple[str, ...], flags: dict[str, Any], host: Host) -> "Evaluation":
-    from driftgate.evaluate.run import Evaluation
+def _run(selection: "Selection", flags: dict[str, Any], host: Host) -> "Report":
+    from driftgate.evaluate.run import CannotStart, evaluate_blocks, list_blocks
 
     fixtures = [name for name in _FIXTURE_FLAGS if flags[name]]
     if len(fixtures) > 1:
         raise no_verdict("give only one of --replay, --record and --update-golden")
     record, parallel = flags["record"] or flags["update_golden"], flags["parallel"]
     settings = options.settings_of(
-        flags, paths=paths or (".",), record=record, parallel=1 if fixtures else parallel
+        flags, paths=selection.paths, record=record, parallel=1 if fixtures else parallel
     )
-    evaluation = Evaluation(settings, host, flags["filter"].strip(), list_only=flags["list"])
-    with _exit_on_error(2):  # no usable Python
-        evaluation.run()
-    return evaluation
+    if flags["list"] or not selection.blocks:
+        return list_blocks(selection)
+    with _exit_on(CannotStart, 2):
+        return evaluate_blocks(
+            selection, settings, host, update_golden=bool(flags["update_golden"])
+        )

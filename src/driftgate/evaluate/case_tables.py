@@ -6,8 +6,8 @@ from typing import NamedTuple
 from driftgate.compare.metrics import told_apart
 from driftgate.core.values import Json
 from driftgate.core.wording import clip
+from driftgate.evaluate.report_format import BlockChange, EvaluateReport, ReportCase
 from driftgate.evaluate.scores import snapshot_of
-from driftgate.evaluate.shape import BlockChange, Case, EvaluateReport
 
 _CELL_CHARACTERS = 2000
 
@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
 
 class CaseTable(NamedTuple):
-    case: Case
+    case: ReportCase
     status: str
     """The case's own, or `regressed`."""
     own_metrics: list[tuple[str, Cell]]
@@ -44,7 +44,7 @@ def case_tables(report: EvaluateReport) -> list[CaseTable]:
     return sorted(tables, key=lambda table: (table.status != "failed", table.status != "regressed"))
 
 
-def _table(case: Case, status: str, change: BlockChange) -> CaseTable:
+def _table(case: ReportCase, status: str, change: BlockChange) -> CaseTable:
     flips = {(flip.subcase, flip.metric): flip.now_passes for flip in change.flips}
     subcases = snapshot_of(case).subcases
     columns = list(dict.fromkeys(name for subcase in subcases for name in subcase.metrics))

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftgate.evaluate.shape import Case, EvaluateReport, Subcase
+from driftgate.evaluate.report_format import EvaluateReport, ReportCase, ReportSubcase
+from driftgate.results.block_run import Measurement
 from driftgate.results.snapshot import Definition, Snapshot
-from driftgate.scripts.metrics import Measurement, as_metric, as_subcases, summarize
+from driftgate.scripts.metrics import as_metric, as_subcases, summarize
 
 _RAN = ("passed", "failed")
 
@@ -18,11 +19,11 @@ class Pooled(NamedTuple):
 
 
 class BlockPair(NamedTuple):
-    old: Case
-    new: Case
+    old: ReportCase
+    new: ReportCase
 
 
-def pooled(report: EvaluateReport, only: Sequence[Case] | None = None) -> Pooled:
+def pooled(report: EvaluateReport, only: Sequence[ReportCase] | None = None) -> Pooled:
     """Give a report's own totals, or work them out for `only` some of its cases."""
     if only is None or len(only) == len(report.cases):
         metrics = tuple(as_metric(dict(each)) for each in report.metrics)
@@ -32,7 +33,7 @@ def pooled(report: EvaluateReport, only: Sequence[Case] | None = None) -> Pooled
     return Pooled(sum(ran) / max(len(ran), 1), Snapshot(Definition(""), metrics=metrics))
 
 
-def snapshot_of(case: Case) -> Snapshot:
+def snapshot_of(case: ReportCase) -> Snapshot:
     """Give a block's metrics and subcases as `driftgate run` would store them."""
     subcases = ((each.case_id, each.status, _measurements(each), None) for each in case.subcases)
     live = {(each.name, each.type): each.value for each in case.live_metrics}
@@ -43,20 +44,20 @@ def snapshot_of(case: Case) -> Snapshot:
     return Snapshot(Definition(""), metrics=metrics, subcases=as_subcases(subcases))
 
 
-def counted(case: Case) -> list[Measurement]:
+def counted(case: ReportCase) -> list[Measurement]:
     """List the values of a block and of its subcases that were not skipped."""
     parts = [case, *(each for each in case.subcases if each.status != "skipped")]
     return [each for part in parts for each in _measurements(part)]
 
 
-def pair_blocks(old: Sequence[Case], new: Sequence[Case]) -> list[BlockPair]:
+def pair_blocks(old: Sequence[ReportCase], new: Sequence[ReportCase]) -> list[BlockPair]:
     """Match blocks that ran by script and name, then those that moved or were renamed."""
-    keys: list[Callable[[Case], object]] = [
+    keys: list[Callable[[ReportCase], object]] = [
         lambda case: (case.source_path, case.name),
         lambda case: case.name,
         lambda case: (case.source_path, case.case_id.rpartition("/")[2].partition("-")[0]),
     ]
-    partner: dict[int, Case] = {}
+    partner: dict[int, ReportCase] = {}
     for key in keys:
         taken, spare = set(map(id, partner.values())), defaultdict(list)
         for case in reversed(old):
@@ -68,5 +69,5 @@ def pair_blocks(old: Sequence[Case], new: Sequence[Case]) -> list[BlockPair]:
     return [BlockPair(partner[position], new[position]) for position in sorted(partner)]
 
 
-def _measurements(part: Subcase) -> list[Measurement]:
+def _measurements(part: ReportSubcase) -> list[Measurement]:
     return [Measurement(**dict(each)) for each in part.metrics]

@@ -19,7 +19,7 @@ from driftgate.gate.tries.loop import Reference, run_cases
 from driftgate.gate.tries.masking import without_secrets
 from driftgate.llm.replay.recording import Recording
 from driftgate.results.baselines import BaseState
-from driftgate.results.findings import Finding, no_verdict_findings
+from driftgate.results.findings import Finding, StopCause
 from driftgate.results.run import CaseResult, RunContext
 from driftgate.results.snapshot import CaseKey
 from driftgate.runner.runtime import PlannedCase
@@ -106,7 +106,8 @@ def _run_selected(
         message = f"{finished.stop.message}; no further try could have made it pass"
         findings.append(Finding("cost_limit", "error", replace(finished.stop, message=message)))
     elif finished.stop:
-        findings += no_verdict_findings([finished.stop])
+        stop: StopCause = "signal" if finished.interrupted else "refusal"
+        findings.append(Finding("cannot_judge", "error", finished.stop, stop=stop))
     else:
         findings += traffic.unused_calls(
             settings.shard if settings.replay and not settings.is_narrowed else None

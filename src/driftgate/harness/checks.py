@@ -33,7 +33,9 @@ def _failure(error: AssertionError, watch: AssertWatch) -> Fault:
     fault, explained = describe_fault(error), watch.explain(error)
     values = [
         f"{source} = {_clipped(shown)}"
-        for source, shown in explained.get("values", ())
+        for source, shown in dict(
+            [*explained.get("values", ()), *explained.get("parts", ())]
+        ).items()
         if source != shown
     ]
     # An assert in a module that the agent imported is not watched, so only its line is known.

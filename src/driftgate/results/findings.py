@@ -6,6 +6,7 @@ from typing import Literal
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
+from driftgate.results.codec import added
 from driftgate.results.snapshot import CaseKey
 
 Severity = Literal["error", "warning", "info"]
@@ -25,6 +26,7 @@ StoreKind = Literal["store_new", "baseline_fallback"]
 ReplayKind = Literal["llm_replay_mismatch", "llm_replay_exhausted", "llm_replay_unconsumed"]
 ScriptKind = Literal["io_error", "lex_error", "parse_error", "ai_syntax_error", "todo"]
 StopKind = Literal["no_cases", "interrupted", "key_rejected"]
+StopCause = Literal["signal", "refusal"]
 EvaluateKind = Literal[
     "case_runtime_error",
     "eval_subcase_failure",
@@ -50,6 +52,8 @@ class Finding:
     """The position of a changed assert in its case."""
     diff: str | None = None
     """A replayed request against the recorded one."""
+    stop: StopCause | None = added(None)
+    """What ended the run before its last case. A refusal is of a key, or by --max-cost."""
 
 
 def no_verdict_findings(diagnostics: Sequence[Diagnostic]) -> list[Finding]:

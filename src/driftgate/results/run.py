@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.results.baselines import Baseline, BaseRun, LowRate, VersionInfo
+from driftgate.results.block_run import BlockRun
 from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.changes import Change
 from driftgate.results.codec import added
@@ -80,6 +81,8 @@ class Attempt:
     conversation: tuple[dict[str, Json], ...] = added(())
     """The messages so far, each with a `role` and a `content`."""
     transcript: Transcript = added(())
+    block: BlockRun | None = added(None)
+    """Of a script's block, under `driftgate evaluate`."""
     offered_tools: tuple[str, ...] = added(())
     """Under `unchanged: [actions]`: the tools that the agent offered to its models."""
     crash: str | None = added(None)

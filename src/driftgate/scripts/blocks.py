@@ -3,20 +3,19 @@
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.limits import MAX_FILE_BYTES, MAX_NESTING
 from driftgate.core.values import Json, nests_too_deep
 from driftgate.harness.messages import RunBlock
-from driftgate.results.run import AssertStatus
+from driftgate.results.block_run import BlockFailure, BlockRun, Measurement, SubcaseRun
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.process import user_location
-from driftgate.scripts.metrics import Measurement
 from driftgate.scripts.model_faults import add_model_faults
 from driftgate.scripts.questions import Answerer
-from driftgate.scripts.syntax import Block, Check
+from driftgate.scripts.syntax import Block
 
 _SHOWN_CHARACTERS = 400
 _MAX_WARNINGS = 20
@@ -24,57 +23,15 @@ _GRACE_S = 5.0
 """How long a block's threads and tasks may go on after it."""
 
 
-@dataclass(frozen=True)
-class Failure:
-    kind: Literal["assert", "fail_if", "budget", "subcase", "error"]
-    """`subcase`: one raised something else. `error`: the block or subcase errored."""
-    diagnostic: Diagnostic
-    subcase: str | None = None
-    check: Check | None = None
-    """The statement of the block's own body that failed."""
+class Ran(NamedTuple):
+    """What came back from a block, with secrets redacted."""
 
-
-@dataclass(frozen=True)
-class SubcaseRun:
-    id: str
-    status: Literal["passed", "failed", "skipped"]
-    started: float
-    duration_ms: int
-    measurements: tuple[Measurement, ...]
-    diagnostic: Diagnostic | None
-    """Why it failed or was skipped."""
-
-    @property
-    def message(self) -> str | None:
-        return self.diagnostic.message if self.diagnostic else None
-
-
-@dataclass(frozen=True)
-class BlockRun:
-    """What one run of a block did, with secrets redacted."""
-
-    failures: tuple[Failure, ...] = ()
-    subcases: tuple[SubcaseRun, ...] = ()
-    measurements: tuple[Measurement, ...] = ()
-    """The metrics reported outside any subcase."""
-    held: frozenset[tuple[int, int]] = frozenset()
-    """The line and column of each assert that held at least once."""
-    log: str = ""
+    run: BlockRun
+    log: str
     warnings: tuple[Diagnostic, ...] = ()
 
-    @property
-    def counted_measurements(self) -> list[Measurement]:
-        counted = (subcase for subcase in self.subcases if subcase.status != "skipped")
-        return [*self.measurements, *(each for subcase in counted for each in subcase.measurements)]
 
-    def status_of(self, check: Check) -> AssertStatus:
-        """Say whether a check failed, held, or was never reached."""
-        if any(failure.check == check for failure in self.failures):
-            return "failed"
-        return "passed" if (check.line, check.column) in self.held else "skipped"
-
-
-def run_block(block: Block, runtime: Runtime) -> BlockRun:
+def run_block(block: Block, runtime: Runtime) -> Ran:
     """Run a block once in a worker. Whatever goes wrong in it is among the failures."""
     session, redactor, timeout_s = runtime.session, runtime.redactor, runtime.timeout_s
     path = os.path.abspath(block.path)  # noqa: PTH100 - drops `..` and keeps links
@@ -89,46 +46,47 @@ def run_block(block: Block, runtime: Runtime) -> BlockRun:
         error = Diagnostic(f"a metric nests past the limit of {MAX_NESTING} levels")
     if error:
         error = redactor.apply(replace(error, location=error.location or here))
-        return BlockRun((Failure("error", error),), log=log)
+        return Ran(BlockRun((BlockFailure("error", error),)), log)
     if not session.findings:  # a call that a fixture lacks is reported as that
         add_model_faults(called.value, list(session.calls), answerer.told, block.name)
     journal = redactor.apply(called.value)
     failures = [_failure(entry, block) for entry in journal["failures"]]
     subcases = tuple(_subcase(entry, here) for entry in journal["subcases"])
     if not failures and (gap := _nothing_checked(journal, block, subcases)):
-        failures.append(Failure("error", gap))
+        failures.append(BlockFailure("error", gap))
     warnings = [_diagnostic(entry, here) for entry in journal["warnings"]]
     if not failures:
         warnings += _unchecked(journal, block)
-    return BlockRun(
+    held = set(map(tuple, journal["held"]))
+    run = BlockRun(
         tuple(failures),
         subcases,
         tuple(Measurement(**metric) for metric in journal["metrics"]),
-        frozenset(map(tuple, journal["held"])),
-        log,
-        tuple(dict.fromkeys(warnings))[:_MAX_WARNINGS],
+        tuple(at for at, check in enumerate(block.checks) if (check.line, check.column) in held),
     )
+    return Ran(run, log, tuple(dict.fromkeys(warnings))[:_MAX_WARNINGS])
 
 
-def _failure(entry: Json, block: Block) -> Failure:
+def _failure(entry: Json, block: Block) -> BlockFailure:
     diagnostic = _diagnostic(entry, block.location)
     where = diagnostic.location or block.location
     checks = (
-        check
-        for check in block.checks
+        position
+        for position, check in enumerate(block.checks)
         if (check.kind, block.path) == (entry["kind"], where.path)
         and check.line <= (where.line or 0) <= check.end_line
         and check.column == entry.get("column", check.column)
     )
-    return Failure(entry["kind"], diagnostic, entry.get("subcase"), next(checks, None))
+    return BlockFailure(entry["kind"], diagnostic, entry.get("subcase"), next(checks, None))
 
 
 def _diagnostic(entry: Json, here: Location) -> Diagnostic:
     operands = entry.get("values", ())
     start = _first_difference([shown for _, shown in operands])
-    values = [
-        f"\n  {source} = {_excerpt(shown, start)}" for source, shown in operands if source != shown
-    ]
+    excerpts = {source: _excerpt(shown, start) for source, shown in operands}
+    for source, shown in entry.get("parts", ()):
+        excerpts.setdefault(source, _excerpt(shown, 0))
+    values = [f"\n  {source} = {shown}" for source, shown in excerpts.items() if source != shown]
     message = _excerpt(entry["message"], 0, 5 * _SHOWN_CHARACTERS) + "".join(values)
     return Diagnostic(message, user_location(entry["path"], entry["line"]) or here, entry["fix"])
 

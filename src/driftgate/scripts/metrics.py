@@ -2,23 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import mean
-from typing import Any, Literal
+from typing import Any
 
 from driftgate.core.values import Json
+from driftgate.results.block_run import Measurement
 from driftgate.results.snapshot import Metric, Subcase
 
 SCORE_KEYS = {"bool": "pass_rate", "number": "mean"}
-
-
-@dataclass(frozen=True)
-class Measurement:
-    name: str
-    type: Literal["bool", "number", "string", "nil", "table"]
-    value: Json
-    better: Literal["higher", "lower"] | None = None
-    tolerance: float = 0.0
 
 
 def summarize(measurements: Iterable[Measurement]) -> list[dict[str, Json]]:

@@ -1,16 +1,20 @@
 """A script as the gate sees it: a suite named by its path, with a case for each block."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from driftgate.compare.metrics import fewer_values
 from driftgate.core.diagnostics import Diagnostic, Location, no_verdict
 from driftgate.core.files import display_path
 from driftgate.core.wording import listed
+from driftgate.llm.gateway import Metered
+from driftgate.results.block_run import BlockCall, BlockFailure, BlockRun
 from driftgate.results.run import AssertResult, Attempt
 from driftgate.results.snapshot import Definition, Snapshot, ToolCall
 from driftgate.runner.runtime import PlannedCase, PlannedSuite, Runtime
-from driftgate.scripts.blocks import BlockRun, Failure, run_block
+from driftgate.scripts.blocks import run_block
 from driftgate.scripts.metrics import as_metric, as_subcases, summarize
 from driftgate.scripts.questions import total_usage
 from driftgate.scripts.syntax import Block, read_script
@@ -44,13 +48,26 @@ def plan_script(path: Path) -> PlannedSuite:
     return PlannedSuite(name, name, tuple(map(plan_block, blocks)))
 
 
-def plan_block(block: Block, run: Callable[[Block, Runtime], BlockRun] = run_block) -> PlannedCase:
-    """Make a case of a block. Each try of it calls `run`."""
+def plan_block(block: Block, *, in_detail: bool = False) -> PlannedCase:
+    """Make a case of a block. With `in_detail`, each try keeps its `BlockRun`."""
     asserts = tuple({"type": "assert", "source": check.source} for check in block.checks)
     definition = Definition(block.path, kind="block", asserts=asserts)
 
     def execute(runtime: Runtime) -> Attempt:
-        return _attempt(block, definition, run(block, runtime), runtime)
+        started, clock = time.time(), time.monotonic()
+        run, log, warnings = run_block(block, runtime)
+        attempt = _attempt(block, definition, run, runtime)
+        attempt = replace(attempt, log=log, warnings=warnings + attempt.warnings)
+        if not in_detail:
+            return attempt
+        run = replace(
+            run,
+            started=started,
+            duration_ms=round((time.monotonic() - clock) * 1000),
+            calls=tuple(map(_block_call, runtime.session.calls)),
+            has_unseen_calls=bool(runtime.session.gaps()),
+        )
+        return replace(attempt, block=run)
 
     return PlannedCase(block.key, definition, block.location, execute, has_user_code=True)
 
@@ -71,39 +88,42 @@ def _attempt(block: Block, definition: Definition, run: BlockRun, runtime: Runti
         cost=None if runtime.session.gaps() else usage["cost"],
         latency_ms=usage["latency_ms"],
     )
-    warnings = run.warnings
-    if runtime.baseline and not error:
-        notes = fewer_values(runtime.baseline, snapshot)
-        warnings += tuple(Diagnostic(f"{block.name}: {note}", block.location) for note in notes)
-    return Attempt(snapshot, tuple(_assert_results(block, run)), error, run.log, warnings)
+    notes = fewer_values(runtime.baseline, snapshot) if runtime.baseline and not error else ()
+    warnings = tuple(Diagnostic(f"{block.name}: {note}", block.location) for note in notes)
+    return Attempt(snapshot, tuple(_assert_results(block, run)), error, warnings=warnings)
 
 
-def _is_crash(failure: Failure) -> bool:
+def _block_call(call: Metered) -> BlockCall:
+    hashes = call.request_hash, call.response_hash
+    return BlockCall(call.model, call.replayed, *hashes, call.error_kind, total_usage([call]))
+
+
+def _is_crash(failure: BlockFailure) -> bool:
     return failure.kind == "error" and failure.subcase is None
 
 
 def _assert_results(block: Block, run: BlockRun) -> Iterator[AssertResult]:
     """Yield a result for each assert, and one for each line that failed in any subcases."""
-    by_line: dict[object, list[Failure]] = {}
+    by_line: dict[object, list[BlockFailure]] = {}
     for failure in run.failures:
         if not _is_crash(failure):
             place = failure.kind, failure.check, failure.diagnostic.location
             by_line.setdefault(place, []).append(failure)
     for first, *others in by_line.values():
         yield AssertResult(
-            block.checks.index(first.check) if first.check else None,
+            first.check,
             "subcase" if first.kind == "error" else first.kind,
             "error" if first.kind == "error" else "failed",
             _reason(first, others),
             first.diagnostic.location,
         )
     for index, check in enumerate(block.checks):
-        if check.kind == "assert" and (status := run.status_of(check)) != "failed":
+        if check.kind == "assert" and (status := run.status_of(index)) != "failed":
             reason = check.source if status == "passed" else f"not reached: {check.source}"
             yield AssertResult(index, "assert", status, reason, Location(block.path, check.line))
 
 
-def _reason(first: Failure, others: list[Failure]) -> str:
+def _reason(first: BlockFailure, others: list[BlockFailure]) -> str:
     reason = first.diagnostic.message
     if first.subcase is not None:
         reason = f"subcase {first.subcase}: {reason}"

@@ -1,4 +1,4 @@
-"""The keys of an evaluate report that are shown or compared. Most may be absent."""
+"""Reads a JSON report, ours or Leia's: the keys that are shown or compared. Most may be absent."""
 
 from typing import Literal
 
@@ -43,7 +43,7 @@ class Llm(_Part):
     cost: float | None = None
 
 
-class Finding(_Part):
+class ReportFinding(_Part):
     """A finding, or a diagnostic of a case, which has the same keys."""
 
     kind: str = ""
@@ -53,15 +53,21 @@ class Finding(_Part):
     path: str = ""
     line: int | None = None
     diff: str | None = Field(None, validation_alias=AliasPath("details", "diff"))
+    case_name: str = Field("", validation_alias=AliasPath("details", "case_name"))
+    cause: "ReportFinding | None" = Field(None, validation_alias=AliasPath("details", "cause"))
+    """What failed a case, at its own line. The finding is at the case's."""
 
     @property
     def diagnostic(self) -> Diagnostic:
+        if cause := self.cause:
+            message = f"{self.case_name} failed: {cause.message}"
+            return Diagnostic(message, Location(cause.path, cause.line), self.fix)
         where = Location(self.path, self.line) if self.path else None
         label = "" if self.kind == "notice" else f"{self.kind}: "
         return Diagnostic(label + self.message, where, self.fix)
 
 
-class Measurement(_Part):
+class ReportValue(_Part):
     name: str = ""
     type: str = "nil"
     value: Json = None
@@ -69,7 +75,7 @@ class Measurement(_Part):
     tolerance: float = 0
 
     @model_validator(mode="after")
-    def _value_fits_type(self) -> "Measurement":
+    def _value_fits_type(self) -> "ReportValue":
         types = _VALUE_TYPES.get(self.type, ())
         if types and self.value is None:  # Leia leaves out a zero, a false and an empty text
             vars(self)["value"] = types[0]()
@@ -78,11 +84,11 @@ class Measurement(_Part):
         return self
 
 
-class Subcase(_Part):
+class ReportSubcase(_Part):
     case_id: str = ""
     status: str = ""
-    metrics: tuple[Measurement, ...] = ()
-    diagnostics: tuple[Finding, ...] = ()
+    metrics: tuple[ReportValue, ...] = ()
+    diagnostics: tuple[ReportFinding, ...] = ()
 
 
 class LiveMetric(_Part):
@@ -91,17 +97,17 @@ class LiveMetric(_Part):
     value: float
 
 
-class Case(Subcase):
+class ReportCase(ReportSubcase):
     name: str = ""
     source_path: str = ""
     line: int | None = Field(None, validation_alias=AliasPath("range", "start_line"))
     duration_ms: int = 0
-    subcases: tuple[Subcase, ...] = ()
+    subcases: tuple[ReportSubcase, ...] = ()
     live_metrics: tuple[LiveMetric, ...] = ()
     output: str = ""
 
 
-class Metric(_Part):
+class ReportMetric(_Part):
     name: str
     type: str
     count: int = 0
@@ -116,7 +122,7 @@ class Metric(_Part):
     tolerance: float = 0
 
 
-class MetricChange(_Part):
+class ReportMetricChange(_Part):
     name: str = ""
     type: str = ""
     baseline: float = 0
@@ -132,7 +138,7 @@ class PassRateChange(_Part):
     regressed: bool = False
 
 
-class Flip(_Part):
+class ReportFlip(_Part):
     subcase: str = ""
     metric: str | None = None
     now_passes: bool = False
@@ -142,27 +148,27 @@ class BlockChange(_Part):
     position: int = 0
     """In the report's `cases`."""
     name: str = ""
-    metrics: tuple[MetricChange, ...] = ()
-    flips: tuple[Flip, ...] = ()
+    metrics: tuple[ReportMetricChange, ...] = ()
+    flips: tuple[ReportFlip, ...] = ()
 
 
-class Comparison(_Part):
+class ReportComparison(_Part):
     baseline_path: str = ""
     regression_threshold: float = 0
     summary: PassRateChange = Field(default_factory=PassRateChange)
-    metrics: tuple[MetricChange, ...] = ()
+    metrics: tuple[ReportMetricChange, ...] = ()
     cases: tuple[BlockChange, ...] = ()
 
 
 class EvaluateReport(_Part):
     summary: Summary = Field(default_factory=Summary)
-    metrics: tuple[Metric, ...] = ()
+    metrics: tuple[ReportMetric, ...] = ()
     status: str = "ok"
     started_at: str = ""
     llm: Llm | None = None
-    cases: tuple[Case, ...] = ()
-    comparison: Comparison | None = None
-    findings: tuple[Finding, ...] = ()
+    cases: tuple[ReportCase, ...] = ()
+    comparison: ReportComparison | None = None
+    findings: tuple[ReportFinding, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property

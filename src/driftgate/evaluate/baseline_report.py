@@ -16,9 +16,9 @@ from driftgate.compare.metrics import (
 from driftgate.compare.weakening import block_weakenings
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.wording import listed
-from driftgate.evaluate.report import Report, finding_json
+from driftgate.evaluate.leia_report import Report, finding_json
+from driftgate.evaluate.report_format import EvaluateReport, ReportCase
 from driftgate.evaluate.scores import BlockPair, Pooled, pair_blocks, pooled, snapshot_of
-from driftgate.evaluate.shape import Case, EvaluateReport
 from driftgate.report.formats import percent
 from driftgate.results.findings import Finding
 from driftgate.results.run import Flip
@@ -34,7 +34,7 @@ _NAMED_SUBCASES = 10
 class _Block(NamedTuple):
     """One block against its baseline."""
 
-    case: Case
+    case: ReportCase
     pairs: list[MetricPair]
     flips: list[Flip]
     notes: list[str]
@@ -59,7 +59,7 @@ def with_comparison(
     baseline: Report,
     path: str,
     threshold: float,
-    is_selected: Callable[[Case], bool] | None = None,
+    is_selected: Callable[[ReportCase], bool] | None = None,
 ) -> Report:
     """Add a `comparison` with the baseline at `path`, and fail the report if anything regressed.
 
@@ -139,7 +139,7 @@ def _pooled_sides(
     old: EvaluateReport,
     new: EvaluateReport,
     matched: list[BlockPair],
-    is_selected: Callable[[Case], bool] | None,
+    is_selected: Callable[[ReportCase], bool] | None,
 ) -> tuple[Pooled, Pooled]:
     """Pool each side's cases, but for those that the other side's run passed over."""
     paired = {id(case) for pair in matched for case in pair}
@@ -196,7 +196,7 @@ def _changed_blocks(
             yield about | {"metrics": rows, "flips": list(map(asdict, flips))}
 
 
-def _location(case: Case) -> Location:
+def _location(case: ReportCase) -> Location:
     return Location(case.source_path, case.line)
 
 

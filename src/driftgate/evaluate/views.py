@@ -9,8 +9,15 @@ from driftgate.compare.metrics import told_apart
 from driftgate.core.diagnostics import Location
 from driftgate.core.values import Json, as_text
 from driftgate.evaluate.case_tables import case_tables
+from driftgate.evaluate.report_format import (
+    EvaluateReport,
+    ReportCase,
+    ReportComparison,
+    ReportFinding,
+    ReportMetric,
+    ReportMetricChange,
+)
 from driftgate.evaluate.scores import counted
-from driftgate.evaluate.shape import Case, Comparison, EvaluateReport, Finding, Metric, MetricChange
 from driftgate.report.escaping import json_text, log_text
 from driftgate.report.formats import (
     duration,
@@ -105,7 +112,7 @@ def _metric_rows(report: EvaluateReport) -> Rows:
     return rows and [("Metric", "Type", "Result"), *rows]
 
 
-def _metric_text(metric: Metric, report: EvaluateReport) -> str:
+def _metric_text(metric: ReportMetric, report: EvaluateReport) -> str:
     others = f", and {metric.others:,} of another type" if metric.others else ""
     if metric.type == "bool":
         return f"{percent(metric.pass_rate)} ({metric.true:,} of {metric.count:,}{others})"
@@ -124,12 +131,12 @@ def _table_values(name: str, report: EvaluateReport) -> list[str]:
     return [as_text(each.value) for each in reported if (each.name, each.type) == (name, "table")]
 
 
-def _comparison_title(comparison: Comparison) -> str:
+def _comparison_title(comparison: ReportComparison) -> str:
     allowed = comparison.regression_threshold
     return f"Comparison with {comparison.baseline_path} (threshold {allowed:g})"
 
 
-def _comparison_rows(comparison: Comparison) -> Rows:
+def _comparison_rows(comparison: ReportComparison) -> Rows:
     summary = comparison.summary
     rates = percent(summary.baseline_pass_rate), percent(summary.current_pass_rate)
     own_rows = (
@@ -146,7 +153,7 @@ def _comparison_rows(comparison: Comparison) -> Rows:
     ]
 
 
-def _change_row(title: str, change: MetricChange) -> tuple[str, ...]:
+def _change_row(title: str, change: ReportMetricChange) -> tuple[str, ...]:
     values, counts = (
         (change.baseline, change.current),
         (change.baseline_count, change.current_count),
@@ -164,7 +171,7 @@ def _change_row(title: str, change: MetricChange) -> tuple[str, ...]:
     return (title, *cells, "regressed" if change.regressed else "ok")
 
 
-def _case_caption(case: Case) -> str:
+def _case_caption(case: ReportCase) -> str:
     counts = Counter(subcase.status for subcase in case.subcases)
     subcases = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
     parts = [str(Location(case.source_path, case.line)), case.case_id]
@@ -172,7 +179,7 @@ def _case_caption(case: Case) -> str:
     return " · ".join([*parts, f"subcases: {subcases}"] if subcases else parts)
 
 
-def _case_lines(case: Case, status: str) -> Iterator[str]:
+def _case_lines(case: ReportCase, status: str) -> Iterator[str]:
     yield f"{status:6}  {case.name}  ({_case_caption(case)})"
     failed = [subcase for subcase in case.subcases if subcase.status == "failed"]
     details = [
@@ -189,7 +196,7 @@ def _case_lines(case: Case, status: str) -> Iterator[str]:
     yield from (indent(detail, " " * 8) for detail in details)
 
 
-def _false_in(case: Case) -> dict[str, list[str]]:
+def _false_in(case: ReportCase) -> dict[str, list[str]]:
     """Name the subcases in which each bool metric is false."""
     names: dict[str, list[str]] = {}
     for subcase in (each for each in case.subcases if each.status != "skipped"):
@@ -198,11 +205,11 @@ def _false_in(case: Case) -> dict[str, list[str]]:
     return names
 
 
-def _errors_first(report: EvaluateReport) -> list[Finding]:
+def _errors_first(report: EvaluateReport) -> list[ReportFinding]:
     return sorted(report.findings, key=lambda finding: finding.severity != "error")
 
 
-def _finding_text(finding: Finding) -> str:
+def _finding_text(finding: ReportFinding) -> str:
     diff = first_lines(finding.diff, 2 * _LINES_IN_TEXT) if finding.diff else []
     label = "warning: " if finding.severity == "warning" else ""
     return "\n    ".join([label + str(finding.diagnostic), *diff])
