@@ -4,7 +4,7 @@ AGENT = """\
 import os
 
 def answer(n):
-    return "wrong" if int(n) < int(os.environ["WRONG"]) else "right"
+    return "wrong" if int(n) in range(*map(int, os.environ["WRONG"].split())) else "right"
 """
 SUITE = """\
 name: sums
@@ -20,7 +20,7 @@ def test_it_exits_1_only_when_b_is_worse_by_more_than_chance(project):
     project.write("evals/agent.py", AGENT)
     project.write("evals/suite.yaml", SUITE)
     project.write("evals/rows.csv", "id,n\n" + "".join(f"row{n},{n}\n" for n in range(40)))
-    for name, wrong in ("good", 2), ("similar", 3), ("bad", 25):
+    for name, wrong in ("good", 2), ("similar", "1 4"), ("bad", 25):
         project.run("run", "--out", name, env={"WRONG": wrong}, expect=1)
 
     project.run("compare", "good", "similar", expect=0)

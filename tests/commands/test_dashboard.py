@@ -1,5 +1,6 @@
 """`driftgate ui`, in Chromium, over real runs and over a store that the Action wrote."""
 
+import random
 import re
 import shutil
 import socket
@@ -10,17 +11,21 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from tests.commands.shop import SUITE, Shop
+from driftgate.core.diagnostics import Diagnostic
+from driftgate.store.local_runs import LocalRuns, Scope
+from tests.commands.shop import NEW_HOURS, SUITE, Shop
 from tests.github import shop as remote_shop
 from tests.support.browser import PHONE, chromium, scrolls_sideways, serious_violations, visit
 from tests.support.github import Hub
 from tests.support.model_server import ModelServer, Reply
 from tests.support.process import Project
+from tests.support.results import case, check, run, sampled, stopped_run
 from tests.support.s3_server import S3Server
 
 SCRIPT = "<script>alert(1)</script> a/b?c=d&e#f"
 TOPICS = [f"topic-{number}" for number in range(9)]
 REASON = f"The shop now opens later. {'It was decided at length. ' * 20}{SCRIPT}"
+RUNS = ".driftgate/driftgate.runs.db"
 STORE = ".driftgate/driftgate.db"
 
 
@@ -187,8 +192,14 @@ def test_two_runs_are_compared(page, local, http):
     page.get_by_label("The run to compare with").select_option("2")
     page.get_by_role("button", name="Compare").click()
     expect(page).to_have_url(f"{local.url}compare?a=2&b=6")
-    expect(page.locator(".case > summary b")).to_have_text(["refund"])
+    expect(page.locator("h1.fail")).to_contain_text("1 case broke")
+    expect(page.locator(".case > summary b").first).to_have_text("refund")
     expect(page.locator(".diff pre.new")).to_have_text("No refunds.")
+    page.goto(f"{local.url}compare?a=1&b=2")  # run 2 failed only against its baseline
+    expect(page.locator("h1.fail")).to_contain_text("Run 2 is worse than Run 1: 1 case broke")
+    expect(page.locator(".tile").first).to_contain_text("100% → 91%")
+    page.goto(f"{local.url}compare?a=3&b=6")
+    expect(page.locator("h1.warning")).to_contain_text("both failed")
     assert "Run 4 ended without a verdict" in http.get(f"{local.url}compare?a=4&b=6").text
 
 
@@ -240,7 +251,7 @@ def test_trends_and_histories_of_a_store_that_the_action_wrote(browser, remote):
         assert float(costs[0][0][1:]) > float(costs[1][0][1:]) > 0  # the new policy is shorter
         expect(page.locator("#runs [data-label=cost]")).to_contain_text(["$"] * 3)
 
-        page.locator(".trend circle").nth(1).click()
+        page.locator(".trend a").nth(1).click()
         expect(page.locator("h1")).to_have_text(f"Commit {broken}")
         expect(page.locator("#differences tr", has_text="worse")).to_contain_text("refund")
         link(page, "refund").click()
@@ -322,6 +333,90 @@ def test_it_only_reads_and_only_for_this_machine(project, http):
         assert list(project.path.iterdir()) == []
         project.write(STORE, "junk")
         assert "is corrupt" in http.get(f"{url}baselines").text
+
+
+@pytest.fixture(scope="module")
+def long_history(browser, tmp_path_factory):
+    """Sixty runs of `support`. `refund` breaks in run 3 and errors in the last, `noisy` falls in
+    run 41, `gone` fails until it is removed, and run 50 is an outage. Run 55 has another suite."""
+    project = Project(tmp_path_factory.mktemp("history"))
+    runs, rng = LocalRuns(project.write(RUNS, "")), random.Random(2)
+    down = {"error": Diagnostic("HTTP 503")}
+    for n in range(1, 61):
+        broken = {"new": "No refunds.", "asserts": (check(),)} if n >= 3 else {}
+        passes = sum(rng.random() < (0.9 if n < 41 else 0.2) for _ in range(5))
+        cases = [case("refund", **down if n == 60 else broken), sampled("noisy", 5, passes)]
+        cases += [case("gone", asserts=(check(),))] * (n < 58)
+        cases = {50: [case("refund", **down)], 55: [case(suite="other")]}.get(n, cases)
+        paths = ("other",) if n == 55 else ("evals",)
+        runs.add(run(*cases), number=runs.begin(stopped_run(), Scope(paths)))
+    with dashboard(project) as url, visit(browser, url) as page:
+        yield lambda path: (page.goto(url + path), page)[1]
+
+
+def test_a_point_of_a_chart_opens_its_own_run(long_history):
+    for position in 3, 4, 30:
+        page = long_history("")
+        point = page.locator(".trend a").nth(position)
+        address = point.get_attribute("href")
+        point.scroll_into_view_if_needed()
+        box = point.locator("circle").bounding_box()
+        page.mouse.click(box["x"] + box["width"] * 0.9, box["y"] + box["height"] / 2)
+        expect(page).to_have_url(re.compile(f"{address}$"))
+
+
+def test_an_outage_and_other_suites_are_not_on_the_line(long_history):
+    page = long_history("")
+    points = page.locator(".trend").first.locator("title").all_text_contents()
+    assert len(points) == 49 and not re.search("run 5[05],", " ".join(points))
+    link(page, "other").click()
+    expect(page.locator(".trend").first.locator("title")).to_contain_text(["100% at run 55"])
+
+
+def test_a_sampled_case_is_dated_from_its_fall_and_not_from_noise(long_history):
+    page = long_history("case?suite=support&id=noisy")
+    expect(page.locator("#since")).to_contain_text("Failing some samples since run 41")
+    expect(page.locator(".onset h2")).to_contain_text("run 41")
+
+
+def test_a_removed_case_is_not_failing(long_history):
+    page = long_history("case?suite=support&id=gone")
+    expect(page.locator("#since")).to_contain_text("Removed: it last ran in run 57")
+    page = long_history("cases")
+    page.keyboard.press("j")
+    expect(page.locator(":focus")).to_have_text("refund")
+    expect(link(page, "gone")).to_have_count(0)
+
+
+def test_an_old_break_keeps_a_diff_although_the_case_now_errors(long_history):
+    page = long_history("case?suite=support&id=refund")
+    expect(page.locator("#since")).to_contain_text("Erroring since run 60")
+    expect(page.locator(".onset h2")).to_contain_text("Where it first broke: run 3")
+    expect(page.locator(".onset pre.new")).to_have_text("No refunds.")
+
+
+def test_from_a_first_blessing_with_uncommitted_changes(browser, tmp_path):
+    shop = Shop(tmp_path / "shop")
+    shop.git("init", "--quiet", "--initial-branch=main")
+    shop.bless()
+    shop.say(hours=NEW_HOURS)
+    shop.edit("evals/shop.yaml", "cases:", "known_failing: [hard]\ncases:")
+    hard = "  - {id: hard, inputs: {topic: hours}, asserts: [{type: contains, value: x-ray}]}\n"
+    shop.edit("evals/shop.yaml", "  - id: hours", f"{hard}  - id: hours")
+    shop.commit()
+    second = shop.bless()[:12]
+    with dashboard(shop) as url, visit(browser, url) as page:
+        expect(page.locator(".context")).to_have_text(f"{shop.path} · main")
+        expect(page.locator("#blessed")).to_contain_text("Run driftgate run again")
+        shop.write(RUNS, "junk")
+        link(page, "Baselines").click()
+        expect(page.locator(".findings")).to_contain_text("driftgate.runs.db is corrupt")
+        versions = page.locator(".versions li")
+        expect(versions.first).to_contain_text("1 changed (hours) · 1 new · 1 unchanged")
+        link(page, second).click()
+        expect(page.locator(".diff pre.old")).to_have_text("We open at nine.")
+    with dashboard(Project(shop.path / "evals")) as url, visit(browser, url) as page:
+        expect(page.locator(".findings")).to_contain_text(f"no runs, and {shop.path} has")
 
 
 def test_a_port_in_use_is_named(project):

@@ -35,7 +35,8 @@ def compared(before, after):
     ("before", "after", "is_worse"),
     [
         (rows(3), rows(3), False),
-        (rows(3), rows(6), False),
+        (rows(3), rows(4), True),
+        (rows(3), [*rows(0)[:1], *rows(6)[1:]], False),
         (rows(3), rows(12), True),
         (rows(12), rows(3), False),
         # No suite alone shows it, but all together do.
@@ -44,7 +45,7 @@ def compared(before, after):
         (*([sampled("x", n, 10), sampled("y", 10 - n, 10)] for n in (10, 0)), True),
     ],
 )
-def test_b_is_worse_only_by_more_than_chance(before, after, is_worse):
+def test_b_is_worse_by_more_than_chance_or_when_cases_only_broke(before, after, is_worse):
     assert compared(before, after).is_worse == is_worse
 
 
@@ -85,7 +86,7 @@ def test_each_side_has_its_rate_cost_and_latency_over_the_shared_cases():
 
     result = compared(before, after)
 
-    assert (result.a.count, result.a.cost, result.a.latency_ms) == (Count(5, 5), 0.502, 450)
+    assert (result.a.count, result.a.cost, result.a.latency_ms) == (Count(5, 5), 0.5, 100)
     assert (result.b.count, result.b.cost) == (Count(1, 3), None)
     assert [key.case_id for key in (*result.a.unshared, *result.b.errored)] == ["gone", "y"]
     assert (result.overall.change.before, result.overall.change.after) == (1, 0.25)
@@ -95,12 +96,11 @@ def test_each_side_has_its_rate_cost_and_latency_over_the_shared_cases():
     ]
 
 
-def test_a_changed_fact_is_a_difference_and_a_rewording_or_a_baseline_is_not():
-    before = [case("fact", new="30 days"), case("words", new="Hello there"), case("strayed")]
+def test_a_changed_fact_is_a_difference_and_a_rewording_is_not():
+    before = [case("fact", new="30 days"), case("words", new="Hello there")]
     after = [
         case("fact", new="14 days"),
         case("words", new="Hi there"),
-        case("strayed", verdict="fail"),
     ]
     (difference,) = compared(before, after).differences
     assert (difference.key.case_id, difference.changes[0].new) == ("fact", "14 days")

@@ -1,14 +1,18 @@
 """Two runs side by side, in the terminal, as JSON and as a page."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 from driftgate.compare.runs import compare_runs
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.report.comparison import comparison_html, comparison_json, comparison_text
 from driftgate.report.escaping import json_text
+from driftgate.results.run import Attempt
 from driftgate.results.snapshot import Metric
+from driftgate.results.transcript import TranscriptCall
 from tests.report.reading import Markup, commands_in
 from tests.support.browser import PHONE, scrolls_sideways, serious_violations, visit
 from tests.support.results import case, run, sampled, snapshot
@@ -51,6 +55,51 @@ def test_what_it_says(read):
     ):
         assert phrase in text
     assert "No clear difference between large and mini" in read(comparison(passes=5))
+
+
+def with_samples(result, change):
+    """Changes each sample's attempt, given its number."""
+
+    def changed(each):
+        samples = tuple(
+            replace(s, attempt=change(s.number, s.attempt)) for s in each.sampling.samples
+        )
+        sampling = replace(each.sampling, samples=samples)
+        return replace(each, attempts=(samples[0].attempt,), sampling=sampling)
+
+    return replace(result, cases=tuple(map(changed, result.cases)))
+
+
+def test_crashes_are_counted_and_not_timed_and_the_models_are_named(browser, tmp_path):
+    def of(model, crashes):
+        def change(number, attempt):
+            if number not in crashes:
+                return replace(attempt, transcript=(TranscriptCall(model, (), ()),))
+            return Attempt(snapshot(cost=None, latency_ms=0), error=Diagnostic("KeyError"))
+
+        return with_samples(run(sampled("one", 5, 5)), change)
+
+    file = tmp_path / "compare.html"
+    file.write_text(comparison_html(compare_runs(of("big", ()), of("tiny", (4, 5)), ("a", "b"))))
+    with visit(browser, file.as_uri()) as page:
+        expect(page.locator("h1.fail")).to_contain_text(
+            "b (tiny) is worse than a (big): it crashes"
+        )
+        rows = [row.split("\t") for row in page.locator(".tile tr").all_inner_texts()]
+    assert [row[1:] for row in rows[1:]] == [
+        ["big", "tiny"],
+        ["5 of 5 (100%)", "3 of 5 (60%)"],
+        ["0 of 5", "2 of 5"],
+        ["$0.0020", "$0.0020"],
+        ["800 ms", "800 ms"],
+    ]
+
+
+@on_both
+def test_an_interval_without_zero_never_stands_beside_no_difference(read):
+    a, b = (run(*(sampled(f"c{n}", 5, 5 - (n < fewer)) for n in range(20))) for fewer in (6, 0))
+    text = read(compare_runs(a, b, ("a", "b")))
+    assert "95% interval +1 to" in text and "b leans better than a, short of proof" in text
 
 
 def test_json():

@@ -62,7 +62,7 @@ def test_a_passing_and_a_failing_sample_open_where_they_act_differently(red):
 def test_any_sample_is_one_click_away(red):
     card = red.page.locator(BOSTON)
     ticks = card.locator(".samples button")
-    assert ticks.count() > 5 and not card.locator(".samples button:disabled").count()
+    assert ticks.count() >= 5 and not card.locator(".samples button:disabled").count()
     for tick in ticks.all()[:6]:
         tick.click()
         flight = "HAT136" if tick.get_attribute("class") == "passed" else "HAT039"

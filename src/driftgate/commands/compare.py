@@ -6,7 +6,7 @@ from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import read_bundle
 from driftgate.report.comparison import comparison_html
-from driftgate.report.dashboard import problem_page
+from driftgate.report.pages import problem_page
 from driftgate.report.writing import write_report
 from driftgate.results.comparison import RunComparison
 

@@ -1,6 +1,6 @@
-"""Sets two runs side by side, by their asserts and metrics. Baselines play no part."""
+"""Sets two runs side by side, by what the gate found of each case."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean
@@ -10,6 +10,7 @@ from driftgate.compare.cases import inputs_differ
 from driftgate.compare.metrics import pair_metrics
 from driftgate.compare.samples.rates import FOR_CASES, CaseCounts, pass_rates
 from driftgate.compare.samples.summary import most_typical
+from driftgate.compare.samples.suspects import RECURRING_SHARE
 from driftgate.compare.similarity import Unscorable
 from driftgate.compare.statistics import fisher_p_value
 from driftgate.core.diagnostics import no_verdict
@@ -53,13 +54,18 @@ def compare_runs(a: RunResult, b: RunResult, labels: tuple[str, str]) -> RunComp
     rates = pass_rates(groups)
     overall = rates.pop(_OVERALL, None) or rates[shared[0].suite]
     differences = _differences([(before[key], after[key]) for key in shared])
+    # A crash or an outage is quick and cheap, so such a case is timed and priced on neither side.
+    timed = [key for key in shared if _has_completed(before[key]) and _has_completed(after[key])]
+    old = _side(labels[0], a, after, shared, timed, errored[0])
+    new = _side(labels[1], b, before, shared, timed, errored[1])
     return RunComparison(
-        _side(labels[0], before, after, shared, errored[0]),
-        _side(labels[1], after, before, shared, errored[1]),
+        old,
+        new,
         overall,
         rates,
         tuple(sorted(differences, key=lambda case: case.after.rate - case.before.rate)),
         tuple(key for key in shared if _is_redefined(before[key], after[key])),
+        crashes_more=not old.crashed and new.crashed >= RECURRING_SHARE * new.count.total,
     )
 
 
@@ -70,26 +76,38 @@ def _tries(case: CaseResult) -> Sequence[Attempt]:
 
 def _count(case: CaseResult) -> Count:
     """Count a case's passes. The samples that an error kept from being drawn have failed."""
-    drawn = Count.of(attempt.passed for attempt in _tries(case))
     planned = case.definition.samples if _has_errored(case) else None
-    return Count(drawn.passed, max(planned or 0, drawn.total))
+    return Count(case.count.passed, max(planned or 0, case.count.total))
 
 
 def _has_errored(case: CaseResult) -> bool:
     return "errored" in case.sampling.faults if case.sampling else case.attempts[0].errored
 
 
+def _has_completed(case: CaseResult) -> bool:
+    return not _has_errored(case) and not all(each.error for each in _tries(case))
+
+
 def _side(
-    label: str, own: _Cases, other: _Cases, shared: Sequence[CaseKey], errored: tuple[CaseKey, ...]
+    label: str,
+    run: RunResult,
+    other: _Cases,
+    shared: Sequence[CaseKey],
+    timed: Sequence[CaseKey],
+    errored: tuple[CaseKey, ...],
 ) -> Side:
-    cases = [own[key] for key in shared]
-    snapshots = [[attempt.snapshot for attempt in _tries(case)] for case in cases]
-    costs = [(total_cost(each.cost for each in tries), len(tries)) for tries in snapshots]
+    own = {case.key: case for case in run.cases}
+    cases, usages = [own[key] for key in shared], [own[key].usage for key in timed]
+    calls = (call for case in cases for call in case.attempt.transcript if call.is_the_agents)
+    samples = (each for case in cases if case.sampling for each in case.sampling.samples)
     return Side(
         label,
         sum(map(_count, cases), Count(0, 0)),
-        total_cost(None if cost is None else cost / tries for cost, tries in costs),
-        round(fmean(fmean(each.latency_ms for each in tries) for tries in snapshots)),
+        total_cost(each.cost for each in usages),
+        round(fmean([each.latency_ms for each in usages] or [0])),
+        run.verdict == "pass",
+        tuple(model for model, _ in Counter(call.model for call in calls).most_common()),
+        sum(bool(each.crash) for each in samples),
         errored,
         tuple(key for key in own if key not in other),
     )
@@ -107,11 +125,27 @@ def _differences(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> Iterator[Cas
             with suppress(Unscorable):  # they only explain a difference, and decide nothing
                 changes = unchanged.changes(attempts[0].snapshot, attempts[1].snapshot)
             metrics = tuple(_metric_changes(attempts[0].snapshot, attempts[1].snapshot, level))
-        if fell or rose or changes or metrics:
+        was_blocked, is_blocked = old.verdict == "fail", new.verdict == "fail"
+        is_critical = new.failed_critically and not old.failed_critically
+        if fell or rose or changes or metrics or is_critical or was_blocked != is_blocked:
             declined = fisher_p_value(counts) <= level or any(each.regressed for each in metrics)
             yield CaseDifference(
-                new.key, new.location, *counts, attempts, changes, declined, metrics
+                new.key,
+                new.location,
+                *counts,
+                attempts,
+                changes,
+                declined,
+                metrics,
+                broke=is_blocked and not was_blocked,
+                mended=was_blocked and not is_blocked and not _was_accepted(old, new),
+                is_critical=is_critical,
+                reasons=new.changes.broken,
             )
+
+
+def _was_accepted(old: CaseResult, new: CaseResult) -> bool:
+    return bool(new.baseline and new.baseline.run_id == old.run_id)
 
 
 def _metric_changes(old: Snapshot, new: Snapshot, level: float) -> Iterator[MetricChange]:
@@ -132,7 +166,8 @@ def _metric_changes(old: Snapshot, new: Snapshot, level: float) -> Iterator[Metr
 
 
 def _example(case: CaseResult, *, passed: bool) -> Attempt:
-    tries = [each for each in _tries(case) if each.passed == passed] or _tries(case)
+    samples = case.sampling.samples if case.sampling else ()
+    tries = [each.attempt for each in samples if each.passed == passed] or _tries(case)
     return tries[most_typical(tries)]
 
 

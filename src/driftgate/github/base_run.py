@@ -12,6 +12,7 @@ from driftgate.github.earlier_runs import shares_answers
 from driftgate.github.job_baselines import becomes_a_base, is_base
 from driftgate.github.step import Step
 from driftgate.results.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
+from driftgate.results.history import checked_cases
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.spending import total_cost
 from driftgate.store.blobs import Blobs
@@ -76,6 +77,7 @@ def _base_case(case: CaseResult, base_state: BaseState) -> BaseCase:
 
 def _base_run(bundle: Bundle, branch: str, commit: str) -> BaseRun:
     run = bundle.run
+    checked = checked_cases(run)
     snapshots = {case.key: case.attempts[0].snapshot for case in run.cases}
     return BaseRun(
         now(),
@@ -83,10 +85,10 @@ def _base_run(bundle: Bundle, branch: str, commit: str) -> BaseRun:
         commit,
         run.context.gate,
         bundle.manifest.settings.paths,
-        total=sum(case.count.total for case in run.cases),
-        passed=sum(case.count.passed for case in run.cases),
+        total=sum(case.count.total for case in checked),
+        passed=sum(case.count.passed for case in checked),
         cost=_cost_without_reuse(run),
-        latency_ms=sum(snapshots[case.key].latency_ms * case.count.total for case in run.cases),
+        latency_ms=sum(case.usage.latency_ms * case.count.total for case in checked),
         metrics={
             f"{key.case_id}/{metric.name}": metric.value
             for key, snapshot in snapshots.items()
@@ -99,6 +101,6 @@ def _base_run(bundle: Bundle, branch: str, commit: str) -> BaseRun:
 
 def _cost_without_reuse(run: RunResult) -> float | None:
     """Count reused calls at their recorded cost, so that a trend follows the agent."""
-    if any(case.attempt.snapshot.cost is None for case in run.cases):
+    if any(case.usage.cost is None for case in checked_cases(run)):
         return None
     return total_cost([run.total_cost, run.spending.saved if run.spending else 0.0])

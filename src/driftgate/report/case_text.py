@@ -54,9 +54,9 @@ def problems(case: CaseResult, *, quoting: bool = True) -> list[Diagnostic]:
     if attempt.error and had_outage(case):
         attempt = replace(attempt, error=replace(attempt.error, fix=_AFTER_AN_OUTAGE))
     found = [finding.diagnostic for finding in case.findings]
-    found += map(_violation, changed_actions(case))
+    found += map(violation_problem, changed_actions(case))
     found += (*_broken_on_reuse(case), *attempt_problems(attempt, quoting=quoting))
-    found += map(_violation, comparison.broken)
+    found += map(violation_problem, comparison.broken)
     return list(dict.fromkeys(filter(None, [*found, comparison.error])))
 
 
@@ -112,7 +112,7 @@ def attempt_problems(attempt: Attempt, *, quoting: bool = True) -> list[Diagnost
 
 def _drifts(case: CaseResult) -> list[Diagnostic]:
     broken = shown_try(case).comparison.broken
-    return [_violation(each) for each in broken if each.limit == "min_similarity"]
+    return [violation_problem(each) for each in broken if each.limit == "min_similarity"]
 
 
 def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
@@ -121,7 +121,7 @@ def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
         yield Diagnostic(f"{which} passed before, and failed on the same answers from the model")
 
 
-def _violation(violation: Violation) -> Diagnostic:
+def violation_problem(violation: Violation) -> Diagnostic:
     if violation.changes:
         changes = changes_line(violation.changes, _MOST_NAMED)
         how = "acts differently" if violation.name == "actions" else "differs from the baseline"

@@ -15,6 +15,7 @@ from driftgate.report.formats import (
     short_commit,
 )
 from driftgate.results.baselines import BaseRun
+from driftgate.results.history import checked_cases
 from driftgate.results.run import RunResult
 from driftgate.results.samples import Count, RateChange
 
@@ -64,10 +65,11 @@ def charts(run: RunResult) -> list[Chart]:
         title: str, total: Callable[[BaseRun], float | None], now: float | None, write: Write
     ) -> Chart | None:
         history = [(value := total(base)) and value / base.total for base in base_runs]
-        return draw(title, history, now and now / max(count.total, 1), write)
+        return draw(title, history, now and now / count.total if count.total else None, write)
 
-    count = sum((case.count for case in run.cases), Count(0, 0))
-    latency = sum(case.usage.latency_ms * case.count.total for case in run.cases)
+    checked = checked_cases(run)
+    count = sum((case.count for case in checked), Count(0, 0))
+    latency = sum(case.usage.latency_ms * case.count.total for case in checked)
     # A suspect's further samples are paid for, and are in no count.
     drawn = count.total + sum(len(case.sampling.further) for case in run.cases if case.sampling)
     cost = run.total_cost and run.total_cost * count.total / max(drawn, 1)
@@ -75,7 +77,7 @@ def charts(run: RunResult) -> list[Chart]:
         per_case("Pass rate", lambda base: base.passed, count.passed, percent),
         per_case("Cost a case", lambda base: base.cost, cost, money),
     ]
-    if latency >= NOTICED_MS * count.total:
+    if count.total and latency >= NOTICED_MS * count.total:
         found.append(per_case("Latency a case", lambda base: base.latency_ms, latency, duration))
     metrics = [
         (name, metric)

@@ -1,7 +1,7 @@
 """`driftgate compare A B` as text, as JSON and as a page."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from driftgate.core.values import Json
 from driftgate.core.wording import listed
@@ -11,7 +11,7 @@ from driftgate.report.diff.snapshots import Section, brief_diff, diff_snapshots
 from driftgate.report.excerpts import ROOM, diff_lines, input_lines
 from driftgate.report.formats import one_line, plural, some_of, table
 from driftgate.report.pages import render
-from driftgate.report.paint import BOLD, DIM, GREEN, RED, YELLOW, Paint
+from driftgate.report.paint import BOLD, COLORS, DIM, YELLOW, Paint
 from driftgate.report.results_json import SCHEMA_VERSION, rate_json
 from driftgate.results.comparison import CaseDifference, RunComparison, Side
 from driftgate.results.samples import PassRate
@@ -46,6 +46,7 @@ def comparison_json(comparison: RunComparison) -> dict[str, Json]:
                 "a": asdict(case.before),
                 "b": asdict(case.after),
                 "declined": case.declined,
+                "broke": case.broke,
                 "changes": [asdict(change) for change in case.changes],
                 "metrics": [
                     {"name": m.name, "a": m.baseline, "b": m.current, "declined": m.regressed}
@@ -66,6 +67,7 @@ def comparison_html(comparison: RunComparison, *, in_dashboard: bool = False) ->
         "comparison.html",
         comparison=comparison,
         headline=_headline(comparison),
+        tone=_tone(comparison),
         plot=change and interval_plot(change),
         rows=_side_rows(comparison),
         suites=_suites(comparison),
@@ -77,23 +79,48 @@ def comparison_html(comparison: RunComparison, *, in_dashboard: bool = False) ->
 
 
 def _headline(comparison: RunComparison) -> str:
-    a, b = (one_line(side.label, 60) for side in (comparison.a, comparison.b))
-    change = comparison.overall.change
-    others = [case for case in comparison.differences if _why_worse(case) != _METRIC]
-    if comparison.is_worse and not replace(comparison, differences=tuple(others)).is_worse:
-        return f"{b} is worse than {a}: {_METRIC}"
-    if comparison.is_worse:
+    a, b = _names(comparison)
+    change, cases = comparison.overall.change, comparison.differences
+    if comparison.has_declined or any(_why_worse(case) == _CHANCE for case in cases):
         where = "" if change and change.declined else " in places"
         return f"{b} is worse than {a}{where}, by more than chance"
+    if comparison.is_worse:
+        reasons = {
+            _METRIC: any(case.declined for case in cases),
+            "it crashes": comparison.crashes_more,
+            f"{plural(len(comparison.broken), 'case')} broke": bool(comparison.broken),
+        }
+        return f"{b} is worse than {a}: {next(text for text, holds in reasons.items() if holds)}"
+    headline = f"No clear difference between {a} and {b}"
     if change and change.gained:
-        return f"{b} is better than {a}, by more than chance"
-    return f"No clear difference between {a} and {b}"
+        headline = f"{b} is better than {a}, by more than chance"
+    elif change and (lean := rates.lean(change)):
+        headline = f"{b} leans {lean} than {a}, short of proof"
+    if not comparison.b.passed:
+        return f"{headline}, and {b if comparison.a.passed else 'both'} failed the gate"
+    return headline
+
+
+def _names(comparison: RunComparison) -> list[str]:
+    """Name the runs, with their models where those tell them apart."""
+    sides = comparison.a, comparison.b
+    differ = all(side.models for side in sides) and set(sides[0].models) != set(sides[1].models)
+    return [one_line(s.label, 60) + f" ({some_of(s.models, 2)})" * differ for s in sides]
+
+
+def _tone(comparison: RunComparison) -> str:
+    """Only a run that its own gate passed, and that gives no cause for doubt, is green."""
+    if comparison.is_worse or (comparison.a.passed and not comparison.b.passed):
+        return "fail"
+    change = comparison.overall.change
+    in_doubt = comparison.b.crashed > comparison.a.crashed or (change and change.interval[1] < 0)
+    return "pass" if comparison.b.passed and not in_doubt else "warning"
 
 
 def _paragraphs(comparison: RunComparison, paint: Paint) -> Iterator[list[str]]:
     overall = comparison.overall
     yield [
-        paint(_headline(comparison), BOLD, RED if comparison.is_worse else GREEN),
+        paint(_headline(comparison), BOLD, COLORS[_tone(comparison)]),
         paint(f"Pass rate: {rates.figure(overall)} ({rates.detail(overall)})", BOLD),
         *(paint(text) for text in rates.remarks(overall, green=not comparison.is_worse)),
     ]
@@ -121,6 +148,8 @@ def _case(comparison: RunComparison, case: CaseDifference, paint: Paint) -> Iter
     for side, attempt in zip((comparison.a, comparison.b), case.attempts, strict=True):
         for problem in case_text.attempt_problems(attempt, quoting=False)[:1]:
             yield paint(f"  {one_line(side.label, 60)}: {one_line(problem.message, 300)}")
+    for problem in map(case_text.violation_problem, case.reasons[:1]):
+        yield paint(f"  {one_line(comparison.b.label, 60)}: {one_line(problem.message, 300)}")
     yield from (f"    {paint.diff_line(line)}" for line in input_lines(b))
     if case.changes:
         yield paint(f"    ! changed: {case_text.changes_line(case.changes)}", YELLOW)
@@ -137,7 +166,7 @@ def _counts(case: CaseDifference) -> str:
 
 def _why_worse(case: CaseDifference) -> str:
     if not case.declined:
-        return ""
+        return "critical" if case.is_critical else "broke" if case.broke else ""
     return _METRIC if any(metric.regressed for metric in case.metrics) else _CHANCE
 
 
@@ -156,6 +185,10 @@ def _side_rows(comparison: RunComparison) -> list[list[str]]:
         ["Run", *(one_line(side.label, 60) for side in sides)],
         ["Passed", *(f"{side.count} ({formats.rate(side.count.rate)})" for side in sides)],
     ]
+    if any(side.models for side in sides):
+        rows.insert(1, ["Model", *(some_of(side.models, 3) for side in sides)])
+    if any(side.crashed for side in sides):
+        rows.append(["Crashed", *(f"{side.crashed:,} of {side.count.total:,}" for side in sides)])
     if any(side.cost for side in sides):
         rows.append(["Cost, one sample of each case", *(formats.money(s.cost) for s in sides)])
     if any(side.latency_ms >= formats.NOTICED_MS for side in sides):
@@ -187,6 +220,8 @@ def _side_json(side: Side) -> dict[str, Json]:
         "label": side.label,
         **asdict(side.count),
         "rate": side.count.rate,
+        "models": list(side.models),
+        "crashed": side.crashed,
         "cost": side.cost,
         "latency_ms": side.latency_ms,
         "errored": [key._asdict() for key in side.errored],

@@ -38,6 +38,10 @@ def render(template: str, **values: object) -> str:
     return visible(_templates().get_template(template).render(values))
 
 
+def problem_page(title: str, message: str, *, in_dashboard: bool = False) -> str:
+    return render("dashboard/problem.html", title=title, message=message, in_dashboard=in_dashboard)
+
+
 def macros(template: str, **values: object) -> Any:
     """Load a template's macros as functions. What they return may be handed to `render`."""
     return _templates().get_template(template).make_module(values)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from driftgate.report.formats import metric_values, one_line, points, rate
+from driftgate.report.formats import metric_values, one_line, percent, points, rate
 from driftgate.results.run import CaseResult
-from driftgate.results.samples import PassRate, Score, TagRate
+from driftgate.results.samples import PassRate, RateChange, Score, TagRate
 
 
 def figure(passes: PassRate) -> str:
@@ -27,11 +27,20 @@ def remarks(passes: PassRate, *, green: bool) -> Iterator[str]:
             yield "That is more than chance."
         elif change.gained:
             yield "That is a clear gain."
+        elif which := lean(change):
+            sure = percent(1 - change.level)
+            yield f"That leans {which}, short of proof: a verdict needs {sure} certainty."
         elif green:
             missed = points(change.could_miss).lstrip("+")
             yield f"A fall of up to {missed} points could have been missed."
     if change and not passes.gates_single_cases:
         yield "With so few samples, single cases are not gated."
+
+
+def lean(change: RateChange) -> str:
+    """Say which way a change points, if its 95% interval leaves out "no change"."""
+    low, high = change.interval
+    return "better" if low > 0 else "worse" if high < 0 else ""
 
 
 def fallen_tags(passes: PassRate) -> list[TagRate]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from driftgate.core.wording import clip
-from driftgate.results.run import CaseResult, RunContext, RunResult, RunVerdict
+from driftgate.results.run import CaseResult, RunContext, RunResult, RunVerdict, Usage
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import total_cost
@@ -51,6 +51,21 @@ class Outcomes:
         count = Count(*pair) if any(pair) else None
         return CaseOutcome(_OUTCOMES[self.letters[position]], count, self.reasons.get(position, ""))
 
+    @property
+    def count(self) -> Count:
+        """The samples, or else the first tries, of the cases that could be checked."""
+        passed = total = 0
+        for at, letter in enumerate(self.letters):
+            if letter != LETTERS["errored"]:
+                own = self.counts[2 * at : 2 * at + 2]
+                passes, tries = own if any(own) else (letter == LETTERS["passed"], 1)
+                passed, total = passed + passes, total + tries
+        return Count(passed, total)
+
+    @property
+    def suites(self) -> str:
+        return ", ".join(sorted({key.suite for key in self.positions}))
+
     def tally(self) -> dict[Outcome, int]:
         """Count the cases by outcome, worst first."""
         counts = {outcome: self.letters.count(letter) for outcome, letter in LETTERS.items()}
@@ -70,8 +85,6 @@ class RunOutline:
     verdict: RunVerdict | None
     """None for a base run, whose verdict is not stored."""
     context: RunContext
-    count: Count
-    """Its samples, or else its first tries."""
     case_cost: float | None
     """The mean, in USD. None when it is unknown."""
     case_latency_ms: float
@@ -99,24 +112,28 @@ class PastRun:
     """The whole run, with its outputs, can still be read."""
 
 
+def checked_cases(run: RunResult) -> list[CaseResult]:
+    """List the cases that trends count. One that errored says nothing of the agent."""
+    return [case for case in run.cases if _outcome(case) != "errored"]
+
+
+def case_usage(run: RunResult) -> Usage:
+    """Give the mean cost and latency of one try of a case."""
+    usages = [case.usage for case in checked_cases(run) or run.cases]
+    cost, cases = total_cost(each.cost for each in usages), max(len(usages), 1)
+    return Usage(cost and cost / cases, round(sum(each.latency_ms for each in usages) / cases))
+
+
 def outline_of(run: RunResult, whole_paths: tuple[str, ...] | None) -> RunOutline:
-    tries = [
-        attempt.snapshot
-        for case in run.cases
-        for attempt in (
-            [each.attempt for each in case.sampling.samples] if case.sampling else case.attempts[:1]
-        )
-    ]
-    cost = None if run.total_cost is None else total_cost(each.cost for each in tries)
+    usage = case_usage(run)
     spent = run.spending.spent if run.spending else None
     problems = (finding.diagnostic for finding in run.findings if finding.severity == "error")
     return RunOutline(
         run.executed_at,
         run.verdict,
         run.context,
-        sum((case.count for case in run.cases), Count(0, 0)),
-        cost and cost / len(tries),
-        sum(each.latency_ms for each in tries) / max(len(tries), 1),
+        None if run.total_cost is None else usage.cost,
+        usage.latency_ms,
         sum(case.spend or 0.0 for case in run.cases) if spent is None else spent,
         {suite.name: suite.path for suite in run.suites},
         None if run.verdict == "error" or run.context.shard else whole_paths,

@@ -37,5 +37,9 @@ class TranscriptCall:
     reasoning: str = added("")
     error: str = added("")
 
+    @property
+    def is_the_agents(self) -> bool:
+        return not self.judge and self.node != USER_NODE
+
 
 Transcript: TypeAlias = tuple[TranscriptCall, ...]

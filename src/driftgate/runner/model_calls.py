@@ -73,7 +73,7 @@ class ModelCalls:
             return float(sum(task.reported_costs))
         if price and price.input == price.output == 0:
             return 0.0
-        if self.gap or not (used or scheme == "llm"):
+        if self.gap or not (self.tried or scheme == "llm"):
             return None
         if price is None:
             return total_cost(one.cost for one in used)

@@ -141,7 +141,6 @@ def _outline(run: BaseRun) -> RunOutline:
         run.created_at,
         None,
         RunContext(run.commit, run.branch, gate=run.gate),
-        Count(run.passed, run.total),
         run.cost and run.cost / tries,
         run.latency_ms / tries,
         run.cost or 0.0,

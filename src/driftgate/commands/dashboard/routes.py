@@ -1,26 +1,27 @@
 """Finds what an address asks for, and hands it to its page."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
 from driftgate.baselines.store_view import lost_store
-from driftgate.commands.dashboard.versions import Versions
+from driftgate.commands.dashboard import case_pages, run_pages, version_pages
+from driftgate.commands.dashboard.frame import LOCAL, Address, Frame, Source
+from driftgate.commands.dashboard.history import History
+from driftgate.commands.dashboard.version_changes import Versions
 from driftgate.commands.project import LocalProject
 from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.wording import listed
+from driftgate.gate.checkout import OWN_FOLDER
 from driftgate.gate.settings import DEFAULT_STORE
 from driftgate.report.comparison import comparison_html
-from driftgate.report.dashboard import cases, runs, versions
-from driftgate.report.dashboard.address import Address
-from driftgate.report.dashboard.frame import LOCAL, Frame, Source
-from driftgate.report.dashboard.history import History
 from driftgate.report.html import html_report
 from driftgate.results.findings import Finding
 from driftgate.results.history import PastRun
-from driftgate.results.run import RunResult
+from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey
 from driftgate.store.local_runs import OUTLINED_RUNS
 from driftgate.store.store import Store
@@ -40,13 +41,13 @@ def page_at(target: str, project: LocalProject) -> str:
     request = _Request(address, project)
     match [unquote(part) for part in address.path.strip("/").split("/")]:
         case [""] | ["runs"]:
-            return runs.runs_page(request.frame, request.history(request.source))
+            return request.runs()
         case ["runs", name]:
             return request.run(name)
         case ["compare"]:
             return request.comparison()
         case ["cases"]:
-            return cases.cases_page(request.frame, request.history(request.source))
+            return case_pages.cases_page(request.frame, request.history(request.source))
         case ["case"]:
             return request.case()
         case ["baselines"]:
@@ -62,11 +63,21 @@ class _Request:
         self._project = project
         self._histories: dict[Source, History] = {}
 
+    def runs(self) -> str:
+        history, blessed = self.history(self.source), None
+        if self._store and history.runs and self.source == LOCAL:
+            latest = history.runs[-1].outline
+            later = (
+                v for v in self._store.versions() if v.blessing.created_at > latest.executed_at
+            )
+            blessed = next((v for v in later if v.blessing.branch == latest.context.branch), None)
+        return run_pages.runs_page(self.frame, history, blessed)
+
     def run(self, name: str) -> str:
         if whole := self._whole(name):
             return html_report(whole, in_dashboard=True)
         history, run = self._find(name)
-        return runs.outline_page(self.frame, history.before(run), run)
+        return run_pages.outline_page(self.frame, history.before(run), run)
 
     def comparison(self) -> str:
         names = self._address.get("a"), self._address.get("b")
@@ -75,7 +86,7 @@ class _Request:
         a, b = map(self._whole, names)
         if not (a and b):
             before, after = (self._find(name)[1] for name in names)
-            return runs.outline_page(self.frame, before, after, is_comparison=True)
+            return run_pages.outline_page(self.frame, before, after, is_comparison=True)
         try:
             comparison = compare_runs(a, b, (f"Run {names[0]}", f"Run {names[1]}"))
         except NoVerdict as error:
@@ -92,17 +103,20 @@ class _Request:
             raise NotFound(f"No run or version holds the case {key}.")
         source = self._chosen(holders)
         history = self.history(source) if holders else History([])
-        onset, result = history.onset(key), None
-        if onset and (run := onset.first).is_kept:
-            result = self._project.runs.case_at(int(run.id), run.outcomes.positions[key])
-        frame = Frame(self._address, holders, source, self._notices)
-        return cases.case_page(frame, key, history, result, baselines)
+
+        def read_case(run: PastRun) -> CaseResult | None:
+            return self._project.runs.case_at(int(run.id), run.outcomes.positions[key])
+
+        frame = self._frame(holders, source)
+        return case_pages.case_page(frame, key, history, read_case, baselines)
 
     def versions(self) -> str:
         stored = self._versions
-        page = self._address.page_of(stored.all[::-1], versions.page_size(stored.all))
+        page = self._address.page_of(stored.all[::-1], version_pages.page_size(stored.all))
         described = [stored.describe(info) for info in page.items]
-        return versions.versions_page(self._plain_frame, page, described, stored.in_force())
+        return version_pages.versions_page(
+            self._frame([], LOCAL), page, described, stored.in_force()
+        )
 
     def version(self, prefix: str) -> str:
         stored, prefix = self._versions, prefix.strip().lower()
@@ -113,11 +127,11 @@ class _Request:
         if not found:
             missing = f"The store {self._project.store.name} holds no version {prefix}."
             raise NotFound("\n".join([missing, *(str(n.diagnostic) for n in self._notices)]))
-        return versions.version_page(self._plain_frame, stored.describe(found[0]))
+        return version_pages.version_page(self._frame([], LOCAL), stored.describe(found[0]))
 
     @cached_property
     def frame(self) -> Frame:
-        return Frame(self._address, self._sources, self.source, self._notices)
+        return self._frame(self._sources, self.source)
 
     @property
     def source(self) -> Source:
@@ -126,15 +140,32 @@ class _Request:
     def history(self, source: Source) -> History:
         if source not in self._histories:
             self._histories[source] = History(
-                self._project.runs.history()
+                self._local_runs[0]
                 if source == LOCAL
                 else self._project.store.shared.base_runs.history(*source)
             )
         return self._histories[source]
 
-    @property
-    def _plain_frame(self) -> Frame:
-        return Frame(self._address, [], LOCAL, self._notices)
+    @cached_property
+    def _local_runs(self) -> tuple[list[PastRun], list[Finding]]:
+        """This folder's runs, or why there are none. The store is shown either way."""
+        try:
+            if runs := self._project.runs.history():
+                return runs, []
+        except NoVerdict as error:
+            fix = "delete it: it holds only this folder's past runs, and no baseline"
+            found = (replace(each, fix=fix) for each in error.diagnostics)
+            return [], [Finding("cannot_judge", "error", each) for each in found]
+        above = next((each for each in Path.cwd().parents if (each / OWN_FOLDER).is_dir()), None)
+        if above and not OWN_FOLDER.is_dir():
+            message = f"this folder has no runs, and {above} has"
+            return [], [Finding("notice", "warning", Diagnostic(message, fix="start it there"))]
+        return [], []
+
+    def _frame(self, sources: list[Source], source: Source) -> Frame:
+        place = " · ".join(filter(None, [str(Path.cwd()), self._project.context.branch]))
+        notices = [*self._notices, *self._local_runs[1]]
+        return Frame(self._address, sources, source, notices, place)
 
     def _chosen(self, sources: list[Source]) -> Source:
         if not (branch := self._address.get("branch")):
@@ -185,7 +216,7 @@ class _Request:
         store = self._opened
         if isinstance(store, NoVerdict):
             return [Finding("cannot_judge", "error", each) for each in store.diagnostics]
-        if self._project.has_lost_store:
+        if not self._local_runs[1] and self._project.has_lost_store:
             return [lost_store(store.name, "`driftgate bless`")]
         if store.presence == "new" and store.name != str(Path(DEFAULT_STORE)):
             fix = "check `--store` and `DRIFTGATE_STORE`; if it is new, `driftgate bless` makes it"

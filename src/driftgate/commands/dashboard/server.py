@@ -10,7 +10,7 @@ from driftgate.commands.dashboard.routes import NotFound, page_at
 from driftgate.commands.project import LocalProject
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.gate.settings import Host
-from driftgate.report.dashboard import problem_page
+from driftgate.report.pages import problem_page
 
 _LOOPBACK = "127.0.0.1"
 # Any other name means that some site has pointed its own DNS name at this machine.
@@ -65,7 +65,7 @@ class _Handler(BaseHTTPRequestHandler):
         except NotFound as error:
             return HTTPStatus.NOT_FOUND, problem(error.title, str(error))
         except NoVerdict as error:
-            return HTTPStatus.INTERNAL_SERVER_ERROR, problem("Cannot read the store", str(error))
+            return HTTPStatus.INTERNAL_SERVER_ERROR, problem("Cannot read this page", str(error))
 
     def log_message(self, format: str, *args: object) -> None:
         """Requests are not worth a line each."""

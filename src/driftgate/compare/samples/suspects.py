@@ -15,7 +15,7 @@ from driftgate.results.samples import Count, CountPair
 
 MOST_FURTHER_SAMPLES = 30
 FURTHER_SAMPLES_FOR_A_CRASH = 20
-_RECURRING_SHARE = 0.25
+RECURRING_SHARE = 0.25
 _SUSPICIOUS_P_VALUE = 0.1
 
 Standing = Literal["cleared", "suspect", "confirmed"]
@@ -54,7 +54,7 @@ def break_standing(further: Count) -> Standing:
 
 def crash_standing(further: Count) -> Standing:
     """Say whether a crash recurs in a quarter of the further samples. Those without it pass."""
-    needed = _RECURRING_SHARE * FURTHER_SAMPLES_FOR_A_CRASH
+    needed = RECURRING_SHARE * FURTHER_SAMPLES_FOR_A_CRASH
     if further.failed >= needed:
         return "confirmed"
     return "suspect" if FURTHER_SAMPLES_FOR_A_CRASH - further.passed >= needed else "cleared"

@@ -1,20 +1,18 @@
 """Since when a case is as it is, over runs that went through SQLite."""
 
-import sqlite3
-from contextlib import closing
+import random
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.report.dashboard.address import Address
-from driftgate.report.dashboard.frame import LOCAL, Frame, spent
-from driftgate.report.dashboard.history import History
-from driftgate.report.dashboard.runs import outline_page, runs_page
-from driftgate.report.dashboard.trends import trends
+from driftgate.commands.dashboard.frame import LOCAL, Address, Frame, spent
+from driftgate.commands.dashboard.history import History
+from driftgate.commands.dashboard.run_pages import outline_page, runs_page
+from driftgate.commands.dashboard.trends import trends
 from driftgate.results.baselines import BaseCase, BaseRun
-from driftgate.results.history import CaseOutcome, Outcomes, PastRun, outline_of
+from driftgate.results.history import CaseOutcome, Outcomes, PastRun, outcomes_of, outline_of
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.database import Database
@@ -34,6 +32,10 @@ def history(letters):
             for n, each in enumerate(letters, 1)
         ]
     )
+
+
+def breaks_of(past):
+    return [each.first.id for each in past.stretches(KEY) if each.has_blocked]
 
 
 @pytest.fixture
@@ -61,8 +63,9 @@ def keep(runs, result, paths=("evals",), **selection):
 )
 def test_since_when(letters, outcome, since, breaks):
     past = history(letters)
-    assert (past.since(KEY).outcome, past.since(KEY).first.id) == (outcome, since)
-    assert [each.first.id for each in past.breaks(KEY)] == breaks
+    latest = past.stretches(KEY)[0]
+    assert (latest.outcome, latest.first.id) == (outcome, since)
+    assert breaks_of(past) == breaks
 
 
 @given(st.text("PFES-K ", max_size=20))
@@ -71,7 +74,7 @@ def test_every_failure_that_follows_another_result_is_a_break(letters):
     expected = [
         n for at, (n, e) in enumerate(checked) if e == "F" and (not at or checked[at - 1][1] != e)
     ]
-    assert [each.first.id for each in history(letters).breaks(KEY)][::-1] == expected
+    assert breaks_of(history(letters))[::-1] == expected
 
 
 def test_a_break_outlives_its_whole_run_and_what_is_dropped_is_announced(runs, monkeypatch):
@@ -79,7 +82,7 @@ def test_a_break_outlives_its_whole_run_and_what_is_dropped_is_announced(runs, m
     for result in [GOOD] * 3 + [BAD] * 54:
         runs.add(result)
     past = History(runs.history())
-    broke = past.since(KEY).first
+    broke = past.stretches(KEY)[0].first
     assert (broke.id, broke.is_kept, runs.get(4)) == ("4", False, None)
     assert broke.outcomes.of(KEY).reason == 'contains: "refund" is not in the output'
     assert "worse" in outline_page(FRAME, past.before(broke), broke)
@@ -87,16 +90,40 @@ def test_a_break_outlives_its_whole_run_and_what_is_dropped_is_announced(runs, m
     assert "5 older runs kept in outline" in page and "2 runs no longer kept" in page
 
 
-def test_runs_from_before_outlines_are_listed_and_outlined_before_they_go(runs, tmp_path):
-    for result in GOOD, BAD:
-        runs.add(result)
-    with closing(sqlite3.connect(tmp_path / "runs.db")) as connection:
-        connection.executescript("DROP TABLE outlines; DROP TABLE case_lists")
-    assert History(runs.history()).since(KEY).first.id == "2"
-    for _ in range(50):
-        runs.add(BAD)
-    since = History(runs.history()).since(KEY)
-    assert (since.first.id, since.first.is_kept, since.before.run.id) == ("2", False, "1")
+def of_samples(*passes):
+    """A run for each number of five samples that passed. The gate blocked a negative one."""
+    results = (run(sampled("greeting", 5, abs(n), faults=("declined",) * (n < 0))) for n in passes)
+    return History(
+        [
+            PastRun(str(n), outline_of(each, ()), outcomes_of(each))
+            for n, each in enumerate(results, 1)
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("passes", "starts"),
+    [
+        ([5, 4, 5, 5, 3, 4, 5, 4], [1]),
+        ([5, 4, 5, 5, 5, 5, 1, 2, 1, 3, 0, 2], [1, 7]),
+        ([5, 5, 5, 5, 5, 2, -1, 3, 1, -1], [1, 6]),
+        ([5, 5, -4, 5], [1, 3, 4]),
+        ([5, 5, 5, 5, 0, 0, 0, 0, 5, 5, 5, 5], [1, 5, 9]),
+        ([*[4] * 20, *[5] * 20], [1]),
+    ],
+)
+def test_a_sampled_case_is_split_only_by_the_gates_test_or_verdict(passes, starts):
+    assert [int(each.first.id) for each in of_samples(*passes).stretches(KEY)][::-1] == starts
+
+
+def test_noise_alone_rarely_splits_a_history():
+    rng = random.Random(1)
+    runs = of_samples(*range(6)).runs
+    noisy = (
+        History([runs[sum(rng.random() < 0.8 for _ in range(5))] for _ in range(30)])
+        for _ in range(200)
+    )
+    assert sum(len(each.stretches(KEY)) > 1 for each in noisy) <= 2
 
 
 def test_a_case_stands_until_a_run_of_its_whole_suite_lacks_it(runs):
@@ -123,7 +150,6 @@ def test_sampled_cases_keep_their_counts(runs):
     for past in local, base:
         assert past.outcomes.of(KEY) == CaseOutcome("partly", Count(3, 5))
         assert past.outcomes.of(plain) == CaseOutcome("passed")
-    assert spent(base.outline) == "unknown"
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,7 @@ from driftgate.baselines.choice import (
     on_branch,
 )
 from driftgate.baselines.lineage import Parents, walk_first_parents
-from driftgate.commands.project import USUAL_TRUNKS, LocalProject
-from driftgate.report.dashboard.versions import (
+from driftgate.commands.dashboard.version_pages import (
     CASES_ON_A_PAGE,
     BaselineChange,
     CaseBaselines,
@@ -22,6 +21,7 @@ from driftgate.report.dashboard.versions import (
     Contents,
     DescribedVersion,
 )
+from driftgate.commands.project import USUAL_TRUNKS, LocalProject
 from driftgate.results.baselines import Entry, VersionInfo
 from driftgate.results.codec import encode
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
@@ -145,7 +145,12 @@ class Versions:
     def _before(self, info: VersionInfo, entries_of: EntriesOf) -> BaselinesInForce:
         """Choose the baselines that were in force where and when a version was made."""
         blessing = info.blessing
-        earlier = [v for v in self.all[: self._positions[info.id]] if info.local or not v.local]
+        # A person's run is compared with their local versions too. The Action's never is.
+        earlier = [
+            each
+            for each in self.all[: self._positions[info.id]]
+            if info.local or not each.local or each.blessing.author == blessing.author
+        ]
         commit = counts_at(info) or blessing.commit
         ancestry = self._ancestry(commit) if commit else None
         in_force = in_checkout(earlier, entries_of, ancestry, blessing.branch)
@@ -165,6 +170,8 @@ class Versions:
             kind = "same" if defined and not old_definition else "removed"
         elif entry.snapshot_id and entry.snapshot_id != old_id:
             kind = "changed" if old_id else "new"
+        elif not (old_definition or old_id):  # a known failure, which has no snapshot
+            kind = "new"
         else:
             kind = "same" if entry.definition_id == old_definition else "redefined"
 

@@ -3,16 +3,19 @@
 from collections import Counter
 from typing import NamedTuple
 
-from driftgate.report.dashboard.cases import RANKS, case_rows, worst_first
-from driftgate.report.dashboard.frame import Frame
-from driftgate.report.dashboard.history import History
-from driftgate.report.dashboard.trends import trends
+from driftgate.commands.dashboard.case_pages import RANKS, case_rows, worst_first
+from driftgate.commands.dashboard.frame import Frame
+from driftgate.commands.dashboard.history import History, has_fallen
+from driftgate.commands.dashboard.trends import trends
+from driftgate.results.baselines import VersionInfo
 from driftgate.results.history import CaseOutcome, PastRun
+from driftgate.results.samples import CountPair
 from driftgate.results.snapshot import CaseKey
 
 _RUNS_ON_A_PAGE = 25
 _CASES_ON_A_PAGE = 200
 _MOST_FAILING = 8
+_MOST_SERIES = 8
 _WINDOWS = 50, 200, 2000
 
 
@@ -23,7 +26,8 @@ class Difference(NamedTuple):
     direction: str
 
 
-def runs_page(frame: Frame, history: History) -> str:
+def runs_page(frame: Frame, history: History, blessed: VersionInfo | None = None) -> str:
+    """Render the first page. `blessed` is a version that was made after the latest run."""
     address, runs = frame.address, history.runs
     standing = history.standing()
     failing = [
@@ -31,23 +35,32 @@ def runs_page(frame: Frame, history: History) -> str:
         for key in worst_first(standing)
         if standing[key].result.outcome in ("regressed", "errored")
     ]
-    with_cases = [run for run in runs if run.outline.count.total]
+    with_cases = [run for run in runs if run.outcomes.letters]
     # A selection of cases has another pass rate, cost and latency than the whole.
     whole = [run for run in with_cases if run.outline.whole_paths is not None] or with_cases
     window = address.number("last", _WINDOWS[0])
-    charted = whole[-window:]
+    # So have other suites.
+    series: dict[str, list[PastRun]] = {}
+    for run in reversed(whole):
+        series.setdefault(run.outcomes.suites, []).insert(0, run)
+    suites = address.get("suites") if address.get("suites") in series else next(iter(series), "")
+    alike = series.get(suites, [])
+    charted = alike[-window:]
     return frame.render(
         "runs.html",
         history=history,
         cases=len(standing),
         failing=len(failing),
-        partly=sum(moment.result.outcome == "partly" for moment in standing.values()),
+        partly=sum(each.result.outcome == "partly" for each in standing.values()),
         rows=case_rows(history, failing[:_MOST_FAILING], standing),
+        blessed=blessed,
+        series=list(series)[:_MOST_SERIES],
+        suites=suites,
         charted=charted,
         uncharted=len(with_cases) - len(whole),
-        trends=trends(charted) if charted else [],
+        trends=trends(charted),
         window=window,
-        windows=[size for at, size in enumerate(_WINDOWS) if not at or whole[_WINDOWS[at - 1] :]],
+        windows=[size for at, size in enumerate(_WINDOWS) if not at or alike[_WINDOWS[at - 1] :]],
         page=address.page_of(runs[::-1], _RUNS_ON_A_PAGE),
         comparable=[run for run in with_cases if run.outline.verdict != "error"][::-1][:200],
         outlined=sum(not (run.is_kept or run.is_base) for run in runs),
@@ -82,7 +95,12 @@ def _direction(was: CaseOutcome | None, now: CaseOutcome | None, *, is_first: bo
         return "missing"
     if was is None:
         return "" if is_first and now.outcome == "passed" else "added"
-    old, new = ((RANKS[e.outcome], e.count.rate if e.count else 1.0) for e in (was, now))
-    if old == new:
-        return "" if now.outcome == "passed" else "same"
-    return "worse" if new < old else "better"
+    if was.count and now.count and {was.outcome, now.outcome} <= {"passed", "partly"}:
+        # Neither blocked, so only the gate's test can tell them apart.
+        if has_fallen(CountPair(was.count, now.count)):
+            return "worse"
+        if has_fallen(CountPair(now.count, was.count)):
+            return "better"
+    elif was.outcome != now.outcome:
+        return "worse" if RANKS[now.outcome] < RANKS[was.outcome] else "better"
+    return "" if was.outcome == now.outcome == "passed" else "same"

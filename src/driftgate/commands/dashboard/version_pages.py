@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Literal, NamedTuple
 
+from driftgate.commands.dashboard.frame import Frame, Page
 from driftgate.core.values import Json
-from driftgate.report.dashboard.address import Page
-from driftgate.report.dashboard.frame import Frame
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import Section, diff_snapshots, diff_values
 from driftgate.report.formats import NOTICED_MS, duration, metric_values, money, some_of

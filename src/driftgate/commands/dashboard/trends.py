@@ -9,6 +9,7 @@ from driftgate.report.formats import duration, money, percent
 from driftgate.results.history import PastRun
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 372, 10, 110
+_MARGIN = 6
 _MOST_DOTS = 100
 
 
@@ -17,6 +18,9 @@ class Dot(NamedTuple):
     y: float
     value: str
     run: PastRun
+    left: float = 0
+    right: float = 0
+    """The column in which a click opens its run."""
 
 
 class Trend(NamedTuple):
@@ -33,15 +37,19 @@ class Trend(NamedTuple):
 def trends(runs: Sequence[PastRun]) -> list[Trend]:
     """Lay out the charts of runs that have cases, given oldest first.
 
-    A measure that is unknown or zero in every run gets no chart.
+    A measure that is unknown or zero in every run gets no chart. A case that errored says nothing
+    of the agent, so an outage leaves a gap.
     """
-    outlines = [run.outline for run in runs]
-    rates = [outline.count.rate for outline in outlines]
-    floor = min(int(min(rates) * 5 - 0.25), 4) / 5
+    counts = [run.outcomes.count for run in runs]
+    rates = [count.rate if count.total else None for count in counts]
+    if not (known := [rate for rate in rates if rate is not None]):
+        return []
+    floor = min(int(min(known) * 5 - 0.25), 4) / 5
     charts = [_trend("Pass rate", runs, rates, percent, (floor, 1.0))]
-    if any(costs := [each.case_cost for each in outlines]):
+    checked = [run.outline if c.total else None for run, c in zip(runs, counts, strict=True)]
+    if any(costs := [each.case_cost if each else None for each in checked]):
         charts.append(_trend("Cost a case", runs, costs, _cost))
-    if any(latencies := [each.case_latency_ms for each in outlines]):
+    if any(latencies := [each.case_latency_ms if each else None for each in checked]):
         charts.append(_trend("Latency a case", runs, latencies, duration))
     return charts
 
@@ -72,7 +80,11 @@ def _trend(
         x = _RIGHT - (_RIGHT - _LEFT) * (len(runs) - 1 - position) / max(len(runs) - 1, 1)
         lines[-1].append(Dot(round(x, 1), height(value), write(value), run))
     ticks = [(height(at), write(at) if at else "0") for at in (low, (low + high) / 2, high)]
-    dots = _telling([dot for line in lines for dot in line])
+    dots = sorted(_largest_steps([dot for line in lines for dot in line]), key=lambda dot: dot.x)
+    edges = [_LEFT - _MARGIN, *((a.x + b.x) / 2 for a, b in pairwise(dots)), _RIGHT + _MARGIN]
+    dots = [
+        dot._replace(left=a, right=b) for dot, (a, b) in zip(dots, pairwise(edges), strict=True)
+    ]
     return Trend(title, latest, list(filter(None, lines)), dots, ticks, len(values) - len(known))
 
 
@@ -82,7 +94,7 @@ def _rounded_up(value: float) -> float:
     return math.ceil(value / step) * step
 
 
-def _telling(dots: list[Dot]) -> list[Dot]:
+def _largest_steps(dots: list[Dot]) -> list[Dot]:
     if len(dots) <= _MOST_DOTS:
         return dots
     steps = sorted(pairwise(dots), key=lambda pair: -abs(pair[1].y - pair[0].y))

@@ -1,17 +1,17 @@
 """The list of cases, and the history of one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from driftgate.commands.dashboard.frame import Frame
+from driftgate.commands.dashboard.history import CaseRun, History, Stretch, last_break
+from driftgate.commands.dashboard.version_pages import CaseBaselines, change_view
 from driftgate.report import case_text
-from driftgate.report.dashboard.frame import Frame
-from driftgate.report.dashboard.history import History, Moment, Stretch
-from driftgate.report.dashboard.versions import CaseBaselines, change_view
 from driftgate.report.diff.snapshots import Section, diff_snapshots
 from driftgate.report.html import anchor
-from driftgate.results.history import LETTERS
+from driftgate.results.history import LETTERS, PastRun
 from driftgate.results.run import CaseResult
 from driftgate.results.snapshot import CaseKey
 
@@ -25,21 +25,23 @@ _ROOM = 6000
 
 class CaseRow(NamedTuple):
     key: CaseKey
-    latest: Moment
-    since: Stretch | None
-    recent: list[Moment]
+    latest: CaseRun
+    since: Stretch
+    recent: list[CaseRun]
     """Oldest first."""
 
 
-def worst_first(standing: Mapping[CaseKey, Moment]) -> list[CaseKey]:
+def worst_first(standing: Mapping[CaseKey, CaseRun]) -> list[CaseKey]:
     return sorted(standing, key=lambda key: RANKS[standing[key].result.outcome])
 
 
 def case_rows(
-    history: History, keys: Iterable[CaseKey], standing: Mapping[CaseKey, Moment]
+    history: History, keys: Iterable[CaseKey], standing: Mapping[CaseKey, CaseRun]
 ) -> list[CaseRow]:
     return [
-        CaseRow(key, standing[key], history.since(key), _recent(history, key, _RUNS_IN_A_ROW))
+        CaseRow(
+            key, standing[key], history.stretches(key)[0], _recent(history, key, _RUNS_IN_A_ROW)
+        )
         for key in keys
     ]
 
@@ -69,33 +71,40 @@ def case_page(
     frame: Frame,
     key: CaseKey,
     history: History,
-    at_onset: CaseResult | None,
+    read_case: Callable[[PastRun], CaseResult | None],
     baselines: CaseBaselines | None,
 ) -> str:
-    """Render a case's history. `at_onset` is its whole result in the run that `onset` names."""
-    moments = list(history.moments(key))
+    """Render a case's history. `read_case` gives its whole result in a run that is kept."""
+    moments = list(history.results_of(key))
     groups = groupby(moments, lambda moment: (moment.result.outcome, moment.result.count))
     alike = [list(group) for _, group in groups]
     changes = baselines.changes if baselines else []
+    stretches = history.stretches(key)
+    onset = last_break(stretches)
+    failures = (e.run for e in onset.results if e.result.outcome != "passed") if onset else ()
+    diffed = next((run for run in failures if run.is_kept), None)
+    result = read_case(diffed) if diffed else None
     return frame.render(
         "case.html",
         key=key,
         anchor=anchor(key),
         moments=moments,
         strip=_recent(history, key, _RUNS_IN_A_STRIP),
-        since=history.since(key),
-        onset=history.onset(key),
-        breaks=history.breaks(key),
-        at_onset=at_onset,
-        sections=_sections(at_onset) if at_onset else [],
+        is_removed=bool(moments) and key not in history.standing(),
+        since=next(iter(stretches), None),
+        onset=onset,
+        breaks=[each for each in stretches if each.has_blocked],
+        diffed=diffed,
+        result=result,
+        sections=_sections(result) if result else [],
         page=frame.address.page_of(alike, _ROWS_ON_A_PAGE),
         baselines=baselines,
         views=[change_view(change, _ROOM // 2) for change in changes],
     )
 
 
-def _recent(history: History, key: CaseKey, count: int) -> list[Moment]:
-    return list(islice(history.moments(key), count))[::-1]
+def _recent(history: History, key: CaseKey, count: int) -> list[CaseRun]:
+    return list(islice(history.results_of(key), count))[::-1]
 
 
 def _sections(case: CaseResult) -> list[Section]:
