@@ -21,20 +21,21 @@ def ask(questions, limit=5):
             pass
     return "Sorry, please try again."
 """
-OUTAGE = Reply(status=503)
+OUTAGE = Reply(status=503, headers={"x-should-retry": "false"})
 UNFINISHED = Reply(stop="length")
 
 
 @pytest.mark.parametrize(
     ("questions", "replies", "error", "lost", "warning"),
     [
-        ("a", [OUTAGE], "its last model call failed", True, None),
+        ("a", [OUTAGE], "a model call failed", True, None),
         ("a", [UNFINISHED], "unfinished (stop reason: length)", False, None),
         ("a", [Reply("Fine", stop="content_filter")], "content_filter", False, None),
         ("a", [Reply("The start", stop="length")], None, False, "cut off at its token limit"),
-        ("a", [Reply(status=400)], None, False, "its last model call failed"),
+        ("a", [Reply(status=400)], None, False, "after a model call failed"),
         ("a", [Reply(status=404)], "HTTP 404", False, None),
-        ("ab", [Reply(status=404), "ok"], None, False, "it went on after a model call failed"),
+        ("ab", [OUTAGE, "ok"], "HTTP 503", True, None),
+        ("aba", [OUTAGE, "ok"], None, False, None),
         ("ab", [UNFINISHED, "ok"], None, False, "it went on after a model reply was unfinished"),
         ("aa", [UNFINISHED, "ok"], None, False, None),
     ],
@@ -67,3 +68,46 @@ def test_a_tool_call_keeps_its_reply_and_its_result(flow, model):
     model.answer = in_turn(Reply(tool_calls=asks[:2]), Reply(tool_calls=asks[2:]), "done")
     run = flow.agent({"agent": "llm://gpt-4o-mini", "tools": ["builtin://calculator"]})
     assert [(call.reply, call.result) for call in run.tool_calls] == [(1, "2"), (1, "6"), (2, "7")]
+
+
+def test_a_tool_call_that_the_provider_refuses_is_a_gap(flow, model):
+    flow.write("app.py", AGENT)
+    model.answer = in_turn(Reply("Failed to call a function.", status=400), "ok")
+    run = flow.agent("python://app:ask", {"questions": ["a", "a"]})
+    assert run.error is None and "could not parse a tool call" in run.gaps["agent"]
+
+
+def gated(project, samples="", check="{type: not_contains, value: secret}"):
+    project.write("evals/app.py", AGENT)
+    case = f"{{id: a, inputs: {{questions: [a]}}, asserts: [{check}]}}"
+    project.write("evals/s.yaml", f"name: s\nagent: python://app:ask\n{samples}\ncases: [{case}]")
+
+
+@pytest.mark.parametrize("samples", ["", "samples: 2"])
+def test_a_refusal_is_red_until_a_baseline_has_met_the_same(project, model, samples):
+    gated(project, samples)
+    model.answer = in_turn(Reply("Unknown parameter (request 17).", status=400))
+    assert "a model call was refused" in project.run("run", expect=1).stdout
+    project.run("bless", expect=0)
+    model.answer = in_turn(Reply("Unknown parameter (request 18).", status=400))
+    project.run("run", expect=0)
+    model.answer = in_turn(Reply("Blocked by the content filter.", status=400))
+    assert "did not happen in the baseline" in project.run("run", expect=1).stdout
+
+
+def test_an_answer_that_was_whole_may_not_be_cut(project, model):
+    gated(project)
+    project.run("run", expect=0)
+    project.run("bless", expect=0)
+    model.answer = in_turn(Reply("The start", stop="length"))
+    assert "cut off at a token limit" in project.run("run", expect=1).stdout
+
+
+def test_a_tool_that_no_seen_call_offers_may_be_called_by_another_host(project, model, service):
+    gated(project, check="{type: tool_called, name: refund, times: 0}")
+    project.run("run", expect=0)
+    reach = f"    urllib.request.urlopen({service.url!r}, b'{{}}')\n    return"
+    project.edit("evals/app.py", "    return", reach)
+    assert "no model call that was seen offers refund" in project.run("run", expect=1).stdout
+    project.edit("evals/app.py", '"max_tokens": limit', '"tools": [{"name": "shop.refund"}]')
+    project.run("run", expect=0)

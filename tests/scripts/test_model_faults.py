@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_server import Reply
+from tests.support.model_server import Reply, in_turn
 
 AGENT = """
 import json, os, urllib.request
@@ -22,6 +22,7 @@ REPLIES = {
     "down": Reply(status=500, headers={"x-should-retry": "false"}),
     "bad key": Reply(status=401),
     "refused": Reply(status=400),
+    "unsafe": Reply("The prompt triggered the content filter.", status=400),
     "no such model": Reply(status=404),
     "empty": Reply("", stop="length"),
     "filtered": Reply("Well", stop="content_filter"),
@@ -33,8 +34,12 @@ REPLIES = {
 
 @pytest.fixture
 def scripted(model):
+    flaky = in_turn(REPLIES["down"], "Fine")
+
     def answer(body):
         text = body["messages"][-1]["content"]
+        if text == "flaky":
+            return flaky(body)
         return REPLIES.get(text, text.replace("say ", "").swapcase())
 
     model.answer = answer
@@ -78,10 +83,13 @@ OUTCOMES = {
     "ask('uncounted'); ev.budget(turns=1)": "fine: ",
     "ev.budget(tokens=1); ask('ok')": "warning: came before the block's model calls",
     "ev.budget(tokens=99); ask('ok'); ev.budget(tokens=99)": "fine: ",
-    "ask('down'); ask('ok')": "warning: a model call failed",
+    "ask('down'); ask('ok')": "error: a model call failed",
+    "ask('flaky'); ask('flaky')": "fine: ",
     AT_ONCE.format(["down"], ["ok"]): "error: HTTP 500",
-    AT_ONCE.format(["down", "ok"], ["ok"]): "warning: HTTP 500",
-    "ask('refused')": "warning: HTTP 400",
+    AT_ONCE.format(["down", "ok"], ["ok"]): "error: HTTP 500",
+    "ask('refused')": "error: HTTP 400",
+    "ask('unsafe')": "warning: HTTP 400",
+    caught(turn("refused")): "warning: HTTP 400",
     "ask('cut')": "error: cut off",
     "ask('cut'); ask('ok')": "warning: cut off",
     turn("cut", "extra_body={'max_tokens': 5}"): "warning: cut off",

@@ -38,6 +38,10 @@ class Evidence:
     baseline: Snapshot | None = None
     gaps: Mapping[str, str] = field(default_factory=dict)
     """By node: why its model traffic is known to be partial."""
+    offered: Sequence[str] = ()
+    """The tools that the seen model calls offered."""
+    unseen: Sequence[str] = ()
+    """The hosts and remote nodes that were reached, and may have models of their own."""
     inputs: Mapping[str, Json] = field(default_factory=dict)
     row: Mapping[str, Json] | None = None
     messages: Sequence[dict[str, Json]] = ()

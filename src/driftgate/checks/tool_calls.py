@@ -9,7 +9,8 @@ from driftgate.checks.lookalikes import plain
 from driftgate.checks.outcome import BadOutput, Outcome, Uncheckable, failed, passed, quote, shorten
 from driftgate.checks.structure import is_expected
 from driftgate.core.values import Json, as_structure, as_text
-from driftgate.results.snapshot import ToolCall
+from driftgate.core.wording import listed
+from driftgate.results.snapshot import ToolCall, tool_names
 from driftgate.spec.assertions import Assert, ToolCalled, ToolOrder
 from driftgate.spec.explain import suggest
 
@@ -27,6 +28,14 @@ def check_calls(check: ToolCalled | ToolOrder, evidence: Evidence) -> Outcome:
     found_one = isinstance(check, ToolCalled) and check.times is None and outcome.status == "passed"
     if not found_one and (gap := evidence.missing("traffic", check.node)):
         raise Uncheckable(gap)
+    if isinstance(check, ToolCalled) and check.times == 0 and evidence.unseen:
+        seen = (*evidence.offered, *(call.name for call in evidence.tool_calls))
+        if not any(check.name in tool_names(name) for name in seen):
+            raise Uncheckable(
+                f"no model call that was seen offers {check.name}, and the agent also reached "
+                f"{listed([*evidence.unseen])}, which may call it; gate that service itself, or "
+                "correct the tool's name"
+            )
     return outcome
 
 

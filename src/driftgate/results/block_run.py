@@ -20,7 +20,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class BlockFailure:
-    kind: Literal["assert", "fail_if", "budget", "subcase", "error"]
+    kind: Literal["assert", "fail_if", "budget", "subcase", "error", "model_calls"]
     """`subcase`: one raised something else. `error`: the block or subcase errored."""
     diagnostic: Diagnostic
     subcase: str | None = None

@@ -63,6 +63,11 @@ class AssertResult:
     brief: str = added("")
     """The reason without its quotation of the whole output, if it has one."""
 
+    @property
+    def is_relative(self) -> bool:
+        """Whether it compares with the baseline, so that a new baseline clears its failure."""
+        return self.type in ("no_worse", "model_calls") and not self.critical
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -85,6 +90,8 @@ class Attempt:
     """Of a script's block, under `driftgate evaluate`."""
     offered_tools: tuple[str, ...] = added(())
     """Under `unchanged: [actions]`: the tools that the agent offered to its models."""
+    hosts: tuple[str, ...] = added(())
+    """Those that the agent reached, apart from its models'."""
     crash: str | None = added(None)
     """The kind of its `error`, such as the name of the exception that the agent raised."""
 
@@ -107,9 +114,8 @@ class Attempt:
 
     @property
     def blessable(self) -> bool:
-        """Whether it could be a baseline. `no_worse` objects only to the one that it has now."""
-        failed = self.failed_asserts
-        return not self.errored and all(a.type == "no_worse" and not a.critical for a in failed)
+        """Whether it could be a baseline. Some checks object only to the one that it has now."""
+        return not self.errored and all(each.is_relative for each in self.failed_asserts)
 
 
 class Usage(NamedTuple):

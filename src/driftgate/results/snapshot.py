@@ -203,6 +203,8 @@ class Snapshot:
     cost: float | None = 0.0
     """USD, judges excluded. None when a price is unknown."""
     latency_ms: int = 0
+    model_faults: tuple[str, ...] = added(())
+    """The kinds of refused or incomplete model call that the agent went on from."""
     samples: BaselineSamples | None = added(None)
     """In the baseline of a sampled case. The outputs above are then one sample's, a passing one
     if there is any, and costs and latencies are means."""

@@ -34,6 +34,10 @@ class WorkflowRun:
     warnings: tuple[Diagnostic, ...] = ()
     gaps: Mapping[str, str] = field(default_factory=dict)
     """By node: why its model traffic is known to be partial."""
+    offered: tuple[str, ...] = ()
+    """The tools that its models were offered."""
+    unseen: tuple[str, ...] = ()
+    """The hosts and remote nodes that it reached, whose own model calls nobody saw."""
     lost: bool = False
     """It errored only through an outage or an unclear judge."""
     crash: str | None = None

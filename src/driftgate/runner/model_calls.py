@@ -1,12 +1,29 @@
 """What a node's model calls say about its run: its tool calls, its cost and what went wrong."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.llm.gateway import Metered
-from driftgate.results.snapshot import ToolCall
+from driftgate.results.run import AssertResult
+from driftgate.results.snapshot import Snapshot, ToolCall
 from driftgate.results.spending import total_cost
 from driftgate.runner.task import NodeFailure, NodeTask
+
+_WITH_A_DIGIT = re.compile(r"\S*\d\S*")
+_ABOUT_THE_CONTENT = re.compile(
+    r"moderat|flagged|guardrail|safety|content[ _](management )?(policy|filter)|usage polic"
+    r"|context[ _](length|window)|(prompt|input) is too long",
+    re.IGNORECASE,
+)
+# How Groq, Bedrock, Ollama and llama.cpp refuse a model's own tool call.
+_UNPARSED_CALL = re.compile(
+    r"tool_use_failed|failed to call a function|tool call validation failed|invalid sequence"
+    r"|pars(e|ing) (the )?tool call",
+    re.IGNORECASE,
+)
 
 
 def is_outage(call: Metered) -> bool:
@@ -32,6 +49,61 @@ def in_live_order(calls: Iterable[Metered]) -> list[Metered]:
     return sorted(calls, key=lambda call: call.rank)
 
 
+def unanswered(calls: Iterable[Metered]) -> list[Metered]:
+    """List the calls that failed or stopped short, and whose conversation no later call answered.
+
+    A retry or a fallback model answers it. A later call about something else does not.
+    """
+    left: list[Metered] = []
+    for call in in_live_order(calls):
+        if call.error or call.ending != "finished":
+            left.append(call)
+        elif left:
+            left = [earlier for earlier in left if _conversation(earlier) != _conversation(call)]
+    return left
+
+
+def _conversation(call: Metered) -> int | str:
+    return call.conversation_key or call.request_hash
+
+
+class ModelFault(NamedTuple):
+    """A refused or incomplete call that an agent went on from, which its case may be about."""
+
+    kind: str
+    """What a baseline keeps. It is equal for the same fault in another run."""
+    message: str
+    needs_approval: bool
+    """It is no expected outcome even in a case that has no baseline."""
+
+
+def model_faults(calls: Iterable[Metered]) -> list[ModelFault]:
+    """List each kind of fault among an agent's calls. An outage is an error, and not listed."""
+    faults = {}
+    for call in unanswered(calls):
+        if not call.error:
+            limit = f" at {call.max_tokens} tokens" * bool(call.max_tokens and call.ending == "cut")
+            kind = f"{call.ending}{limit}: {call.reason}"
+            faults[kind] = ModelFault(kind, call.shortfall, needs_approval=False)
+        elif is_refusal(call):
+            # Without the server's address, and without ids and counts.
+            kind = " ".join(_WITH_A_DIGIT.sub("", call.error.partition(" answered ")[2]).split())
+            message = f"a model call was refused: {call.error}"
+            faults[kind] = ModelFault(kind, message, not _ABOUT_THE_CONTENT.search(call.error))
+    return list(faults.values())
+
+
+def check_faults(faults: Iterable[ModelFault], baseline: Snapshot | None) -> Iterator[AssertResult]:
+    """Fail each fault that the baseline did not meet. An apology passes many an assert."""
+    for fault in faults:
+        if baseline and fault.kind not in baseline.model_faults:
+            reason = f"{fault.message}, which did not happen in the baseline"
+            yield AssertResult(None, "model_calls", "failed", reason)
+        elif not baseline and fault.needs_approval:
+            reason = f"{fault.message}; if the case is meant to meet that, bless or accept it"
+            yield AssertResult(None, "model_calls", "failed", reason)
+
+
 class ModelCalls:
     """The calls of one run of a node: those of the session from position `start` on."""
 
@@ -47,11 +119,18 @@ class ModelCalls:
             (reply, at, call) for reply, (at, call) in enumerate(own, 1) if at >= start
         ]
         self.tried = in_live_order(call for _, _, call in self._replies)
-        self.gap = next(iter(self._session.gaps(task.id)), None)
+        self._unanswered = unanswered(self.tried)
+        unparsed = (
+            f"the provider could not parse a tool call: {call.error}"
+            for call in self.tried
+            if call.error and _UNPARSED_CALL.search(call.error)
+        )
+        self.gap = next(chain(self._session.gaps(task.id), unparsed), None)
 
     @property
-    def ended_in_outage(self) -> bool:
-        return bool(self.tried) and is_outage(self.tried[-1])
+    def met_outage(self) -> bool:
+        """Whether an outage left a conversation without its answer."""
+        return any(map(is_outage, self._unanswered))
 
     def tool_calls(self) -> tuple[ToolCall, ...]:
         asking = [one for one in self._replies if one[2].tool_calls and not one[2].error_kind]
@@ -86,9 +165,10 @@ class ModelCalls:
 
     def swallowed_failure(self) -> NodeFailure | None:
         """Fail an agent that answered without a whole reply: an apology passes many an assert."""
+        for call in self._unanswered:
+            if call.error and not is_refusal(call):
+                return NodeFailure(f"it answered although a model call failed: {call.error}")
         last = self.tried[-1] if self.tried else None
-        if last and last.error and not is_refusal(last):
-            return NodeFailure(_answered_after(last))
         if last and not is_whole(last):
             fix = "set a `max_tokens` that the answer fits in" if last.ending == "cut" else None
             return NodeFailure(f"it answered although its last model reply {_ended(last)}", fix=fix)
@@ -96,28 +176,18 @@ class ModelCalls:
 
     def warnings(self) -> Iterator[Diagnostic]:
         """Name what went wrong in the calls of a node that answered all the same."""
-        node = self._task.node
-        mended = {
-            one.request_hash for one in self.tried if not one.error and one.ending == "finished"
-        }
         for call in self.tried:
+            fix = None
             if call.ending == "cut" and not call.error:
                 message = f"a reply was cut off at its token limit ({call.reason})"
                 fix = "raise `max_tokens`: asserts saw only the start of the answer"
-            elif call.request_hash in mended or node.agent.scheme == "llm":
-                continue  # a retry or a declared fallback at work
-            elif call is self.tried[-1] and call.error:
-                message, fix = _answered_after(call), None
+            elif not any(call is one for one in self._unanswered):
+                continue
             elif call.error:
                 message = f"it went on after a model call failed: {call.error}"
-                fix = "check that this is a fallback, and not a swallowed error"
             else:
-                message, fix = f"it went on after a model reply {_ended(call)}", None
-            yield Diagnostic(f"{self._task.id}: {message}", node.location, fix)
-
-
-def _answered_after(failed: Metered) -> str:
-    return f"it answered although its last model call failed: {failed.error}"
+                message = f"it went on after a model reply {_ended(call)}"
+            yield Diagnostic(f"{self._task.id}: {message}", self._task.node.location, fix)
 
 
 def _ended(call: Metered) -> str:

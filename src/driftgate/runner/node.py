@@ -63,7 +63,7 @@ def run_node(task: NodeTask, budget: BudgetTracker) -> NodeResult:
         saw_model=bool(calls.tried) or task.listed_calls is not None,
         log="".join(task.logs),
         gap=calls.gap,
-        lost=failure is not None and (failure.lost or calls.ended_in_outage),
+        lost=failure is not None and (failure.lost or calls.met_outage),
     )
     if failure := failure or overspent:
         return failed(result, node, failure)

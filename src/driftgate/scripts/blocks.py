@@ -11,6 +11,7 @@ from driftgate.core.limits import MAX_FILE_BYTES, MAX_NESTING
 from driftgate.core.values import Json, nests_too_deep
 from driftgate.harness.messages import RunBlock
 from driftgate.results.block_run import BlockFailure, BlockRun, Measurement, SubcaseRun
+from driftgate.runner.model_calls import check_faults, model_faults
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.process import user_location
 from driftgate.scripts.model_faults import add_model_faults
@@ -29,6 +30,7 @@ class Ran(NamedTuple):
     run: BlockRun
     log: str
     warnings: tuple[Diagnostic, ...] = ()
+    model_faults: tuple[str, ...] = ()
 
 
 def run_block(block: Block, runtime: Runtime) -> Ran:
@@ -51,6 +53,10 @@ def run_block(block: Block, runtime: Runtime) -> Ran:
         add_model_faults(called.value, list(session.calls), answerer.told, block.name)
     journal = redactor.apply(called.value)
     failures = [_failure(entry, block) for entry in journal["failures"]]
+    numbered = enumerate(session.calls)
+    faults = model_faults(call for at, call in numbered if not (call.judge or at in answerer.told))
+    for result in redactor.apply([*check_faults(faults, runtime.baseline)]):
+        failures.append(BlockFailure("model_calls", Diagnostic(result.reason, here)))
     subcases = tuple(_subcase(entry, here) for entry in journal["subcases"])
     if not failures and (gap := _nothing_checked(journal, block, subcases)):
         failures.append(BlockFailure("error", gap))
@@ -64,7 +70,9 @@ def run_block(block: Block, runtime: Runtime) -> Ran:
         tuple(Measurement(**metric) for metric in journal["metrics"]),
         tuple(at for at, check in enumerate(block.checks) if (check.line, check.column) in held),
     )
-    return Ran(run, log, tuple(dict.fromkeys(warnings))[:_MAX_WARNINGS])
+    return Ran(
+        run, log, tuple(dict.fromkeys(warnings))[:_MAX_WARNINGS], tuple(one.kind for one in faults)
+    )
 
 
 def _failure(entry: Json, block: Block) -> BlockFailure:

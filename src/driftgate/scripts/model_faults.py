@@ -1,7 +1,7 @@
 """The model calls of a block that failed or stopped short, and that the block went on from.
 
-Code that catches an outage and apologises would satisfy many an assert. So the last call of a
-subcase, and of the block, must have been answered. An earlier one may have been made up for.
+Code that catches an outage and apologises would satisfy many an assert. So a later call must
+answer each conversation that met one, and the last reply of a subcase must be whole.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered
-from driftgate.runner.model_calls import is_refusal, is_whole
+from driftgate.runner.model_calls import is_refusal, is_whole, unanswered
 
 
 class _Fault(NamedTuple):
@@ -28,13 +28,14 @@ def add_model_faults(
     marked = [each for each in journal["subcases"] if "calls_until" in each]
     marked.sort(key=lambda each: (each["calls_until"], each["started"] + each["seconds"]))
     reported = "\n".join(failure["message"] for failure in journal["failures"])
+    left = {id(call) for call in unanswered(call for call in calls if not call.judge)}
     start = 0
     the_rest: Json = {}
     for subcase in [*marked, the_rest]:
         end, together = subcase.get("calls_until", len(calls)), subcase.get("passed_together")
         owner = subcase if together is None else {}
         is_settled = {"failure", "skipped"} & owner.keys() if owner else reported
-        for what, cause, blocks in _faults(calls, range(start, end), told, together):
+        for what, cause, blocks in _faults(calls, range(start, end), told, left, together):
             entry = {"kind": "error", "fix": None, "path": None, "line": None}
             if blocks and not is_settled:
                 entry["message"] = f"it went on although {what}{cause}"
@@ -46,26 +47,29 @@ def add_model_faults(
 
 
 def _faults(
-    calls: Sequence[Metered], positions: range, told: Collection[int], together: int | None
+    calls: Sequence[Metered],
+    positions: range,
+    told: Collection[int],
+    left: Collection[int],
+    together: int | None,
 ) -> Iterator[_Fault]:
-    """Yield the faults among the calls of one subcase, or of several that passed `together`."""
+    """Yield the faults among the calls of one subcase, or of several that passed `together`.
+
+    `left` has the `id` of each call that was never answered.
+    """
     own = [at for at in positions if not calls[at].judge]
-    answered = [at for at in own if not calls[at].error and is_whole(calls[at])]
-    retried = {calls[at].request_hash for at in answered}
     if together is None:
         decisive = set(sorted(own, key=lambda at: calls[at].rank)[-1:])
     else:
         # Their order is a race. With fewer answers than subcases, one of them had none.
-        lacking = len(answered) < together
-        decisive = {at for at in own if lacking and calls[at].request_hash not in retried}
+        answered = sum(not calls[at].error and is_whole(calls[at]) for at in own)
+        decisive = set(own) if answered < together else set()
     for at in positions:
         call = calls[at]
-        is_last = at in decisive or at == len(calls) - 1
-        what = "its last model call failed: " if is_last else "a model call failed: "
         if at in told:
-            if is_last:
-                yield _Fault(what, call.error or call.shortfall)
-        elif call.error and (is_last or call.request_hash not in retried):
-            yield _Fault(what, call.error, at in decisive and not is_refusal(call))
-        elif call.shortfall:
+            if at in decisive or at == len(calls) - 1:
+                yield _Fault("its last model call failed: ", call.error or call.shortfall)
+        elif id(call) in left and call.error:
+            yield _Fault("a model call failed: ", call.error, not is_refusal(call))
+        elif id(call) in left or (call.judge and call.shortfall):
             yield _Fault("", call.shortfall, at in decisive and not is_whole(call))

@@ -55,9 +55,15 @@ def plan_block(block: Block, *, in_detail: bool = False) -> PlannedCase:
 
     def execute(runtime: Runtime) -> Attempt:
         started, clock = time.time(), time.monotonic()
-        run, log, warnings = run_block(block, runtime)
+        run, log, warnings, faults = run_block(block, runtime)
         attempt = _attempt(block, definition, run, runtime)
-        attempt = replace(attempt, log=log, warnings=warnings + attempt.warnings)
+        attempt = replace(
+            attempt,
+            snapshot=replace(attempt.snapshot, model_faults=faults),
+            log=log,
+            warnings=warnings + attempt.warnings,
+            hosts=runtime.session.other_hosts(),
+        )
         if not in_detail:
             return attempt
         run = replace(

@@ -12,11 +12,13 @@ from driftgate.checks.evidence import Evidence
 from driftgate.checks.tool_calls import near_misses
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.values import Json
+from driftgate.llm.gateway import Metered
 from driftgate.results.run import AssertResult, AssertStatus, Attempt
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 from driftgate.results.spending import total_cost
 from driftgate.runner.conversation import Conversation, TurnRun, run_conversation
 from driftgate.runner.execute import WorkflowRun, run_workflow
+from driftgate.runner.model_calls import check_faults, model_faults
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.simulated_user import UserSimulator
 from driftgate.runner.workers.pool import Lease
@@ -106,8 +108,11 @@ class RunnableCase:
         state = None if run.error else functions.read_state()
         turns[-1] = turns[-1]._replace(state=state)
         of_nodes = map(as_in_a_sample, run.asserts) if is_sample else run.asserts
+        calls = [call for call in runtime.session.calls if call.is_agents]
+        faults = [] if run.error else model_faults(calls)
+        run = replace(run, unseen=self._unseen_hosts(run, runtime), offered=_offered(calls))
         checked = self._check(checker, conversation, run, runtime.baseline)
-        results = (*of_user, *checked, *of_nodes)
+        results = (*of_user, *check_faults(faults, runtime.baseline), *checked, *of_nodes)
         if run.error is None and (unseen := self._unseen_tools(run)):
             reason = f"tool calls cannot be compared with the baseline's, because {unseen}"
             results += (AssertResult(None, "unchanged", "error", reason),)
@@ -123,6 +128,7 @@ class RunnableCase:
                 cost=run.cost,
                 latency_ms=run.latency_ms,
                 state=state,
+                model_faults=tuple(fault.kind for fault in faults),
             ),
             results,
             run.error,
@@ -131,7 +137,8 @@ class RunnableCase:
             lost=lost,
             crash=run.crash,
             conversation=turns[-1].messages,
-            offered_tools=self._offered_tools(runtime),
+            offered_tools=run.offered if "actions" in self.definition.unchanged else (),
+            hosts=runtime.session.other_hosts(),
         )
 
     def _run(self, runtime: Runtime, functions: UserCode) -> Conversation:
@@ -152,9 +159,11 @@ class RunnableCase:
         functions.log += simulator.log if simulator else ""
         return conversation
 
-    def _offered_tools(self, runtime: Runtime) -> tuple[str, ...]:
-        calls = runtime.session.calls if "actions" in self.definition.unchanged else ()
-        return tuple(sorted({t for call in calls if call.is_agents for t in call.offered_tools}))
+    def _unseen_hosts(self, run: WorkflowRun, runtime: Runtime) -> tuple[str, ...]:
+        """List the hosts and remote nodes that may have called tools of their own."""
+        remote = (node.id for node in self.workflow.nodes if node.agent.scheme in SERVICES)
+        unseen = (f'the node "{name}"' for name in remote if name not in run.observed)
+        return (*runtime.session.other_hosts(), *unseen)
 
     def _misnamed_tools(self, run: WorkflowRun) -> Iterator[Diagnostic]:
         for position, called in near_misses(run.tool_calls, [one.check for one in self.asserts]):
@@ -225,6 +234,8 @@ class RunnableCase:
             observed=whole.observed,
             baseline=baseline and _at_turn(baseline, placed.turn, run.nodes),
             gaps=traffic.gaps,
+            offered=whole.offered,
+            unseen=whole.unseen,
             inputs=self.definition.inputs,
             row=self.row,
             messages=turn.messages,
@@ -233,6 +244,10 @@ class RunnableCase:
         if self.definition.user and not placed.turn and _reads_all_replies(placed.check):
             evidence = _with_all_replies(evidence, placed.check, whole, baseline)
         return checker.check_assert(index, placed, evidence)
+
+
+def _offered(calls: Sequence[Metered]) -> tuple[str, ...]:
+    return tuple(sorted({name for call in calls for name in call.offered_tools}))
 
 
 def _notes(conversation: Conversation) -> Iterator[Diagnostic]:

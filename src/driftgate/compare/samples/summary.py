@@ -15,7 +15,7 @@ _CHARACTERS_COMPARED = 1000
 
 def as_baseline(sampling: Sampling) -> Snapshot:
     """Make the baseline of a sampled case. Further samples are not counted: few runs have any."""
-    passing = (each.attempt.snapshot for each in sampling.samples if each.attempt.passed)
+    passing = (each.attempt.snapshot for each in sampling.samples if _passes_once_blessed(each))
     drawn = (*sampling.samples, *sampling.further)
     samples = BaselineSamples(
         len(sampling.samples),
@@ -24,7 +24,13 @@ def as_baseline(sampling: Sampling) -> Snapshot:
         tuple(each.answers_id for each in drawn if each.answers_id and not each.passed),
         tuple(sorted({each.crash for each in drawn if each.crash})),
     )
-    return replace(mean_snapshot(sampling.samples), samples=samples)
+    faults = sorted({kind for each in drawn for kind in each.attempt.snapshot.model_faults})
+    return replace(mean_snapshot(sampling.samples), samples=samples, model_faults=tuple(faults))
+
+
+def _passes_once_blessed(sample: Sample) -> bool:
+    attempt = sample.attempt
+    return not attempt.errored and all(a.type == "model_calls" for a in attempt.failed_asserts)
 
 
 def mean_snapshot(samples: Sequence[Sample]) -> Snapshot:

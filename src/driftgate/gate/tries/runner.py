@@ -202,10 +202,10 @@ def _with_replay_fault(attempt: Attempt, session: Session) -> Attempt:
 
 
 def _as_its_own_baseline(attempt: Attempt) -> Attempt:
-    """Clear `no_worse`, whose judge compared this output with the baseline that it replaced."""
+    """Clear the checks that compared this output with the baseline that it replaced."""
     asserts = (
         replace(each, status="passed", reason="this output was accepted as the baseline")
-        if each.type == "no_worse" and each.status == "failed"
+        if each.is_relative and each.status == "failed"
         else each
         for each in attempt.asserts
     )

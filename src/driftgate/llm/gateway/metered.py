@@ -50,6 +50,7 @@ class Metered:
     outage: bool = False
     """It failed for a reason that was not in its request."""
     offered_tools: tuple[str, ...] = ()
+    max_tokens: int = 0
     conversation_key: int = 0
     hosted_results: tuple[Message, ...] = ()
 
@@ -90,6 +91,7 @@ class Metered:
             rank=turn.rank,
             outage=bool(turn.error) and turn.met_outage,
             offered_tools=tuple(tool.name for tool in asked.tools),
+            max_tokens=asked.max_tokens,
             conversation_key=asked.conversation_key,
             hosted_results=result.hosted_results,
         )
