@@ -25,6 +25,16 @@ def test_an_agent_that_cannot_be_imported_leaves_the_fixture_as_it_was(project, 
     assert (project.path / "calls.json").read_bytes() == good
 
 
+def test_a_fixture_that_differs_from_the_bases_is_named(project, model):
+    write_suite(project, 1)
+    project.run("run", "--record", "calls.json", expect=0)
+    project.commit()
+    replay = ("run", "--replay", "calls.json", "--base", "main")
+    assert "edits calls.json" not in project.run(*replay, expect=0).output
+    project.edit("calls.json", "Hello", "Goodbye")
+    assert "this change edits calls.json" in project.run(*replay, expect=0).output
+
+
 def test_a_fixture_with_conflict_markers_is_refused_before_any_call(project, model):
     write_suite(project, 1)
     text = '{"Format": 2,\n<<<<<<< HEAD\n"Turns": []\n=======\n"Turns": [{}]\n>>>>>>> other\n}'

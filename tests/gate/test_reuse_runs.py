@@ -184,3 +184,36 @@ def test_the_same_edit_in_two_prompts_is_two_causes(project, model):
     run, _ = result(project, "run", expect=0)
     places = [group["cause"]["location"]["path"] for group in run["causes"]]
     assert places == ["evals/a.yaml", "evals/b.yaml"]
+
+
+def test_every_report_says_why_calls_were_not_reused(shop):
+    shop.edit("policy.md", "Be kind.", "Be brief.")
+
+    outcome = shop.run("run", "--reuse", "--out", "out")
+
+    line = "6 calls: the system prompt differs (kind → brief)"
+    assert line in outcome.stdout
+    for name in ("summary.md", "report.html"):
+        assert line in (shop.path / "out" / name).read_text().replace("\\", "")
+    results = json.loads((shop.path / "out/results.json").read_text())
+    assert results["spending"]["not_reused"] == [[line.partition(": ")[2], 6]]
+
+
+@pytest.mark.parametrize("samples", [{}, {"samples": 2}])
+def test_a_cold_prompt_cache_is_no_rise_in_cost_unless_the_request_changed(project, model, samples):
+    def answer_with(cached):
+        model.answer = lambda body: Reply("ok", input_tokens=100_000, cached_tokens=cached)
+
+    def write_suite(question):
+        case = {"id": "a", "inputs": {"q": question}, "thresholds": {"max_cost_delta": 0.001}}
+        suite = {"name": "s", "agent": "llm://gpt-4o-mini", **samples, "cases": [case]}
+        project.write("evals/s.yaml", json.dumps(suite))
+
+    answer_with(cached=99_000)
+    write_suite("a")
+    project.run("run", expect=0)
+    project.run("bless", expect=0)
+    answer_with(cached=0)
+    project.run("run", expect=0)
+    write_suite("now, a")
+    assert "max_cost_delta" in project.run("run", expect=1).output

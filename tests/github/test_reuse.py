@@ -89,6 +89,18 @@ def test_a_fixtures_answers_are_not_stored(hub, model, calls_of, tmp_path):
     assert calls_of(hub.open_pull("docs", DOCS).run) == 2
 
 
+def test_the_summary_names_a_fixture_that_the_pull_request_edits(hub, model, tmp_path):
+    local = Project(tmp_path / "local")
+    local.write(SUITE, suite()[SUITE])
+    local.run("run", "--record", "calls.json", env=model.env, expect=0)
+    fixture, replay = (local.path / "calls.json").read_text(), {"replay": "calls.json"}
+    hub.push("main", {**suite(), "calls.json": fixture}).execute(replay, expect=0)
+    edited = {"calls.json": fixture.replace('"Result":{', '"Result":{"Reasoning":"Edited.",')}
+
+    assert "edits calls.json" not in hub.open_pull("docs", DOCS).run.execute(replay).summary
+    assert "edits calls.json" in hub.open_pull("edit", edited).run.execute(replay).summary
+
+
 def test_a_schedule_catches_a_changed_model_whose_bad_answers_are_not_handed_on(
     hub, model, first, calls_of
 ):

@@ -38,6 +38,9 @@ _FOR_SUITES = (
 @setting_option("--record", "FILE", "Write the calls to this fixture.")
 @options.record_host_option
 @options.volatile_option
+@options.repeated_option(
+    "--model", "OLD=NEW", "Send the agent's calls for one model to another.", "models"
+)
 @click.option("--reuse", is_flag=True, help="Pay only for the requests that have changed.")
 @setting_option("--max-cost", "USD", "Start no more model calls once this much is spent.")
 @click.option("--shard", metavar="I/N", help="Run one part of the cases, for `merge`.")

@@ -71,9 +71,10 @@ def with_spending(comparison: Comparison, baseline: Snapshot, current: Snapshot)
     broken, error, cost_delta = list(comparison.broken), comparison.error, None
     if baseline.cost is not None and current.cost is not None:
         cost_delta = round(current.cost - baseline.cost, 10)
-        if limits.max_cost_delta is not None and dropped(-cost_delta, limits.max_cost_delta):
-            text = f"max_cost_delta: {cost_delta:.6f} > {limits.max_cost_delta:.12g}"
-            broken.append(Violation("max_cost_delta", text, cost_delta, limits.max_cost_delta))
+        rise = round(cost_delta - _lost_cache_savings(baseline, current), 10)
+        if limits.max_cost_delta is not None and dropped(-rise, limits.max_cost_delta):
+            text = f"max_cost_delta: {rise:.6f} > {limits.max_cost_delta:.12g}"
+            broken.append(Violation("max_cost_delta", text, rise, limits.max_cost_delta))
     elif limits.max_cost_delta is not None:
         error = _unknown_cost(of_baseline=current.cost is not None)
 
@@ -88,6 +89,12 @@ def with_spending(comparison: Comparison, baseline: Snapshot, current: Snapshot)
         broken=tuple(broken),
         error=error,
     )
+
+
+def _lost_cache_savings(baseline: Snapshot, current: Snapshot) -> float:
+    """Add up what equal requests cost more, only because the provider's cache was colder."""
+    before = dict(baseline.cache_savings)
+    return sum(before[each] - saved for each, saved in current.cache_savings if each in before)
 
 
 def _unknown_cost(*, of_baseline: bool) -> Diagnostic:

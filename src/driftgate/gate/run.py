@@ -8,11 +8,13 @@ from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import Bundle, Manifest
 from driftgate.gate.causes import with_causes
 from driftgate.gate.causes.changed_files import file_checksums
+from driftgate.gate.causes.live_calls import why_not_reused
 from driftgate.gate.conclusion import UnconcludedRun, conclude, stopped_run
 from driftgate.gate.planning.changes import block_changes, gate_changes
 from driftgate.gate.planning.notices import notices
 from driftgate.gate.planning.plan import Plan, plan_run
 from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers
+from driftgate.gate.recording.fixture_file import edited_fixture, fixture_digest
 from driftgate.gate.recording.traffic import Traffic, open_traffic
 from driftgate.gate.settings import Host, RunSettings, now
 from driftgate.gate.tries.loop import Reference, run_cases
@@ -22,6 +24,7 @@ from driftgate.results.baselines import BaseState
 from driftgate.results.findings import Finding, StopCause
 from driftgate.results.run import CaseResult, RunContext
 from driftgate.results.snapshot import CaseKey
+from driftgate.results.spending import Spending
 from driftgate.runner.runtime import PlannedCase
 
 
@@ -101,6 +104,8 @@ def _run_selected(
     files = file_checksums(Git(host.environment)) if settings.keep_traffic else {}
     cases = with_causes(cases, traffic, answers, files, host)
     findings = [*base_state.findings, *notices(plan, cases), *block_changes(cases, settings)]
+    fixture = fixture_digest(settings.replay)
+    findings += edited_fixture(settings.replay, fixture, base_state, Git(host.environment))
     findings += (each for each in traffic.findings() if each.diagnostic != finished.stop)
     if finished.stop and finished.is_certainly_red:
         message = f"{finished.stop.message}; no further try could have made it pass"
@@ -112,6 +117,7 @@ def _run_selected(
         findings += traffic.unused_calls(
             settings.shard if settings.replay and not settings.is_narrowed else None
         )
+        findings += [] if settings.shard or reused else traffic.unused_swaps()
         is_a_part = settings.is_narrowed or settings.shard or reused
         findings += traffic.save(settings.record, keys - reused if is_a_part else None, cases)
     manifest = Manifest(
@@ -121,9 +127,18 @@ def _run_selected(
         changes.findings,
         changes.removed,
         tuple(findings),
-        spending=traffic.spending,
+        spending=_spending(traffic),
         secret_names=host.redactor.names,
         files=tuple(files),
+        fixture=fixture,
     )
     kept = traffic.for_bundle(earlier.traffic, reused) if settings.keep_traffic else None
     return UnconcludedRun(started, context, host.redactor.apply(manifest), cases, base_state, kept)
+
+
+def _spending(traffic: Traffic) -> Spending:
+    """Give what the calls cost and, under reuse, why those that were made were not reused."""
+    spending, reuser = traffic.spending, traffic.sources.reuser
+    if not (reuser and spending.made):
+        return spending
+    return replace(spending, not_reused=why_not_reused(traffic.recorded(), reuser))

@@ -69,6 +69,14 @@ def parse_hosts(text: str) -> tuple[str, ...]:
     return tuple(hosts)
 
 
+def parse_swaps(text: str) -> tuple[str, ...]:
+    """Read pairs of models, each as OLD=NEW."""
+    swaps = split_words(re.sub(r"\s*=\s*", "=", text).replace("llm://", ""))
+    if not all(re.fullmatch(r"[^=]+=[^=]+", swap) for swap in swaps):
+        raise ValueError("the model that the agent names and the one to call, as OLD=NEW")
+    return swaps
+
+
 def parse_patterns(text: str) -> tuple[str, ...]:
     """Read regular expressions, one on each line."""
     patterns = tuple(filter(None, map(str.strip, text.splitlines())))
@@ -124,11 +132,14 @@ class RunSettings:
     volatile: Annotated[tuple[str, ...], parse_patterns] = added(())
     stop_early: bool = added(False)
     samples: Annotated[int | None, _SAMPLES] = added(None)
+    models: Annotated[tuple[str, ...], parse_swaps] = added(())
+    """Each is OLD=NEW."""
 
     @property
     def overrides(self) -> tuple[str, ...]:
         """The flags that make a run differ from its suites, so that it cannot be blessed."""
-        return (f"--samples {self.samples}",) if self.samples else ()
+        samples = [f"--samples {self.samples}"] if self.samples else []
+        return (*samples, *(f"--model {swap}" for swap in self.models))
 
     @property
     def stops_early(self) -> bool:

@@ -96,6 +96,7 @@ def _base_run(bundle: Bundle, branch: str, commit: str) -> BaseRun:
             if metric.value is not None
         },
         low_rates=run.low_rates,
+        fixture=bundle.manifest.fixture,
     )
 
 

@@ -1,7 +1,7 @@
 """Turns a provider's reply into a priced `Result`, whoever fetched it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -110,16 +110,23 @@ def _usage(answer: Answer, pricing: Pricing, latency_ms: int) -> Usage:
     named = (pricing.model, answer.model)
     models = named[::-1] if pricing.lists[0] == "azure" else named
     billed = answer.iterations or (("", answer.tokens),)
-    costs = (
-        pricing.cost(tokens, models, answer.variant)
-        if model in ("", answer.model)
-        else pricing.cost(tokens, [model], ())
-        for model, tokens in billed
-    )
+
+    def cost(parts: Iterable[tuple[str, Tokens | None]]) -> float | None:
+        return total_cost(
+            pricing.cost(tokens, models, answer.variant)
+            if model in ("", answer.model)
+            else pricing.cost(tokens, [model], ())
+            for model, tokens in parts
+        )
+
+    paid = cost(billed)
+    uncached = [(model, tokens and Tokens(tokens.input, tokens.output)) for model, tokens in billed]
+    in_full = paid if uncached == list(billed) else cost(uncached)
     counted = [tokens for _, tokens in billed if tokens]
     return Usage(
         sum(tokens.input for tokens in counted),
         sum(tokens.output for tokens in counted),
-        total_cost(costs),
+        paid,
         latency_ms,
+        round((in_full or 0) - (paid or 0), 12),
     )

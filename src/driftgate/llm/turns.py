@@ -100,6 +100,8 @@ class Usage:
     cost: float | None = 0.0
     """USD. None when the price is unknown."""
     latency_ms: int = 0
+    cache_saving: float = added(0.0)
+    """What the provider's prompt cache took off the cost. Writing to the cache may add to it."""
 
 
 @dataclass(frozen=True)

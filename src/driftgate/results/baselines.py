@@ -103,6 +103,8 @@ class BaseRun:
     metrics: dict[str, float] = field(default_factory=dict)
     """Pass rates and means, by `case id/metric name`."""
     low_rates: tuple[LowRate, ...] = added(())
+    fixture: str = added("")
+    """A digest of the fixture that it replayed."""
 
 
 @dataclass(frozen=True)

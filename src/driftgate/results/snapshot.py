@@ -210,3 +210,5 @@ class Snapshot:
     if there is any, and costs and latencies are means."""
     state: Json = added(None)
     """What the suite's `state` returned after the agent."""
+    cache_savings: tuple[tuple[str, float], ...] = added(())
+    """For the digest of each request, what the provider's prompt cache took off its cost."""

@@ -20,11 +20,11 @@ PYTHON = os.environ.get("DRIFTGATE_TEST_PYTHON", sys.executable)
 class Run:
     """A pool of workers on a gateway, which records to `calls.json` or replays it."""
 
-    def __init__(self, variables, replay, hosts):
+    def __init__(self, variables, replay, hosts, models):
         environment = sealed_environment(**variables)
         redactor = Redactor(environment)
         fixture = {"replay" if replay else "record": "calls.json"}
-        settings = RunSettings(paths=(), record_hosts=tuple(hosts), **fixture)
+        settings = RunSettings(paths=(), record_hosts=tuple(hosts), models=models, **fixture)
         self.traffic = open_traffic(settings, redactor, partial=False)
         self.gateway = self.traffic.gateway(environment, redactor)
         self.pool = WorkerPool(PYTHON, environment)
@@ -55,10 +55,10 @@ def start(project, monkeypatch):
     project.write("clients.py", Path(traffic_clients.__file__).read_bytes())
     runs = []
 
-    def start(source=None, *, replay=False, hosts=(), **variables):
+    def start(source=None, *, replay=False, hosts=(), models=(), **variables):
         if source:
             project.write("app.py", dedent(source))
-        runs.append(Run(variables, replay, hosts))
+        runs.append(Run(variables, replay, hosts, models))
         return runs[-1]
 
     yield start

@@ -54,6 +54,14 @@ def test_azure_and_bedrock_are_signed_as_they_were_and_replay_with_no_key(start,
     assert replay.value("ask") == ["Grüße"] * 3
     assert (replay.session.spend, len(server.seen)) == (run.session.spend, 3)
 
+    models = ("anthropic.claude-sonnet-4-5-20250929-v1:0=amazon.nova-pro-v1:0", "gpt-4o-mini=next")
+    assert start(models=models, **server.cloud_env).value("ask") == ["Grüße"] * 3  # signed anew
+    assert [seen.path.partition("?")[0] for seen in server.seen[3:]] == [
+        "/model/amazon.nova-pro-v1%3A0/converse-stream",
+        "/model/amazon.nova-pro-v1%3A0/converse",
+        "/openai/deployments/next/chat/completions",
+    ]
+
 
 def test_an_sdk_at_its_base_url_variable(start, server):
     app = f"""

@@ -46,7 +46,11 @@ def mean_snapshot(samples: Sequence[Sample]) -> Snapshot:
         replace(node, latency_ms=round(fmean(latencies[node.id]))) if node.ran else node
         for node in model.nodes
     )
-    return replace(model, nodes=tuple(nodes), **mean_usage(completed)._asdict())
+    savings = [dict(each.cache_savings) for each in snapshots]
+    shared = (request for request in savings[0] if all(request in each for each in savings))
+    means = tuple((request, fmean(each[request] for each in savings)) for request in shared)
+    usage = mean_usage(completed)._asdict()
+    return replace(model, nodes=tuple(nodes), cache_savings=means, **usage)
 
 
 def most_typical(attempts: Sequence[Attempt]) -> int:

@@ -56,6 +56,8 @@ class Manifest:
     """The names of the secrets that the run knew."""
     files: tuple[int, ...] = added(())
     """A checksum of each file of the checkout, by which a later run knows what changed."""
+    fixture: str = added("")
+    """A digest of the fixture that it replayed."""
 
 
 @dataclass(frozen=True)

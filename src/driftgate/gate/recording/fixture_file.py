@@ -1,6 +1,7 @@
-"""Writing a recording into a fixture, without losing what the file holds."""
+"""A fixture on disk: recording into it without losing what it holds, and noticing an edit."""
 
 import fcntl
+import hashlib
 import os
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from driftgate.clients.git import Git
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
 from driftgate.core.files import atomic_write, display_path
 from driftgate.core.wording import listed
@@ -17,6 +19,7 @@ from driftgate.llm.replay.matching import Identity
 from driftgate.llm.replay.raw import described
 from driftgate.llm.replay.recording import Recording, by_case, load_fixture, of_each_case
 from driftgate.llm.replay.turn import NO_CASE, Turn
+from driftgate.results.baselines import BaseState
 from driftgate.results.findings import Finding
 from driftgate.results.snapshot import CaseKey
 
@@ -67,6 +70,31 @@ def write_fixture(path: Path, turns: Sequence[Turn], *, leia: bool = True) -> No
     except OSError as error:
         message = f"cannot write the fixture: {error.strerror}"
         raise no_verdict(message, Location(display_path(path))) from error
+
+
+def fixture_digest(path: str | None) -> str:
+    """Digest the fixture that a run replays, if any."""
+    if not path:
+        return ""
+    with suppress(OSError), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return ""
+
+
+def edited_fixture(path: str | None, digest: str, base: BaseState, git: Git) -> list[Finding]:
+    """Name a replayed fixture that differs from the base's, since it decides the verdict."""
+    if not path:
+        return []
+    if (commit := git.resolve(base.base_commit or "HEAD")) and (root := git.root()):
+        changed = (root / name for name in git.changed_since(commit))
+        is_edited = Path(path).resolve() in map(Path.resolve, changed)
+    else:  # a shallow clone
+        is_edited = bool(base.trend) and base.trend[-1].fixture not in ("", digest)
+    if not is_edited:
+        return []
+    message = f"this change edits {path}, the fixture that it is replayed against"
+    fix = "review its answers as you would the asserts: no model was asked for them in this run"
+    return [Finding("notice", "warning", Diagnostic(message, Location(path), fix))]
 
 
 def _turns_in(path: Path) -> list[Turn]:

@@ -14,6 +14,7 @@ from driftgate.gate.recording.fixture_file import check_recordable, record_into
 from driftgate.gate.settings import RunSettings
 from driftgate.llm.gateway import Gateway
 from driftgate.llm.gateway.call_log import Sources
+from driftgate.llm.gateway.swaps import ModelSwaps
 from driftgate.llm.replay.recorder import Recorder
 from driftgate.llm.replay.recording import Recording, by_case, load_fixture
 from driftgate.llm.replay.replayer import Replayer
@@ -64,6 +65,9 @@ class Traffic:
         unknown = self.sources.ledger.unknown_price
         hosts = self.sources.services.findings(replaying=self.replayer is not None)
         return [*no_verdict_findings([unknown] if unknown else []), *hosts]
+
+    def unused_swaps(self) -> list[Finding]:
+        return no_verdict_findings(self.sources.swaps.unused())
 
     def unused_calls(self, shard: Shard | None = None) -> list[Finding]:
         """Report recorded calls that were never made. A `shard` answers for its own cases."""
@@ -179,4 +183,5 @@ def _sources(
         volatile=settings.volatile,
         services=Services(settings.record_hosts, replayer.turns if replayer else ()),
         ledger=Ledger(None if replayer else settings.max_cost),
+        swaps=ModelSwaps(settings.models),
     )

@@ -153,6 +153,7 @@ class CaseRunner:
         if attempt.snapshot.status != "completed" and attempt.passed:
             attempt = replace(attempt, error=Diagnostic(f"the run is {attempt.snapshot.status}"))
         stop_if_due(session, has_failed=not attempt.passed)
+        attempt = _with_cache_savings(attempt, session)
         return with_secrets_masked(_with_replay_fault(attempt, session), session)
 
     def _compare(self, case: Case, attempt: Attempt, embed: Embed) -> Comparison | None:
@@ -192,6 +193,16 @@ def stop_if_due(session: Session, *, has_failed: bool) -> None:
 
 def _baseline_id(case: Case | CaseResult) -> str | None:
     return case.baseline.snapshot_id if case.baseline else None
+
+
+def _with_cache_savings(attempt: Attempt, session: Session) -> Attempt:
+    """Note what the prompt cache saved. A request that saved nothing matters only under a limit."""
+    snapshot = attempt.snapshot
+    has_limit = snapshot.definition.thresholds.max_cost_delta is not None
+    savings = sorted(each for each in session.cache_savings().items() if each[1] or has_limit)
+    if not savings:
+        return attempt
+    return replace(attempt, snapshot=replace(snapshot, cache_savings=tuple(savings)))
 
 
 def _with_replay_fault(attempt: Attempt, session: Session) -> Attempt:

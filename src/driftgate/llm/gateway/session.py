@@ -1,6 +1,7 @@
 """The ways in which a case calls out: to a model, a remote agent or a recorded service."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -239,6 +240,14 @@ class Session(CallLog):
         """The cost in USD of the calls that were not reused. None when a price is unknown."""
         costs = (call.usage.cost for call in self.calls if not call.reused)
         return None if self._gaps else total_cost(costs)
+
+    def cache_savings(self) -> dict[str, float]:
+        """Give what the prompt cache took off the cost of each of the agent's requests."""
+        savings: dict[str, float] = defaultdict(float)
+        for call in self.calls:
+            if call.is_agents and not call.error:
+                savings[call.request_hash[:8]] += call.usage.cache_saving
+        return savings
 
     def gaps(self, node: str | None = None) -> list[str]:
         """Say why the model calls of a node, or of the whole try, are known to be partial."""

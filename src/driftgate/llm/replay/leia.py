@@ -15,7 +15,7 @@ _FREE_FORM_KEYS = ("args", "value", "schema", "responseformat", "metadata", "bod
 # Neither Leia nor format 1 has these, so they are written only when they are set.
 _LATER_FIELDS = {
     *("reasoning", "state", "unread", "job", "reasoning_effort", "extra_body"),
-    *("headers", "host", "file", "hosted", "hosted_results"),
+    *("headers", "host", "file", "hosted", "hosted_results", "cache_saving"),
 }
 _INITIALISMS = {"id": "ID", "ms": "MS", "api": "API"}
 _ENCODER = json.JSONEncoder(indent=2, ensure_ascii=False)
