@@ -113,3 +113,14 @@ def test_a_webhooks_url_in_an_exception(project):
 def test_a_key_that_the_agent_reads_from_its_own_file(project, file):
     project.write(file, f"SHOP_KEY={SECRET}\n")
     assert_hidden(project, f"raise KeyError(open({file!r}).read())", SECRET)
+
+
+def test_a_key_that_the_agent_puts_in_its_environment_is_masked(project):
+    agent = (
+        "import os\n\ndef answer():\n    os.environ['VAULT_KEY'] = 'Zq7-' + 'hunter2-x91'\n"
+        "    raise KeyError(os.environ['VAULT_KEY'])\n"
+    )
+    project.write("agent.py", agent)
+    project.write("evals/s.yaml", "name: s\nagent: python://agent:answer\ncases: [{id: a}]\n")
+    said = project.run("run", expect=1).output
+    assert "[redacted:VAULT_KEY]" in said and "Zq7-hunter2" not in said

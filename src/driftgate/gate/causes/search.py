@@ -98,7 +98,7 @@ class Search:
         may_reach_output = found and found.cause.part in ("tool_result", "message")
         if has_other_output and have_same_answers(before, after) and not may_reach_output:
             is_untouched = self._base and set(self._base.run.files) == self._files.keys() != set()
-            hosts = listed([])
+            hosts = listed(sorted(attempt.hosts))
             return Difference(Cause("outside" if is_untouched else "code", name=hosts))
         if found or has_other_output:
             return found
