@@ -8,7 +8,9 @@ import pytest
 import yaml
 
 from driftgate.core.diagnostics import NoVerdict
+from driftgate.core.redaction import Redactor
 from driftgate.importing import promptfoo as importer
+from driftgate.importing.drafts import Masker
 from tests.support import promptfoo
 
 # The model repeats what follows "Say: ", so each row is an output, an assert and its verdict.
@@ -145,8 +147,10 @@ HEAD = "prompts: ['Say: {{q}}']\nproviders: ['openai:gpt-4o-mini']\n"
 
 @pytest.fixture
 def imported(here):
+    mask = Masker(Redactor({"KEY": "hunter2-from-the-env"}))
+
     def imported(text, agent=None):
-        return importer.import_promptfoo(here.write("p.yaml", text), agent, here.path)
+        return importer.import_promptfoo(here.write("p.yaml", text), agent, here.path, mask)
 
     return imported
 
@@ -166,6 +170,7 @@ def imported(here):
         ("assert: [{type: llm-rubric, value: a, provider: 'file://g.js'}]", "no chat model"),
         ("assert: [{type: latency, threshold: 5}]", "the assert latency"),
         ("vars: {q: 'file://q.js'}", "the variable q is not carried"),
+        ("vars: {q: hunter2-from-the-env}", "a secret in this test"),
         ("providerOutput: x", "`providerOutput` is not carried"),
     ],
 )

@@ -32,6 +32,7 @@ def test_a_prompt_is_a_template_over_the_inputs_which_stay_text(project, model):
         (suite("x", "inputs: {}"), "both `prompt` and `inputs`"),
         (suite("x").replace("llm://gpt-4o-mini", "python://a:b"), "works only on llm://"),
         (suite("x", cases="cases: [{id: a, turns: [hi]}]"), "cannot be sent through `prompt`"),
+        (suite("x", cases="cases: [{id: a, user: {model: m, goal: g}}]"), "through `prompt`"),
     ],
 )
 def test_a_prompt_that_could_not_be_sent_is_refused(refusal, text, message):

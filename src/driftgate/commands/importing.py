@@ -18,11 +18,11 @@ def import_file(file: Path, agent: str | None, to: Path) -> Iterator[str]:
     """Write the suites, and yield the lines to print."""
     mask = Masker(Redactor(this_host().environment))
     if is_suite_file(file) or "promptfoo" in file.name.lower():
-        imported = import_promptfoo(file, agent, to.parent if is_suite_file(to) else to)
+        imported = import_promptfoo(file, agent, to.parent if is_suite_file(to) else to, mask)
     else:
         imported = import_log(file, agent, mask)
     suites = write_suites(imported, to, mask)
-    masked = [f"Secrets were masked in {mask.count:,} of the texts."] if mask.count else []
+    masked = ["Secrets were masked, as [redacted]."] if mask.has_masked else []
     for path, count in suites:
         yield f"created {display_path(path)}, with {count:,} case{'s' * (count != 1)}"
     yield from ("", *imported.summary, *masked)

@@ -1,10 +1,13 @@
 """Users' regular expressions and JSON paths, with a time limit and plain errors."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 from driftgate.core.limits import MAX_REGEX_SECONDS
 from driftgate.core.values import Json
+
+_timed_out: set[str] = set()
 
 
 class PatternError(ValueError):
@@ -39,11 +42,27 @@ def only_forbids(pattern: str) -> bool:
         return False
 
 
+def match_spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """Find what a pattern of `ignore` or `volatile` leaves out.
+
+    Those meet many texts, so one that ran out of time is not tried again."""
+    if pattern not in _timed_out:
+        try:
+            matches = compile_regex(pattern).finditer(text, timeout=MAX_REGEX_SECONDS)
+            return [match.span() for match in matches if match[0]]
+        except TimeoutError:
+            _timed_out.add(pattern)
+    raise _too_slow(pattern)
+
+
 def without_matches(pattern: str, text: str) -> str:
-    try:
-        return str(compile_regex(pattern).sub("", text, timeout=MAX_REGEX_SECONDS))
-    except TimeoutError as error:
-        raise _too_slow(pattern) from error
+    edges = [0, *(edge for span in match_spans(pattern, text) for edge in span), len(text)]
+    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def timeout_among(patterns: Iterable[str]) -> PatternError | None:
+    """Give the error of the first of these patterns that has run out of time."""
+    return next((_too_slow(pattern) for pattern in patterns if pattern in _timed_out), None)
 
 
 def _too_slow(pattern: str) -> PatternError:

@@ -51,11 +51,11 @@ class Masker:
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self.count = 0
+        self.has_masked = False
 
     def __call__(self, text: str) -> str:
         masked = _KEY_SHAPES.sub(REDACTED, self._redactor.error(text))
-        self.count += masked != text
+        self.has_masked |= masked != text
         return masked
 
 

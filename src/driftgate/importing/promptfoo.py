@@ -12,8 +12,9 @@ from typing import NamedTuple
 import yaml
 
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
+from driftgate.core.redaction import map_texts
 from driftgate.core.values import Json, as_structure, as_text
-from driftgate.importing.drafts import Draft, Imported, slug
+from driftgate.importing.drafts import Draft, Imported, Masker, slug
 from driftgate.importing.promptfoo_asserts import is_critical, todo, translate
 from driftgate.importing.promptfoo_config import (
     Config,
@@ -56,7 +57,7 @@ class _Test(NamedTuple):
     """On cost and latency, as the keys of a node assertion."""
 
 
-def import_promptfoo(path: Path, agent: str | None, folder: Path) -> Imported:
+def import_promptfoo(path: Path, agent: str | None, folder: Path, mask: Masker) -> Imported:
     """Draft the suites. They will be written to `folder`."""
     config = Config(path)
     data = config.data
@@ -69,7 +70,7 @@ def import_promptfoo(path: Path, agent: str | None, folder: Path) -> Imported:
     for key in data:
         if key not in _READ_KEYS | _IDLE_KEYS:
             config.note(f"`{key}` is not carried", config.where(data, key))
-    tests = list(_tests(config))
+    tests = list(_tests(config, mask))
     if agent and not agent.startswith("llm://"):
         drafts = [_draft(config, "", {"agent": agent}, tests, [one.variables for one in tests])]
         summary = ["The agent gets each test's variables as inputs, and none of the prompts."]
@@ -97,7 +98,7 @@ def _summary(tests: Sequence[_Test]) -> list[str]:
     return lines
 
 
-def _tests(config: Config) -> Iterator[_Test]:
+def _tests(config: Config, mask: Masker) -> Iterator[_Test]:
     found, ids = config.tests(), Counter[str]()
     # A limit belongs to the agent, so only one that every test has can be carried.
     limits = {
@@ -126,10 +127,12 @@ def _tests(config: Config) -> Iterator[_Test]:
         _resolve(variables)
         checks = [one for one in test["assert"] if id(one) not in limits]
         description = js_text(test.get("description")) or None
-        case_id = slug(description or "") or id_from_inputs(variables, [])
+        case_id = slug(mask(description or "")) or id_from_inputs(map_texts(variables, mask), [])
         ids[case_id] += 1
         case_id += f".{ids[case_id]}" if ids[case_id] > 1 else ""
         asserts = [*translate(config, checks, variables, options), *todos]
+        if map_texts([variables, asserts], mask) != [variables, asserts]:
+            asserts.append(todo(config, "a secret in this test", "it is masked", location))
         yield _Test(case_id, description, variables, asserts, options, dict(limits.values()))
 
 

@@ -62,7 +62,7 @@ class Identity:
 
 def without_volatile(text: str, patterns: Sequence[str]) -> str:
     for pattern in patterns:
-        with suppress(PatternError):  # the text then has to match as it is
+        with suppress(PatternError):  # it must then match as it is, and the case names the pattern
             text = without_matches(pattern, text)
     return text
 

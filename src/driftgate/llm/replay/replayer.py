@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from driftgate.core.diagnostics import Diagnostic, Location
+from driftgate.core.patterns import timeout_among
 from driftgate.core.redaction import (
     MIN_SECRET_LENGTH,
     REDACTED,
@@ -113,4 +114,6 @@ class Replayer:
                 *(each.without(wanted.volatile).view for each in (expected, actual))
             )
             details |= {"expected": expected.view, "actual": actual.view, "diff": diff}
+        if slow := timeout_among(wanted.volatile):
+            message += f", as `volatile` cannot be applied: {slow}"
         return Finding(kind, "error", Diagnostic(message, None, self._fix), details, diff=diff)

@@ -6,8 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from driftgate.core.alignment import Region, differing
-from driftgate.core.limits import MAX_REGEX_SECONDS
-from driftgate.core.patterns import compile_regex
+from driftgate.core.patterns import PatternError, match_spans
 
 # Scripts written without spaces go by character.
 _UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
@@ -93,13 +92,8 @@ def _tokens(text: str, ignore: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def _matches(text: str, patterns: Sequence[str]) -> list[tuple[int, int]]:
     try:
-        return sorted(
-            match.span()
-            for pattern in patterns
-            for match in compile_regex(pattern).finditer(text, timeout=MAX_REGEX_SECONDS)
-            if match[0]
-        )
-    except TimeoutError:  # the comparison has reported it
+        return sorted(span for pattern in patterns for span in match_spans(pattern, text))
+    except PatternError:  # the comparison has reported it
         return []
 
 
