@@ -83,7 +83,7 @@ def imported(here):
 
 
 def turns_of(result):
-    return [row["turns"] for row in result.drafts[0].files[".jsonl"]]
+    return [json.loads(row)["turns"] for row in result.drafts[0].files[".jsonl"]]
 
 
 @pytest.mark.parametrize("chunk", [7, 1 << 20])

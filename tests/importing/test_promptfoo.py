@@ -208,6 +208,16 @@ def test_a_config_of_which_nothing_would_run_is_refused_at_its_line(imported, te
         imported(text)
 
 
+@pytest.mark.parametrize("text", ["Tests,\n\nq,__expected\na,b\n \n", "q;__expected;\r\na;b;\r\n"])
+def test_a_csv_as_a_spreadsheet_saves_it_keeps_its_asserts(here, imported, text):
+    here.write("t.csv", text)
+    (case,) = imported(HEAD + "tests: file://t.csv").drafts[0].keys["cases"]
+    assert (case["inputs"], case["asserts"]) == ({"q": "a"}, [{"type": "equals", "value": "b"}])
+    here.write("t.csv", "q,__expected\n")
+    with pytest.raises(NoVerdict, match="the file holds no test"):
+        imported(HEAD + "tests: file://t.csv")
+
+
 def test_a_provider_s_settings_are_carried_but_never_its_key(imported):
     settings = "{seed: 1, apiBaseUrl: '{{env.URL}}', apiKey: hunter2, passthrough: {a: 1}, odd: 1}"
     limit = "defaultTest: {assert: [{type: latency, threshold: 900}]}"

@@ -61,3 +61,10 @@ def test_every_key_is_in_the_schema(validator):
 def test_a_slip_does_not_fit_the_schema(validator, right, wrong):
     validator.validate(yaml.safe_load(WITH_A_NODE))
     assert not validator.is_valid(yaml.safe_load(WITH_A_NODE.replace(right, wrong, 1)))
+
+
+def test_every_key_says_what_it_is_for():
+    schema = suite_schema()
+    parts = [schema, schema["properties"]["agent"]["anyOf"][1], *schema["$defs"].values()]
+    keys = (item for part in parts for item in part.get("properties", {}).items())
+    assert [name for name, key in keys if not key.get("description")] == []

@@ -32,7 +32,7 @@ class Draft:
     keys: dict[str, Json]
     case_count: int
     files: Mapping[str, str | Iterable[Json]] = field(default_factory=dict)
-    """By the ending of its name: a text, or the rows of a dataset."""
+    """By the ending of its name: a text, or a dataset's rows, as values or as masked lines."""
 
 
 @dataclass
@@ -99,7 +99,13 @@ def _lines(content: str | Iterable[Json], mask: Masker) -> Iterator[str]:
     if isinstance(content, str):
         yield mask(content)
     else:
-        yield from (json.dumps(map_texts(row, mask), ensure_ascii=False) + "\n" for row in content)
+        yield from (
+            (row if isinstance(row, str) else _json_line(row, mask)) + "\n" for row in content
+        )
+
+
+def _json_line(row: Json, mask: Masker) -> str:
+    return json.dumps(map_texts(row, mask), ensure_ascii=False)
 
 
 def _create_all(contents: Mapping[Path, Iterable[str]]) -> None:

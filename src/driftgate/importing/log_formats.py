@@ -156,7 +156,8 @@ def _exchange(
 ) -> Exchange:
     said, has_media = [], False
     for message in messages:
-        role = _ROLES.get(message["role"].lower(), message["role"].lower())
+        role = message["role"].strip().lower()
+        role = _ROLES.get(role, role)
         content = message.get("content") or message.get("parts")
         parts = content if isinstance(content, list) else [content]
         texts = [text for text in map(_text_of, parts) if isinstance(text, str) and text.strip()]

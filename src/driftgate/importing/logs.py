@@ -110,7 +110,7 @@ def import_log(path: Path, agent: str | None, mask: Masker) -> Imported:
     if len(kept) < len(numbers):
         message = f"a suite holds only the first {len(kept):,} of {len(numbers):,} conversations"
         notes.append(Diagnostic(message, Location(shown), "split the file, and import each part"))
-    files: dict[str, Json] = {".jsonl": (json.loads(found.row(number)) for number in kept)}
+    files: dict[str, Json] = {".jsonl": (found.row(number) for number in kept)}
     actions = drafted_actions(found.tools)
     keys = {
         "agent": agent or _logged_agent(found.last, found.tools, files),

@@ -17,9 +17,9 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
 from driftgate.core.files import display_path
-from driftgate.core.limits import MAX_CASES, MAX_FILE_BYTES
+from driftgate.core.limits import MAX_CASES
 from driftgate.core.values import Json
-from driftgate.spec.dataset_file import json_lines
+from driftgate.spec.dataset_file import from_the_header, json_lines
 from driftgate.spec.document import Document, load_document
 from driftgate.spec.files import read_text
 from driftgate.spec.prompts import FILE
@@ -219,7 +219,9 @@ class Config:
                 continue
             try:
                 for path in self.files(source):
-                    yield from self._tests_in(path)
+                    if not (tests := list(self._tests_in(path))):
+                        raise no_verdict("the file holds no test", Location(display_path(path)))
+                    yield from tests
             except NotCarried as reason:
                 fix = "export them as a CSV, JSONL or YAML file, and name that under `tests`"
                 raise no_verdict(
@@ -240,27 +242,28 @@ class Config:
                 yield self.mapping(item, location)
 
     def _csv_tests(self, text: str, path: str) -> Iterator[dict[str, Json]]:
-        """Read a CSV as promptfoo does, with its names and cells exactly as they are written."""
-        csv.field_size_limit(MAX_FILE_BYTES)
-        reader = csv.reader(io.StringIO(text))
+        """Read a CSV as promptfoo does, with its names' letter case and its cells' spaces."""
+        text, delimiter = from_the_header(text, {"__expected", "__expected1"})
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter)
         header, line = [name.strip() for name in next(filter(None, reader), [])], reader.line_num
-        if len(header) == 1 and re.search("[;\t]", header[0]):
-            message = "promptfoo's tests have commas between their cells, but this header has none"
-            raise no_verdict(message, Location(path, line), fix="save the file with commas")
         for cells in reader:
             location, line = Location(path, line + 1), reader.line_num
-            if not any(cells):
+            if not any(map(str.strip, cells)):
                 continue
             if len(cells) != len(header):
                 message = f"the header has {len(header)} cells, but this row has {len(cells)}"
                 raise no_verdict(message, location, fix="put quotes around a cell with a comma")
             test: dict[str, Json] = {"vars": {}, "assert": [], "options": {}}
             for name, cell in zip(header, cells, strict=True):
-                if not name.startswith("__"):
+                if name and not name.startswith("__"):
                     test["vars"][name] = cell
                 elif name.startswith("__expected") and cell.strip():
                     test["assert"].append(self._placed(_cell_assert(cell.strip()), location))
-                elif cell.strip() and not name.startswith(("__metadata", "__metric", "__config")):
+                elif (
+                    name
+                    and cell.strip()
+                    and not name.startswith(("__metadata", "__metric", "__config"))
+                ):
                     (test["options"] if name.endswith("fix") else test)[name[2:]] = cell
             yield self._placed(test, location)
 

@@ -154,14 +154,7 @@ def _without_duplicates(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 
 def _csv_rows(text: str, path: str, wanted: set[str]) -> Iterator[Row]:
     """Read the rows under the header. Column names are trimmed and put in lower case."""
-    csv.field_size_limit(MAX_FILE_BYTES)
-    if hint := _EXCEL_HINT.match(text):
-        text = "\n" * hint[0].count("\n") + text[hint.end() :]
-    lines = text.split("\n", _MOST_TITLE_LINES + 1)
-    start, delimiter = _find_header(
-        lines[:_MOST_TITLE_LINES], hint[1] if hint else _DELIMITERS, wanted
-    )
-    text = "\n" * start + "\n".join(lines[start:])
+    text, delimiter = from_the_header(text, wanted)
     records = _records(_without_padding(text, delimiter), path, delimiter)
     top, header = next(records, (Location(path, 1), []))
     if not header:
@@ -179,6 +172,18 @@ def _csv_rows(text: str, path: str, wanted: set[str]) -> Iterator[Row]:
         raise no_verdict("the dataset has a header but no rows", top, fix="add a row")
     _mark_unclear_numbers(rows, delimiter)
     yield from rows
+
+
+def from_the_header(text: str, wanted: set[str]) -> tuple[str, str]:
+    """Blank the lines above a CSV's header, and give the text with its delimiter."""
+    csv.field_size_limit(MAX_FILE_BYTES)
+    if hint := _EXCEL_HINT.match(text):
+        text = "\n" * hint[0].count("\n") + text[hint.end() :]
+    lines = text.split("\n", _MOST_TITLE_LINES + 1)
+    start, delimiter = _find_header(
+        lines[:_MOST_TITLE_LINES], hint[1] if hint else _DELIMITERS, wanted
+    )
+    return "\n" * start + "\n".join(lines[start:]), delimiter
 
 
 def _find_header(lines: Sequence[str], delimiters: str, wanted: set[str]) -> tuple[int, str]:
@@ -206,7 +211,7 @@ def _find_header(lines: Sequence[str], delimiters: str, wanted: set[str]) -> tup
         if first_width == 1 and lines[first][0] not in delimiters:
             number, _, width, delimiter = max(found, key=lambda one: one[2])
             is_prose = f"{delimiter} " in lines[number] or lines[number].count('"') % 2
-            if width > 1 and not is_prose and wanted <= {"id"}:
+            if width > 1 and not is_prose:
                 return number, delimiter
     return first, first_delimiter
 

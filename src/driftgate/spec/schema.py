@@ -9,7 +9,13 @@ def suite_schema() -> Json:
     schema = SuiteSpec.model_json_schema()
     agent = AgentSpec.model_json_schema()
     schema["$defs"].update(agent.pop("$defs"))
-    schema["properties"]["agent"] = {"anyOf": [agent["properties"]["agent"], agent]}
+    schema["properties"]["agent"] = {
+        "description": SuiteSpec.model_fields["agent"].description,
+        "anyOf": [agent["properties"]["agent"], agent],
+    }
+    for definition in schema["$defs"].values():
+        if kind := definition.get("properties", {}).get("type"):
+            kind["description"] = definition["description"]
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,

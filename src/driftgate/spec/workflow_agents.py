@@ -81,7 +81,7 @@ def read_agent(document: Document, node: AgentSpec, at: KeyPath) -> Agent:
     where = (*at, "agent")
     scheme, separator, target = node.agent.strip().partition("://")
     if not separator:
-        fix = "write a URI, such as python://app:answer, llm://gpt-4o-mini or https://host/path"
+        fix = "write a URI, such as python://app:answer, llm://gpt-6-luna or https://host/path"
         raise document.refuse("the agent has no scheme", *where, fix=fix)
     if scheme not in SCHEMES:
         match = suggest(scheme, SCHEMES)
@@ -98,7 +98,7 @@ def read_agent(document: Document, node: AgentSpec, at: KeyPath) -> Agent:
     elif scheme == "exec":
         _check_command(document, target, where)
     elif scheme == "llm" and not target:
-        raise document.refuse("llm:// names no model", *where, fix="write llm://gpt-4o-mini")
+        raise document.refuse("llm:// names no model", *where, fix="write llm://gpt-6-luna")
     agent = Agent(scheme, target)
     _check_settings(document, agent, node, at)
     return agent

@@ -11,6 +11,7 @@ from driftgate.checks.checker import Checker, as_in_a_sample
 from driftgate.checks.evidence import Evidence
 from driftgate.checks.tool_calls import near_misses
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
+from driftgate.core.patterns import timeout_among
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered
 from driftgate.results.run import AssertResult, AssertStatus, Attempt
@@ -133,7 +134,7 @@ class RunnableCase:
             results,
             run.error,
             run.log,
-            (*self.warnings, *run.warnings, *self._misnamed_tools(run), *_notes(conversation)),
+            (*self.warnings, *run.warnings, *self._doubts(run), *_notes(conversation)),
             lost=lost,
             crash=run.crash,
             conversation=turns[-1].messages,
@@ -165,7 +166,10 @@ class RunnableCase:
         unseen = (f'the node "{name}"' for name in remote if name not in run.observed)
         return (*runtime.session.other_hosts(), *unseen)
 
-    def _misnamed_tools(self, run: WorkflowRun) -> Iterator[Diagnostic]:
+    def _doubts(self, run: WorkflowRun) -> Iterator[Diagnostic]:
+        """Warn of settings that did not do what they were written for."""
+        if slow := timeout_among(self.definition.volatile):
+            yield Diagnostic(f"`volatile` cannot be applied: {slow}")
         for position, called in near_misses(run.tool_calls, [one.check for one in self.asserts]):
             yield Diagnostic(
                 f'this assert forbids a tool whose name is nearly "{called}", which was called',
