@@ -82,7 +82,7 @@ class Airline(Project):
             return self._random.choice(["[END]", "Thanks. Is a bag included?"])
         if "bag" in heard:
             return "[END]"
-        return self._random.choice(["I need a flight.", "Hi, can you book a trip for me?"])
+        return f"I need a flight. My customer number is {self._random.randrange(10_000)}."
 
     def _agent(self, prompt, chat):
         """Told to book the cheapest flight, it does so in four samples of five."""
@@ -108,4 +108,5 @@ class Airline(Project):
         self.run("run", "--parallel", 1, expect=0)
         self.run("bless", expect=0)
         self.edit("evals/prompt.md", "earliest", "cheapest")
+        self.edit("evals/prompt.md", "of an airline", "of a friendly airline")
         return self.run("run", "--out", "out", "--parallel", 1, *flags, expect=1)

@@ -88,7 +88,7 @@ def test_crashes_are_counted_and_not_timed_and_the_models_are_named(browser, tmp
         rows = [row.split("\t") for row in page.locator(".tile tr").all_inner_texts()]
     assert [row[1:] for row in rows[1:]] == [
         ["big", "tiny"],
-        ["5 of 5 (100%)", "3 of 5 (60%)"],
+        ["5 of 5", "3 of 5"],
         ["0 of 5", "2 of 5"],
         ["$0.0020", "$0.0020"],
         ["800 ms", "800 ms"],

@@ -124,9 +124,9 @@ def test_long_names_fit_a_phone_and_the_theme_can_be_switched(report):
 def test_trends_end_with_this_run():
     found = {chart.title: chart for chart in charts(eventful_run())}
     assert {title: chart.now.label for title, chart in found.items()} == {
-        "Pass rate": "50%",
+        "Pass rate": "58.3%",
         "Cost a case": "$0.0020",
-        "Latency a case": "786 ms",
+        "Latency a case": "784 ms",
         "refund classifier/correct": "88%",
     }
     assert found["Pass rate"].now.y > max(point.y for point in found["Pass rate"].history)

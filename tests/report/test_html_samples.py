@@ -36,8 +36,8 @@ def test_the_first_screen_has_the_action_the_edit_and_the_command(red, size):
     page.set_viewport_size(size)
     for selector, text in [
         (".actions code", "HAT136 → HAT039"),
-        (".cause h2 code", "evals/prompt.md:3"),
-        (".edit ins", "cheapest"),
+        (".cause h2 code:last-of-type", "evals/prompt.md:3"),
+        (".cause ins:last-of-type", "cheapest"),
         (".next pre", "driftgate bless"),
     ]:
         expect(page.locator(selector).first).to_contain_text(text)

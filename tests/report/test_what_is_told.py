@@ -153,6 +153,7 @@ def test_a_decline_for_programs():
 @on_every_page
 def test_a_cause_is_told_once(read):
     text = read(following(PROMPT_EDIT))
+    text = text.partition("\n\nFailed: ")[0]  # a long terminal page ends with a recap
     assert text.count("47 regressions follow one change in prompts/policy.md:12") == 1
     assert text.count("Refund within") <= 2
 

@@ -12,9 +12,8 @@ from driftgate.github.earlier_runs import shares_answers
 from driftgate.github.job_baselines import becomes_a_base, is_base
 from driftgate.github.step import Step
 from driftgate.results.baselines import BaseCase, BaseRun, BaseState, Blessing, Entry, Version
-from driftgate.results.history import checked_cases
-from driftgate.results.run import CaseResult, RunResult
-from driftgate.results.spending import total_cost
+from driftgate.results.history import checked_cases, trend_cost
+from driftgate.results.run import CaseResult
 from driftgate.store.blobs import Blobs
 
 
@@ -87,7 +86,7 @@ def _base_run(bundle: Bundle, branch: str, commit: str) -> BaseRun:
         bundle.manifest.settings.paths,
         total=sum(case.count.total for case in checked),
         passed=sum(case.count.passed for case in checked),
-        cost=_cost_without_reuse(run),
+        cost=trend_cost(run),
         latency_ms=sum(case.usage.latency_ms * case.count.total for case in checked),
         metrics={
             f"{key.case_id}/{metric.name}": metric.value
@@ -98,10 +97,3 @@ def _base_run(bundle: Bundle, branch: str, commit: str) -> BaseRun:
         low_rates=run.low_rates,
         fixture=bundle.manifest.fixture,
     )
-
-
-def _cost_without_reuse(run: RunResult) -> float | None:
-    """Count reused calls at their recorded cost, so that a trend follows the agent."""
-    if any(case.usage.cost is None for case in checked_cases(run)):
-        return None
-    return total_cost([run.total_cost, run.spending.saved if run.spending else 0.0])

@@ -140,6 +140,12 @@ def outline(sections: Sections, *, detailed: int) -> Outline:
     )
 
 
+def recap(sections: Sections) -> list[Statement]:
+    """Repeat what a reader needs beside the next command: the changed actions and the cause."""
+    causes_shown = [_cause(each, sections) for each in sections.causes[:1] if each.regressed]
+    return [*([_actions(sections)] if sections.changed_actions else []), *causes_shown]
+
+
 def _actions(sections: Sections) -> Statement:
     rows: list[Sentence] = [
         (Code(text), f" in {some_of([sections.name(key) for key in keys], 3)}")
@@ -223,6 +229,7 @@ def _line(case: CaseResult, sections: Sections, reason: str = "") -> CaseLine:
     """Sum a case up. A failure has its edits, for the start of an output may not show them."""
     edits = edits_line(case) if (problems := case_text.main_problems(case)) else ""
     reason = reason or (problems[0].message if edits else case_text.summary(case))
+    edits = "" if edits in reason else edits
     phrases = *case_text.labels(case), one_line(reason, 200), edits
     return CaseLine(sections.name(case.key), list(filter(None, phrases)))
 

@@ -20,6 +20,10 @@ _BROKEN_THRESHOLDS = {
     "max_cost_delta": "it costs more than allowed",
     "max_latency_delta_ms": "it is slower than allowed",
 }
+_CHANGED: dict[str | None, str] = {
+    "actions": "it acts differently",
+    "meaning": "it contradicts the baseline",
+}
 _AFTER_AN_OUTAGE = "a model or a service was down, so run again when it is back"
 _MOST_TOOL_CHANGES = 4
 _MOST_FACTS = 6
@@ -63,6 +67,11 @@ def problems(case: CaseResult, *, quoting: bool = True) -> list[Diagnostic]:
 def changed_actions(case: CaseResult) -> list[Violation]:
     broken = shown_try(case).comparison.broken
     return [each for each in broken if (each.limit, each.name) == ("unchanged", "actions")]
+
+
+def acting_tools(case: CaseResult) -> set[str]:
+    """Name the tools whose actions changed."""
+    return {change.tool for each in changed_actions(case) for change in each.changes}
 
 
 def had_outage(case: CaseResult) -> bool:
@@ -124,8 +133,8 @@ def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
 def violation_problem(violation: Violation) -> Diagnostic:
     if violation.changes:
         changes = changes_line(violation.changes, _MOST_NAMED)
-        how = "acts differently" if violation.name == "actions" else "differs from the baseline"
-        return Diagnostic(f"it {how}: {changes}")
+        what = _CHANGED.get(violation.name, "it differs from the baseline")
+        return Diagnostic(f"{what}: {changes}")
     meaning = _BROKEN_THRESHOLDS.get(violation.limit)
     return Diagnostic(f"{meaning} ({violation.text})" if meaning else violation.text)
 
@@ -203,8 +212,8 @@ def behaviour(case: CaseResult) -> list[str]:
     """Describe how the tools and subcases differ from the baseline's, and any further samples."""
     found: list[str] = []
     attempt = shown_try(case).attempt
-    # A run that crashed did not choose to leave its tools out.
-    if case.baseline and not attempt.error:
+    # A run that crashed did not choose to leave its tools out, and actions say it better.
+    if case.baseline and not attempt.error and not changed_actions(case):
         changes = tool_changes(case.baseline.snapshot.tool_calls, attempt.snapshot.tool_calls)
         found += islice(changes, _MOST_TOOL_CHANGES)
     for now_passes, title in (False, "newly failing"), (True, "newly passing"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from driftgate.core.wording import listed
 from driftgate.report import case_text
 from driftgate.report.diff.layout import Diff
-from driftgate.report.diff.snapshots import TOOL_CALLS, Section, diff_snapshots, diff_values
+from driftgate.report.diff.snapshots import STATE, TOOL_CALLS, Section, diff_snapshots, diff_values
 from driftgate.report.transcripts import Column, Focus, TranscriptView, transcript_view
 from driftgate.results.run import Attempt, CaseResult, Sample
 
@@ -122,7 +122,7 @@ def _try_view(
     if attempt.error and not attempt.snapshot.tool_calls:  # it did not choose to leave them out
         sections = [section for section in sections if section.title != TOOL_CALLS]
     if case_text.changed_actions(case):
-        sections.sort(key=lambda section: section.title != TOOL_CALLS)
+        sections.sort(key=lambda section: section.title not in (TOOL_CALLS, STATE))
     transcript = None
     if attempt.transcript and transcript_room:
         transcript = _transcript(case, Column(label, attempt.transcript), partner, transcript_room)
@@ -149,6 +149,6 @@ def _focus(case: CaseResult, attempt: Attempt) -> Focus:
     indexes = {each.index for each in attempt.failed_asserts}
     failed = [check for index, check in enumerate(written) if index in indexes]
     tools = {str(check["name"]) for check in failed if check["type"] == "tool_called"}
-    tools.update(change.tool for each in case_text.changed_actions(case) for change in each.changes)
+    tools |= case_text.acting_tools(case)
     turns = [each.turn for each in attempt.failed_asserts if each.turn]
     return Focus(tools=tools, turn=min(turns, default=None))

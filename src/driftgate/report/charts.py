@@ -15,7 +15,7 @@ from driftgate.report.formats import (
     short_commit,
 )
 from driftgate.results.baselines import BaseRun
-from driftgate.results.history import checked_cases
+from driftgate.results.history import checked_cases, trend_cost
 from driftgate.results.run import RunResult
 from driftgate.results.samples import Count, RateChange
 
@@ -70,12 +70,9 @@ def charts(run: RunResult) -> list[Chart]:
     checked = checked_cases(run)
     count = sum((case.count for case in checked), Count(0, 0))
     latency = sum(case.usage.latency_ms * case.count.total for case in checked)
-    # A suspect's further samples are paid for, and are in no count.
-    drawn = count.total + sum(len(case.sampling.further) for case in run.cases if case.sampling)
-    cost = run.total_cost and run.total_cost * count.total / max(drawn, 1)
     found = [
         per_case("Pass rate", lambda base: base.passed, count.passed, percent),
-        per_case("Cost a case", lambda base: base.cost, cost, money),
+        per_case("Cost a case", lambda base: base.cost, trend_cost(run), money),
     ]
     if count.total and latency >= NOTICED_MS * count.total:
         found.append(per_case("Latency a case", lambda base: base.latency_ms, latency, duration))

@@ -183,7 +183,7 @@ def _side_rows(comparison: RunComparison) -> list[list[str]]:
     sides = comparison.a, comparison.b
     rows = [
         ["Run", *(one_line(side.label, 60) for side in sides)],
-        ["Passed", *(f"{side.count} ({formats.rate(side.count.rate)})" for side in sides)],
+        ["Passed", *(str(side.count) for side in sides)],
     ]
     if any(side.models for side in sides):
         rows.insert(1, ["Model", *(some_of(side.models, 3) for side in sides)])

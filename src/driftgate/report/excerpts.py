@@ -1,6 +1,7 @@
 """The few lines of a diff that fit under a failure in a terminal or a comment."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from driftgate.core.values import as_text
@@ -17,7 +18,7 @@ ROOM = 500
 _ROOM_IN_A_LINE = 200
 _WIDTH = 200
 _MOST_NODES = 2
-_MOST_MESSAGES = 8
+_MOST_MESSAGES, _MESSAGES_BESIDE_AN_ACTION = 8, 4
 
 
 class Line(NamedTuple):
@@ -31,19 +32,21 @@ class Line(NamedTuple):
 def excerpt(case: CaseResult, room: int = ROOM) -> list[Line]:
     """Show what was asked, the changed facts, then old output against new."""
     attempt = case_text.shown_try(case).attempt
-    lines = _conversation(attempt) or input_lines(attempt)
+    messages = _MESSAGES_BESIDE_AN_ACTION if case_text.changed_actions(case) else _MOST_MESSAGES
+    lines = _conversation(attempt, messages) or input_lines(attempt)
     if attempt.error or case.findings:
         return lines
     old, is_baseline = _counterpart(case)
     if old is None:
         return lines + ([] if attempt.conversation else _as_it_is(attempt.snapshot, "output"))
-    facts = case_text.changed_facts(case)
-    diff = brief_diff(old, attempt.snapshot, room, facts)
+    diff = _diff(case, old, room)
     # A field's whole value is as plain to see in the diff, if that has room for it.
     if named := case_text.facts_line(case, values=bool(diff.left_out)):
         lines.append(Line("!", (Span(named),)))
     if statuses := status_changes(old, attempt.snapshot):
         lines.append(_remark(listed(statuses, 3, "; ")))
+    if not diff.differs and case.definition.user:
+        return lines
     if not diff.differs:
         same = "the baseline" if is_baseline else "a passing sample"
         return lines + _as_it_is(attempt.snapshot, f"output, as in {same}")
@@ -58,9 +61,22 @@ def edits_line(case: CaseResult) -> str:
     old, _ = _counterpart(case)
     if old is None or attempt.error or case.findings:
         return ""
-    diff = brief_diff(old, attempt.snapshot, _ROOM_IN_A_LINE, case_text.changed_facts(case))
+    if actions := [change for each in case_text.changed_actions(case) for change in each.changes]:
+        return case_text.changes_line(actions, 3)
+    diff = _diff(case, old, _ROOM_IN_A_LINE)
     edits = [_edit(hunk) for hunk in diff.hunks if not hunk.ignored]
     return "; ".join(filter(None, [*edits, diff.rest])) if edits else ""
+
+
+def _diff(case: CaseResult, old: Snapshot, room: int) -> Diff:
+    """Diff in brief. Beside a changed action, other tools are left out: lookups always vary."""
+    new = case_text.shown_try(case).attempt.snapshot
+    if tools := case_text.acting_tools(case):
+        old, new = (
+            replace(side, tool_calls=tuple(c for c in side.tool_calls if c.name in tools))
+            for side in (old, new)
+        )
+    return brief_diff(old, new, room, case_text.changed_facts(case))
 
 
 def _edit(hunk: Hunk) -> str:
@@ -145,11 +161,11 @@ def input_lines(attempt: Attempt) -> list[Line]:
     return [_remark(one_line("; ".join(texts), _WIDTH))] if texts else []
 
 
-def _conversation(attempt: Attempt) -> list[Line]:
+def _conversation(attempt: Attempt, most: int) -> list[Line]:
     messages = case_text.conversation(attempt)
     lines = [
         _remark(one_line(f"{message.get('role')}: {as_text(message.get('content'))}", _WIDTH))
-        for message in messages[-_MOST_MESSAGES:]
+        for message in messages[-most:]
     ]
     if earlier := len(messages) - len(lines):
         lines.insert(0, _remark(f"… {plural(earlier, 'earlier message')}"))

@@ -55,13 +55,13 @@ class _MarkdownPage:
     def text(self, links: dict[str, str | None]) -> str:
         sections, run, parts = self._sections, self._sections.run, self._outline
         gate = "" if run.context.gate == "default" else f" {_code(run.context.gate)}"
-        steps = [f"**{s.title}:**\n\n{markdown_block(s.command)}" for s in sections.next_commands]
+        steps = [_command(step) for step in sections.next_commands if step.is_open]
         # What to type follows the first thing that explains the verdict.
         lead = 0 if sections.causes or run.proof else 1
         paragraphs = [
             f"## {_ICONS[run.verdict]} driftgate{gate} · {sections.headline}",
             *map(self._part, [*parts.opening, *parts.worst[:lead]]),
-            self._fitted(steps[:1], len(steps[:1]), share=0.03),
+            self._fitted(steps, len(steps), share=0.03),
             *map(self._part, [*parts.worst[lead:], *parts.others]),
             self._footer(links),
             self._details(),
@@ -108,7 +108,7 @@ class _MarkdownPage:
             if label not in ("Calls", "Cost")
         ]
         about = self._fitted(rows, len(rows), share=0.06)
-        commands = sections.next_commands[1:]
+        commands = [step for step in sections.next_commands if not step.is_open]
         paragraphs = [
             self._fitted(map(_command, commands), len(commands), share=0.04),
             sections.caveat,
@@ -142,12 +142,12 @@ def _block(block: Block, *, is_listed: bool) -> str:
 def _statement(block: Statement) -> str:
     lead = f"{'> ' * block.is_cause}**{_sentence(block.lead)}"
     after = [*map(_prose, block.remarks), *(f"<br>{_sentence(row)}" for row in block.rows)]
-    remarks = " ".join(after).replace(" <br>", "<br>")
+    remarks = " ".join(after)
     if (edit := block.edit) and (edit.old + edit.new).strip():
         return f"{lead}:** {_edit(edit)}" + (f"<br>{remarks}" if remarks else "")
     if block.diff:
         return "\n\n".join(filter(None, [f"{lead}:**", _diff_block(block.diff), remarks]))
-    return f"{lead}.** {remarks}".rstrip()
+    return f"{lead}.** {remarks}".replace(" <br>", "<br>").rstrip()
 
 
 def _sentence(pieces: Sentence) -> str:
@@ -195,7 +195,8 @@ def _marked(text: str, marker: str, tag: str) -> str:
 
 
 def _command(step: NextCommand) -> str:
-    return f"{step.title}:\n\n{markdown_block(step.command)}"
+    title = f"**{step.title}:**" if step.is_open else f"{step.title}:"
+    return f"{title}\n\n{markdown_block(step.command)}"
 
 
 def _section(title: str, body: str) -> str:

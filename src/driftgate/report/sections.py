@@ -63,6 +63,8 @@ class NextCommand(NamedTuple):
 
     title: str
     command: str
+    is_open: bool = False
+    """It is shown even where the others are folded."""
 
 
 def group_of(case: CaseResult) -> Group:
@@ -292,9 +294,9 @@ class Sections:
 
     @cached_property
     def next_commands(self) -> list[NextCommand]:
-        """What to do next. The first is the one step to show where there is room for one."""
+        """What to do next. The first is the main step."""
         commands = self.run.commands
-        reproduce, accept = [], []
+        reproduce, prove, accept = [], [], []
         only_outages = self.worst and all(map(had_outage, self.worst))
         is_red = self.run.verdict != "pass" and self.run.cases
         if is_red and commands.reproduce and not only_outages:
@@ -303,15 +305,16 @@ class Sections:
             lines = filter(None, (commands.download, command))
             reproduce.append(NextCommand("Reproduce", "\n".join(lines)))
         if commands.bisect and not self.run.proof:
-            reproduce.append(NextCommand("Prove which edit did it", commands.bisect))
+            prove.append(NextCommand("To prove which edit did it", commands.bisect, is_open=True))
         if purpose := self._what_accepting_does():
             if commands.accept_comment:
                 accept.append(NextCommand(f"{purpose}, comment", commands.accept_comment))
             if commands.accept:
                 title = "Or accept in a shell" if commands.accept_comment else purpose
                 accept.append(NextCommand(title, commands.accept))
-        first = reproduce + accept[:1] if self._needs_a_fix else accept[:1] + reproduce
-        return first + accept[1:]
+        first, second = (reproduce, accept[:1]) if self._needs_a_fix else (accept[:1], reproduce)
+        steps = first + prove + second + accept[1:]
+        return [step._replace(is_open=True) for step in steps[:1]] + steps[1:]
 
     @property
     def caveat(self) -> str | None:

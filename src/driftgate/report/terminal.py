@@ -16,6 +16,7 @@ from driftgate.report.blocks import (
     Statement,
     outline,
     proof_statements,
+    recap,
 )
 from driftgate.report.figures import run_figures
 from driftgate.report.formats import duration, first_lines, money, one_line, table
@@ -69,7 +70,7 @@ class _TerminalPage:
         body = list(filter(None, self._body(verdict)))
         yield from body
         if sum(len(lines) + 1 for lines in body) > _LINES_OF_A_SCREEN:  # the top has scrolled away
-            yield [verdict]
+            yield [verdict, *(line for each in recap(sections) for line in self._block(each))]
         yield list(self._next_commands())
         if browse and (sections.worst or sections.cases[CHANGED]):
             yield ["To see every diff:", self._paint(f"  {browse}", BOLD)]
@@ -181,7 +182,7 @@ class _TerminalPage:
         return lines
 
     def _next_commands(self) -> Iterator[str]:
-        for title, command in self._sections.next_commands:
+        for title, command, _ in self._sections.next_commands:
             yield f"{title}:"
             yield from (self._paint(f"  {line}", BOLD) for line in command.split("\n"))
         if self._sections.caveat:

@@ -52,15 +52,14 @@ class Outcomes:
         return CaseOutcome(_OUTCOMES[self.letters[position]], count, self.reasons.get(position, ""))
 
     @property
-    def count(self) -> Count:
-        """The samples, or else the first tries, of the cases that could be checked."""
-        passed = total = 0
+    def rate(self) -> float | None:
+        """The mean pass rate of the cases that could be checked. Each weighs the same."""
+        rates = []
         for at, letter in enumerate(self.letters):
             if letter != LETTERS["errored"]:
-                own = self.counts[2 * at : 2 * at + 2]
-                passes, tries = own if any(own) else (letter == LETTERS["passed"], 1)
-                passed, total = passed + passes, total + tries
-        return Count(passed, total)
+                passed, total = self.counts[2 * at : 2 * at + 2] or (0, 0)
+                rates.append(passed / total if total else letter == LETTERS["passed"])
+        return sum(rates) / len(rates) if rates else None
 
     @property
     def suites(self) -> str:
@@ -115,6 +114,19 @@ class PastRun:
 def checked_cases(run: RunResult) -> list[CaseResult]:
     """List the cases that trends count. One that errored says nothing of the agent."""
     return [case for case in run.cases if _outcome(case) != "errored"]
+
+
+def trend_cost(run: RunResult) -> float | None:
+    """Give what the counted tries of the checked cases cost, judges included.
+
+    Reused calls count at their recorded cost, so that a trend follows the agent.
+    """
+    checked = checked_cases(run)
+    if any(case.usage.cost is None for case in checked):
+        return None
+    cost = total_cost([run.total_cost, run.spending.saved if run.spending else 0.0])
+    drawn = sum(len(case.sampling.drawn) if case.sampling else 1 for case in run.cases)
+    return cost and cost * sum(case.count.total for case in checked) / drawn
 
 
 def case_usage(run: RunResult) -> Usage:

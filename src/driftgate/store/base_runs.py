@@ -137,6 +137,7 @@ class BaseRuns:
 
 def _outline(run: BaseRun) -> RunOutline:
     tries = max(run.total, 1)
+    low = ", ".join(dict.fromkeys(each.suite for each in run.low_rates))
     return RunOutline(
         run.created_at,
         None,
@@ -145,6 +146,7 @@ def _outline(run: BaseRun) -> RunOutline:
         run.latency_ms / tries,
         run.cost or 0.0,
         whole_paths=(".",),
+        problem=low and f"the pass rate of {low} is too low",
     )
 
 

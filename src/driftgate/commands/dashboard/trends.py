@@ -40,13 +40,12 @@ def trends(runs: Sequence[PastRun]) -> list[Trend]:
     A measure that is unknown or zero in every run gets no chart. A case that errored says nothing
     of the agent, so an outage leaves a gap.
     """
-    counts = [run.outcomes.count for run in runs]
-    rates = [count.rate if count.total else None for count in counts]
+    rates = [run.outcomes.rate for run in runs]
     if not (known := [rate for rate in rates if rate is not None]):
         return []
     floor = min(int(min(known) * 5 - 0.25), 4) / 5
     charts = [_trend("Pass rate", runs, rates, percent, (floor, 1.0))]
-    checked = [run.outline if c.total else None for run, c in zip(runs, counts, strict=True)]
+    checked = [None if r is None else run.outline for run, r in zip(runs, rates, strict=True)]
     if any(costs := [each.case_cost if each else None for each in checked]):
         charts.append(_trend("Cost a case", runs, costs, _cost))
     if any(latencies := [each.case_latency_ms if each else None for each in checked]):

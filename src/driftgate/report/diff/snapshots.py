@@ -11,7 +11,7 @@ from driftgate.results.changes import Change
 from driftgate.results.snapshot import NodeRun, Snapshot
 
 _LEAST_ROOM = 200
-TOOL_CALLS = "Tool calls"
+TOOL_CALLS, STATE = "Tool calls", "State"
 
 
 class Section(NamedTuple):
@@ -98,7 +98,7 @@ def _parts(old: Snapshot, new: Snapshot) -> list[_Part]:
     if old.tool_calls or new.tool_calls:
         parts.append(_Part(TOOL_CALLS, "", "", call_fields(old.tool_calls, new.tool_calls, paths)))
     if new.state is not None:
-        parts.append(_Part("State", "", "", _state_fields(old.state, new.state, paths)))
+        parts.append(_Part(STATE, "", "", _state_fields(old.state, new.state, paths)))
     return parts
 
 
@@ -112,6 +112,8 @@ def _output_fields(old: Json, new: Json, paths: Sequence[str]) -> list[Field]:
 
 
 def _nodes(old: Snapshot, new: Snapshot) -> list[tuple[str, NodeRun | None, NodeRun | None]]:
+    if new.definition.user:  # the turns of two simulated conversations do not line up
+        return []
     before, after = ({node.id: node for node in each.nodes} for each in (old, new))
     return [(name, before.get(name), after.get(name)) for name in after | before]
 
