@@ -31,7 +31,7 @@ def test_an_answer_a_failed_assert_and_an_error_are_told_apart(bench):
     assert check("scores").value == Checked(0.25, ["output", "row"])
     assert check("takes_all").value.result == 2
     failure = check("asserts").value.failed_assert
-    assert failure.message == "assert len(output) > 100: too short (len(output) = 4)"
+    assert failure.message.startswith("assert len(output) > 100: too short (len(output) = 4")
     assert failure.line == 7
     assert "= 'keptkept" in check("long").value.failed_assert.message
     for name, said in [

@@ -13,6 +13,7 @@ class Service:
     def __init__(self):
         self.answer = lambda body: body
         self.requests = []
+        self.cookies = []
         self.closing = threading.Event()
         service = self
 
@@ -27,6 +28,8 @@ class Service:
                 data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
                 self.send_response(status)
                 self.send_header("Content-Length", str(len(data)))
+                for cookie in service.cookies:
+                    self.send_header("Set-Cookie", cookie)
                 self.end_headers()
                 self.wfile.write(data)
 

@@ -140,6 +140,14 @@ def test_no_model_is_shown_what_another_case_said(project, model, faulty, start,
     assert len((project.path / "setups").read_text().split()) == 2 + starts
 
 
+def test_cookies_are_sent_back_within_a_conversation_only(project, service):
+    service.cookies = ["sid=a1; Expires=Wed, 30 Dec 2099 00:00:00 GMT; Path=/", "lang=nl"]
+    cases = "[{id: a, turns: [Hello, Bye]}, {id: b, turns: [Hello]}]"
+    project.write("evals/s.yaml", f"name: s\nagent: {service.url}\ncases: {cases}")
+    project.run("run", "--parallel", 1, expect=0)
+    assert [each.headers["Cookie"] for each in service.requests] == [None, "sid=a1; lang=nl", None]
+
+
 @pytest.mark.parametrize("line", ['data: {"t": "%s"}\n\n', '{"t": "%s"}\n', "data: %s\r\n\r\n"])
 def test_a_secret_that_a_remote_stream_splits_is_not_recorded(project, service, line):
     service.answer = lambda _: "".join(line % piece for piece in ("Use k3y-Zq81", "xW04pLm2", "."))

@@ -7,18 +7,21 @@ import enum
 import importlib
 import inspect
 import sys
+import threading
 import time
+import traceback
 import types
 import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from driftgate.harness import messages
 from driftgate.harness.capture.imports import importing
+from driftgate.harness.capture.link import gateway
 from driftgate.harness.faults import Misuse
-from driftgate.harness.leftovers import running_user_code, wait_for_all_but
 from driftgate.harness.messages import Call, Outcome, Prepare
-from driftgate.harness.modules import UserModules
-from driftgate.harness.values import as_json, awaited, checked_json, json_text
+from driftgate.harness.modules import UserModules, is_user_file
+from driftgate.harness.values import as_json, awaited, checked_json, event_loop, json_text
 
 # The methods to try, in order, and the keyword that takes the input.
 _FRAMEWORKS = {
@@ -36,6 +39,9 @@ _JSON_TYPES = (
     (type(None), "null"),
 )
 _UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
+# Work that neither ends nor calls a model for so long is taken to run for ever.
+_PATIENCE_S = 1.0
+_PAUSE_S = 0.01
 
 
 def import_all(job: Prepare, modules: UserModules) -> None:
@@ -51,7 +57,7 @@ def import_all(job: Prepare, modules: UserModules) -> None:
 def call_target(job: Call) -> Outcome:
     """Call the function or agent that a job names, and return its output and latency."""
     target = resolve(job.target.name)
-    earlier = running_user_code()
+    earlier = _running_user_code()
     started = time.monotonic()
     if job.target.kind == "function":
         result = _call_agent(job, _callable(job.target.name, target))
@@ -60,7 +66,7 @@ def call_target(job: Call) -> Outcome:
     latency_ms = round((time.monotonic() - started) * 1000)
     output = checked_json(result, job.max_bytes)
     # What still runs would make its calls in the next case's name.
-    return Outcome(output, latency_ms=latency_ms, reusable=wait_for_all_but(earlier))
+    return Outcome(output, latency_ms=latency_ms, reusable=_wait_for_new_work(earlier))
 
 
 def call_with_offered(name: str, offered: dict[str, Any]) -> tuple[Any, list[str]]:
@@ -222,3 +228,43 @@ def _schema(hint: Any) -> dict[str, Any]:
     if name == "array":
         return {"type": name, "items": _schema(arguments[0]) if arguments else {}}
     return {"type": name} if name else {}
+
+
+def _running_user_code() -> set[object]:
+    """List the other threads, and the tasks of the worker's event loop, that run user code."""
+    frames, current = sys._current_frames(), threading.current_thread()
+    running: set[object] = set()
+    for thread in set(threading.enumerate()) - {current}:
+        frame = frames.get(thread.ident or 0)
+        codes = [each.f_code for each, _ in traceback.walk_stack(frame)] if frame else []
+        # It may not have reached its function yet.
+        function = getattr(thread, "_target", None) or getattr(thread, "function", None)
+        if any(map(_is_users, [*codes, getattr(function, "__code__", None)])):
+            running.add(thread)
+    if event_loop.cache_info().currsize:
+        import asyncio
+
+        tasks = asyncio.all_tasks(event_loop())
+        running.update(each for each in tasks if _is_users(getattr(each.get_coro(), "cr_code", 0)))
+    return running
+
+
+def _wait_for_new_work(earlier: set[object]) -> bool:
+    """Let what has started since `earlier` finish. False if some of it does not."""
+    since = time.monotonic()
+    while _running_user_code() - earlier:
+        if gateway.ask(messages.IsCalling()):
+            since = time.monotonic()
+        elif time.monotonic() - since > _PATIENCE_S:
+            return False
+        if event_loop.cache_info().currsize:
+            import asyncio
+
+            event_loop().run_until_complete(asyncio.sleep(_PAUSE_S))
+        else:
+            time.sleep(_PAUSE_S)
+    return True
+
+
+def _is_users(code: object) -> bool:
+    return is_user_file(getattr(code, "co_filename", ""))

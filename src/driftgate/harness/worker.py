@@ -12,9 +12,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from driftgate.harness import capture, fixtures, messages, targets
+from driftgate.harness import capture, messages, suite_functions, targets
 from driftgate.harness.channel import Channel
 from driftgate.harness.faults import describe_fault, print_traceback
+from driftgate.harness.forking import obstacle_after, serve_forks
 from driftgate.harness.messages import Outcome
 from driftgate.harness.modules import UserModules
 from driftgate.harness.values import finish_streams
@@ -33,7 +34,7 @@ def serve(descriptor: int) -> None:
     faulthandler.register(signal.SIGUSR2, chain=True)  # sent on a time-out, to learn the line
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # for the Pythons that user code starts
     worker = _Worker(channel)
-    with fixtures.torn_down_if_stopped():
+    with suite_functions.torn_down_if_stopped():
         while True:
             job = worker.run(job)
 
@@ -53,7 +54,7 @@ class _Worker:
             os.environ["DRIFTGATE_SLOT"] = str(job.slot)
         try:
             outcome = self._do(job.work)
-        except fixtures.Stopped:
+        except suite_functions.Stopped:
             raise
         except BaseException as error:
             print_traceback(error)
@@ -73,12 +74,12 @@ class _Worker:
 
     def _do(self, work: Any) -> Outcome:
         if isinstance(work, messages.RunBlock):
-            from driftgate.harness.running import run_block
+            from driftgate.harness.blocks.run_block import run_block
 
             self._channel.allow_questions()
             return run_block(work, self._modules, self._channel)
         if isinstance(work, messages.TearDown):
-            return fixtures.tear_down()
+            return suite_functions.tear_down()
         self._modules.use_folder(work.target.folder)
         self._modules.state.look_for(work.arguments if isinstance(work, messages.Call) else None)
         if isinstance(work, messages.Prepare):
@@ -86,18 +87,14 @@ class _Worker:
         if isinstance(work, messages.Call):
             return targets.call_target(work)
         if isinstance(work, messages.Check):
-            from driftgate.harness.checks import call_check
-
-            return call_check(work, self._modules)
+            return suite_functions.call_check(work, self._modules)
         if isinstance(work, messages.SetUp):
-            return fixtures.set_up(work)
+            return suite_functions.set_up(work)
         if isinstance(work, messages.ReadState):
-            return fixtures.read_state(work)
+            return suite_functions.read_state(work)
         return targets.describe_target(work.target.name)
 
     def _prepare(self, work: messages.Prepare) -> Outcome:
-        from driftgate.harness.fork_safety import obstacle_after
-
         def load() -> None:
             with _imports_never_collected():
                 targets.import_all(work, self._modules)
@@ -109,8 +106,6 @@ class _Worker:
 
     def _become_a_fork(self) -> None:
         """Fork on request. Only the forks return."""
-        from driftgate.harness.forking import serve_forks
-
         self._channel, request = serve_forks(self._channel)
         self._modules.state.is_fork = True
         capture.move_to(request.proxy)

@@ -207,6 +207,8 @@ class Posted(NamedTuple):
     text: str
     latency_ms: int
     content_type: str = ""
+    set_cookie: str = ""
+    """The header, which is never recorded."""
 
 
 class LLMError(Exception):

@@ -64,6 +64,8 @@ class CaseContext:
     """What a model has said and been told so far, by node, model and length of the history."""
     replies: "list[Reply]" = field(default_factory=list)
     """Those of an HTTP agent in earlier turns, for `${reply.PATH}`."""
+    cookies: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By node: what its service has set in earlier turns."""
 
     @property
     def named_inputs(self) -> Mapping[str, Json]:

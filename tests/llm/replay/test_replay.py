@@ -162,7 +162,7 @@ def test_agents_replay_at_another_address_and_run_id(record, start, server, dead
 
     posted = record(lambda run: post(run, server.url, 1))
     assert (posted.status, posted.text) == (201, "naïve")
-    assert post(start(replay=fixture), dead_url, 2) == posted
+    assert post(start(replay=fixture), dead_url, 2) == posted._replace(set_cookie="")
     assert not re.search(r"hunter2|biscuit|0k3n|127\.0", fixture.read_text())
     with pytest.raises(LLMError, match="replay mismatch"):
         post(start(replay=fixture), dead_url, 2, "bye")

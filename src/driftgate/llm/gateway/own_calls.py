@@ -99,6 +99,7 @@ class AgentCall(Outgoing):
     """A post of JSON to a remote agent. It may change something there, so it is sent once."""
 
     tries = 1
+    set_cookie = ""
 
     def __init__(self, call: OpenCall, url: str, payload: Json, headers: Mapping[str, str]) -> None:
         self.call, content = call, json.dumps(payload).encode()
@@ -113,6 +114,7 @@ class AgentCall(Outgoing):
             text = reply.body.decode("utf-8-sig", "strict" if reply.ok else "replace")
         except UnicodeDecodeError:
             raise LLMError("provider", "the service's reply is not UTF-8; send that") from None
+        self.set_cookie = reply.headers.get("Set-Cookie", "")
         raw = RawReply(reply.status, reply.headers.get("Content-Type", ""), text)
         result = Result(usage=Usage(latency_ms=reply.latency_ms))
         return replace(self.call.asked, result=result, raw_reply=raw)

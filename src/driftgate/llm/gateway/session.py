@@ -158,9 +158,10 @@ class Session(CallLog):
         raw.learn_from_headers(headers or {}, self.redactor)
         matched_url, matched = recorded_as or (url, payload)
         call = self._agent_call(raw.target_of(matched_url), matched, node)
-        turn = self._answered(AgentCall(call, url, payload, headers or {}), timeout_s)
-        reply = _reply(turn)
-        return Posted(reply.status, reply.body, turn.result.usage.latency_ms, reply.content_type)
+        outgoing = AgentCall(call, url, payload, headers or {})
+        turn = self._answered(outgoing, timeout_s)
+        reply, latency_ms = _reply(turn), turn.result.usage.latency_ms
+        return Posted(reply.status, reply.body, latency_ms, reply.content_type, outgoing.set_cookie)
 
     def recorded(self, name: str, request: Json, produce: Callable[[], Json]) -> Json:
         """Give a value that depends on a remote agent, and that a replay must therefore hold.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from driftgate.runner.agents import code, http, model, program, scripted
+from driftgate.runner.agents import code, http, model, scripted
 from driftgate.runner.task import Artifacts, NodeTask
 from driftgate.spec.workflow_agents import Scheme
 
@@ -14,7 +14,7 @@ AGENTS: dict[Scheme, Callable[[NodeTask], Artifacts]] = {
     "langchain": code.framework,
     "crewai": code.framework,
     "autogen": code.framework,
-    "exec": program.program,
+    "exec": code.program,
     "http": http.service,
     "https": http.service,
     "a2a": http.a2a,

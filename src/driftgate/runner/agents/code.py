@@ -1,12 +1,15 @@
-"""`python://` and the framework agents, which run in a worker process."""
+"""The user's own code as an agent: `python://` and the frameworks in a worker, and `exec://`."""
 
+import json
+import shlex
 from collections.abc import Callable
 from functools import partial
 
-from driftgate.core.values import Json, as_text
+from driftgate.core.values import Json, as_structure, as_text
 from driftgate.runner.task import Artifact, Artifacts, NodeFailure, NodeTask
 from driftgate.runner.workers.pool import Target
 from driftgate.runner.workers.process import WorkerResult
+from driftgate.spec.service import with_numbers
 
 
 def function(task: NodeTask) -> Artifacts:
@@ -49,3 +52,12 @@ def _call(task: NodeTask, kind: str, arguments: Json) -> Json:
     target = Target(kind, task.node.agent.target, task.case.folder)
     call = partial(task.case.runtime.workers.call, optional=task.conversation, spare=task.spare)
     return value_of(run_user_code(task, call, target, arguments))
+
+
+def program(task: NodeTask) -> Artifacts:
+    runtime = task.case.runtime
+    slot = runtime.workers.lease_of(runtime.session).slot or 1
+    command = shlex.split(with_numbers(task.node.agent.target, slot=slot))
+    given = json.dumps({**task.inputs, **task.conversation}).encode()
+    result = run_user_code(task, runtime.workers.run_program, command, given)
+    return task.emit("result", as_structure(value_of(result)))

@@ -1,5 +1,6 @@
 """`http://`, `https://` and `a2a://`. The replies of a service that runs elsewhere are recorded."""
 
+import re
 import sys
 import time
 import uuid
@@ -31,6 +32,8 @@ _NOT_STANDARD_A2A = (
     "have; call such a server from a `python://` or `exec://` agent"
 )
 _BODY_SHOWN = 300
+# Several headers arrive joined by commas, and a date of expiry has one too.
+_COOKIE = re.compile(r"(?:^|, )([^\s=;,]+)=([^;,]*)")
 
 
 class _KeepsHistory(Exception):
@@ -174,6 +177,9 @@ def _post(task: NodeTask, url: str, payload: Json, steady: Json) -> Posted:
     lease = task.case.runtime.workers.lease_of(session)
     fill_in = partial(with_numbers, slot=lease.slot or 1, port=lease.port)
     headers = {name: fill_in(value.strip()) for name, value in task.node.config.headers.items()}
+    if cookies := task.case.cookies.setdefault(task.id, {}):
+        written = [headers.pop(name) for name in list(headers) if name.lower() == "cookie"]
+        headers["Cookie"] = "; ".join([*written, *map("=".join, cookies.items())])
     started = time.monotonic()
     try:
         if lease.server:
@@ -197,6 +203,7 @@ def _post(task: NodeTask, url: str, payload: Json, steady: Json) -> Posted:
             raise task.timed_out() from error
         raise NodeFailure(str(error), lost=error.kind == "network" and not lease.server) from error
     task.latency_ms += posted.latency_ms
+    task.case.cookies[task.id].update(_COOKIE.findall(posted.set_cookie))
     if not 200 <= posted.status < 300:
         refused = posted.status in _KEY_REFUSED
         fix = "give the address that it redirects to" if 300 <= posted.status < 400 else None
@@ -237,7 +244,10 @@ def _post_to_own(
         raise _KeepsHistory
     task.logs.append(server.take_log(session))
     latency_ms = reply.latency_ms + task.replayed_ms(earlier)
-    return Posted(reply.status, reply.text, latency_ms, reply.headers.get("Content-Type", ""))
+    content_type, set_cookie = (
+        reply.headers.get(name, "") for name in ("Content-Type", "Set-Cookie")
+    )
+    return Posted(reply.status, reply.text, latency_ms, content_type, set_cookie)
 
 
 def _start_of(task: NodeTask, body: str) -> str:

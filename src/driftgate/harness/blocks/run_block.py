@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from driftgate.harness.api import Harness, Registration, registrations, returned_failure
 from driftgate.harness.asserts import compile_watched
-from driftgate.harness.block_hooks import note_kept_coroutines, work_watched
-from driftgate.harness.block_work import BlockWork
+from driftgate.harness.blocks.api import Harness, Registration, registrations, returned_failure
+from driftgate.harness.blocks.journal import Journal
+from driftgate.harness.blocks.work import BlockWork
+from driftgate.harness.blocks.work_hooks import note_kept_coroutines, work_watched
 from driftgate.harness.channel import Channel
 from driftgate.harness.faults import Misuse
-from driftgate.harness.journal import Journal
 from driftgate.harness.messages import CountCalls, Outcome, RunBlock
 from driftgate.harness.modules import UserModules, compile_plainly
 from driftgate.harness.values import awaited, has_unfinished_tasks

@@ -10,8 +10,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from driftgate.harness.asserts import AssertWatch
+from driftgate.harness.blocks.api_types import LLMError
 from driftgate.harness.faults import Misuse, describe_fault, print_traceback
-from driftgate.harness.shapes import LLMError
 
 Entry = dict[str, Any]
 Place = tuple[str, int]

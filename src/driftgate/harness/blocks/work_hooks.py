@@ -22,7 +22,7 @@ from pathlib import Path
 from types import CoroutineType
 from typing import Any
 
-from driftgate.harness.block_work import BlockWork, Work, code_of, may_check
+from driftgate.harness.blocks.work import BlockWork, Work, code_of, may_check
 from driftgate.harness.faults import Misuse
 from driftgate.harness.modules import is_user_file
 

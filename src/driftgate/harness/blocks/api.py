@@ -15,17 +15,7 @@ from pathlib import Path
 from types import CodeType, TracebackType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast, overload
 
-from driftgate.harness.faults import Misuse
-from driftgate.harness.journal import (
-    BlockEnded,
-    BudgetExceeded,
-    Entry,
-    Journal,
-    Place,
-    ReturnedFalse,
-)
-from driftgate.harness.messages import AskModel, ReadUsage
-from driftgate.harness.shapes import (
+from driftgate.harness.blocks.api_types import (
     JudgeResult,
     Limits,
     LLMError,
@@ -37,6 +27,16 @@ from driftgate.harness.shapes import (
     TurnUsage,
     Usage,
 )
+from driftgate.harness.blocks.journal import (
+    BlockEnded,
+    BudgetExceeded,
+    Entry,
+    Journal,
+    Place,
+    ReturnedFalse,
+)
+from driftgate.harness.faults import Misuse
+from driftgate.harness.messages import AskModel, ReadUsage
 from driftgate.harness.values import as_json
 
 if TYPE_CHECKING:

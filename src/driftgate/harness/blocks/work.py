@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 
 from driftgate.harness.asserts import has_asserts
-from driftgate.harness.journal import Entry, Journal
+from driftgate.harness.blocks.journal import Entry, Journal
 from driftgate.harness.modules import is_user_file
 
 _PASSES_WORK_ON = ("asyncio", "concurrent", "multiprocessing", "threading", "driftgate")
@@ -142,7 +142,7 @@ def _starter() -> FrameType | None:
         module = str(frame.f_globals.get("__name__"))
         if module.partition(".")[0] not in _PASSES_WORK_ON:
             break
-        if module in ("asyncio.events", "driftgate.harness.running"):
+        if module in ("asyncio.events", "driftgate.harness.blocks.run_block"):
             return None
         frame = frame.f_back
     return frame
