@@ -72,16 +72,20 @@ class Checker:
         Critical checks come first, so that a lesser failure cannot hide theirs."""
         passes = []
         for check in sorted(checks, key=lambda one: not one.is_critical):
-            result = self._one_result(replace(blank, critical=check.is_critical), check, evidence)
+            result = self._one_result(blank, check, evidence)
             if result.status != "passed":
                 brief = result.brief and label + result.brief
                 return replace(result, reason=label + result.reason, brief=brief)
             passes.append(result)
+        if not label and len(passes) == 1:
+            return passes[0]
         return replace(passes[0], reason=label + "; ".join(one.reason for one in passes))
 
     def _one_result(
         self, blank: AssertResult, check: Assert | Limit, evidence: Evidence
     ) -> AssertResult:
+        if check.is_critical:
+            blank = replace(blank, critical=True)
         try:
             status, reason, score, brief = self._check(check, evidence)
         except Skipped as note:

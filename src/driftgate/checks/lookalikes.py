@@ -57,7 +57,8 @@ def without_emphasis(text: str) -> str:
 
 def without_markup(text: str) -> str:
     """Drop the other Markdown and HTML that can stand within a phrase, and keep its words."""
-    return _MARKUP.sub(r"\g<marked>\g<linked>", text)
+    has_marks = "_" in text or "`" in text or "[" in text or "<" in text
+    return _MARKUP.sub(r"\g<marked>\g<linked>", text) if has_marks else text
 
 
 def unescaped(text: str) -> str:

@@ -195,6 +195,11 @@ class _Adapter(HTTPAdapter):
             self._pools[origin] = pool
         return self._pools[origin]
 
+    def request_url(self, request: Any, proxies: Any) -> str:
+        if proxies:
+            return super().request_url(request, proxies)
+        return str(request.path_url)
+
     def build_response(self, req: Any, resp: Any) -> Any:
         return resp
 

@@ -39,7 +39,7 @@ def is_empty(output: Json) -> bool:
 
 def without_terminal_codes(text: str) -> str:
     """Drop the colour codes and control characters that a program may print."""
-    return _TERMINAL_CODE.sub("", text)
+    return text if text.isprintable() else _TERMINAL_CODE.sub("", text)
 
 
 def _is_empty_text(text: str) -> bool:

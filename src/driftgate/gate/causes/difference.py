@@ -11,7 +11,7 @@ from itertools import pairwise
 from driftgate.core.redaction import MASK, REDACTED
 from driftgate.core.values import as_text, shared_prefix
 from driftgate.gate.causes.edits import Edit, edited
-from driftgate.gate.recording.transcripts import answer_entries, request_entries, told_turns
+from driftgate.gate.recording.transcripts import answer_entries, request_entries, shown_turns
 from driftgate.llm.replay.matching import Identity, without_volatile
 from driftgate.llm.replay.raw import described, without_port
 from driftgate.llm.replay.turn import AGENT, Origin, Turn
@@ -79,7 +79,7 @@ def calls_of(turns: Sequence[Turn], volatile: Sequence[str], *, checks: bool = F
     """Give the calls of a try's agent, or else those of its checks."""
     return [
         Call(turn, number, volatile)
-        for number, turn in enumerate(told_turns(turns))
+        for number, turn in enumerate(shown_turns(turns))
         if turn.is_check == checks and not turn.met_outage
     ]
 

@@ -168,7 +168,7 @@ def open_traffic(
 def open_bundle_traffic(
     recording: Recording | None, name: str, settings: RunSettings, redactor: Redactor, fix: str
 ) -> Traffic:
-    """Replay a bundle's fixture for any of its cases. A call that it lacks is told `fix`."""
+    """Replay a bundle's fixture for any of its cases. `fix` is the advice for a missing call."""
     turns = recording.turns if recording else []
     replayer = Replayer(turns, redactor, name, fix, partial=True)
     return Traffic(_sources(settings, replayer, Recorder(redactor)), is_partial=True)

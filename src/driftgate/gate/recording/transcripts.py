@@ -26,9 +26,9 @@ _KIND_OF_ROLE: dict[str, EntryKind] = {
 
 def transcript_of(turns: Iterable[Turn]) -> Transcript:
     """Make the transcript of one try. Each call has only the messages that it adds."""
-    told: Counter[TranscriptEntry] = Counter()
+    seen: Counter[TranscriptEntry] = Counter()
     calls = []
-    for turn in told_turns(turns):
+    for turn in shown_turns(turns):
         request, answer = described(turn), answer_entries(turn)
         held: Counter[TranscriptEntry] = Counter()
         sent = []
@@ -37,8 +37,8 @@ def transcript_of(turns: Iterable[Turn]) -> Transcript:
             if is_user and entry.kind != "system":
                 continue  # The agent's own calls show the conversation, the right way round.
             held[entry] += 1
-            sent += [entry] if held[entry] > told[entry] else []
-        told.update((*sent, *answer))
+            sent += [entry] if held[entry] > seen[entry] else []
+        seen.update((*sent, *answer))
         raw, result = turn.raw_request, turn.result
         calls.append(
             TranscriptCall(
@@ -57,7 +57,7 @@ def transcript_of(turns: Iterable[Turn]) -> Transcript:
     return tuple(calls)
 
 
-def told_turns(turns: Iterable[Turn]) -> list[Turn]:
+def shown_turns(turns: Iterable[Turn]) -> list[Turn]:
     """List the turns that a transcript shows: all but a tool's calls to services."""
     return [turn for turn in turns if turn.api != SERVICE]
 

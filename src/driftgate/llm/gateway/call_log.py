@@ -212,11 +212,12 @@ class CallLog:
                 origin=self._origin_of(call, answered),
                 optional=answered.optional or call.is_at_import,
                 waited_ms=answered.waited_ms if answered.case else self._share_of_wait(call),
-                rank=(sources.replayer and answered.rank) or next(self._ranks),
+                rank=0,
             )
+            rank = (sources.replayer and answered.rank) or next(self._ranks)
             if sources.recorder:
-                sources.recorder.record(turn, call.request_hash, call.batch)
-            if self._meter(call, turn):
+                sources.recorder.record(turn, call.request_hash, call.batch, rank)
+            if self._meter(call, turn, rank):
                 assert turn.origin
                 replayed, reused = sources.replayer is not None, turn.origin.reused
                 spending = spending_of(turn.result.usage, replayed=replayed, reused=reused)
@@ -269,7 +270,7 @@ class CallLog:
         error = f"{what}: {finding.diagnostic.message}"
         turn = replace(call.asked, error=error, case=call.caller, origin=call.origin)
         with self._lock:
-            self._meter(call, replace(turn, rank=next(self._ranks)))
+            self._meter(call, turn, next(self._ranks))
         return self._end(call, turn)
 
     def _share_of_wait(self, call: OpenCall) -> int:
@@ -290,7 +291,7 @@ class CallLog:
         key = own.reuse_key if _is_usable(turn, call) and not self._sources.replayer else ""
         return replace(own, reuse_key=key, answered_at=int(time.time()))
 
-    def _meter(self, call: OpenCall, turn: Turn) -> bool:
+    def _meter(self, call: OpenCall, turn: Turn, rank: int) -> bool:
         """Add a call to the try's own. Returns whether it counts as a call to a model."""
         if call.is_at_import:
             return turn.is_model_call
@@ -300,7 +301,7 @@ class CallLog:
         if turn.api in (AGENT, SERVICE):
             return False
         replayed = self._sources.replayer is not None
-        metered = Metered.of(turn, call.described, call.request_hash, replayed=replayed)
+        metered = Metered.of(turn, call.described, call.request_hash, rank, replayed=replayed)
         if metered.job:  # a call that runs in the background is fetched until it has ended
             for at, earlier in enumerate(self.calls):
                 if earlier.job == metered.job and earlier.unread:

@@ -27,7 +27,7 @@ class Metered:
     replayed: bool
     """No model was asked, so its latency is a recorded one. A reused call is such a call too."""
     request_hash: str
-    response_hash: str
+    text: str
     error: str | None = None
     ending: str = "finished"
     reason: str = ""
@@ -59,8 +59,14 @@ class Metered:
         """Whether the agent made it, and not a check or a simulated user."""
         return not self.is_check and self.node != USER_NODE
 
+    @property
+    def response_hash(self) -> str:
+        return fingerprint((self.text, self.tool_calls, self.error or ""))
+
     @classmethod
-    def of(cls, turn: Turn, asked: Request, request_hash: str, *, replayed: bool) -> "Metered":
+    def of(
+        cls, turn: Turn, asked: Request, request_hash: str, rank: int, *, replayed: bool
+    ) -> "Metered":
         result, reply, origin = turn.result, turn.raw_reply, turn.origin or Origin()
         events = len(stream_events_of(turn))
         if reply and is_stream(reply.content_type):
@@ -75,7 +81,7 @@ class Metered:
             stream_events=events,
             replayed=replayed or origin.reused,
             request_hash=request_hash,
-            response_hash=fingerprint((result.text, result.calls, turn.error)),
+            text=result.text,
             error=turn.error or None,
             ending="finished" if turn.error else result.ending,
             reason=result.reason,
@@ -88,7 +94,7 @@ class Metered:
             error_status=turn.error_status,
             is_check=turn.is_check,
             waited_ms=turn.waited_ms or result.usage.latency_ms,
-            rank=turn.rank,
+            rank=rank,
             outage=bool(turn.error) and turn.met_outage,
             offered_tools=tuple(tool.name for tool in asked.tools),
             max_tokens=asked.max_tokens,

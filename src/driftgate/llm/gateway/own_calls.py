@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from driftgate.clients.http import HttpReply, host_of, shown_url
 from driftgate.core.limits import MAX_OUTPUT_BYTES
@@ -129,13 +129,17 @@ def _pricing(route: Route, endpoint: Endpoint) -> Pricing:
 
 
 def _reuse_key(asked: Turn, route: Route, endpoint: Endpoint) -> str:
-    options = {"model": route.model, **asked.request.extra_body}
-    own = wire_of(route.provider)
-    wires = (own, Responses()) if own.api == Responses.api else (own,)
-    if any(wire.leans_on_state(options, f"/model/{route.model}") for wire in wires):
+    if _leans_on_state(wire_of(route.provider), route.model, json.dumps(asked.request.extra_body)):
         return ""
     asked_for = (asked.request, asked.raw_request, endpoint.price, endpoint.reply_schema)
     return content_id(encode((route.base_url, *asked_for, *filter(None, [endpoint.api]))))
+
+
+@lru_cache(maxsize=256)
+def _leans_on_state(own: Wire, model: str, extra_body: str) -> bool:
+    options = {"model": model, **json.loads(extra_body)}
+    wires = (own, Responses()) if own.api == Responses.api else (own,)
+    return any(wire.leans_on_state(options, f"/model/{model}") for wire in wires)
 
 
 def _tokens(answer: Answer, result: Result) -> tuple[StreamEvent, ...]:

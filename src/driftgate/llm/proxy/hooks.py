@@ -79,13 +79,15 @@ class HookTransport:
         self._started, self._head = time.monotonic() + wait_s, None
         order = messages.Send(call.url, headers, wait_s)
         self._line.answer(order, b"" if call.content is self._content else call.content)
-        told, content = self._line.receive()
-        if isinstance(told, messages.Broke):
-            raise _no_reply(told, call.url)
-        self._head = told
-        if isinstance(told, messages.Replied):
-            return HttpReply(told.status, ReplyHeaders(told.headers), content, told.latency_ms)
-        return self._follow_stream(call, told)
+        message, content = self._line.receive()
+        if isinstance(message, messages.Broke):
+            raise _no_reply(message, call.url)
+        self._head = message
+        if isinstance(message, messages.Replied):
+            return HttpReply(
+                message.status, ReplyHeaders(message.headers), content, message.latency_ms
+            )
+        return self._follow_stream(call, message)
 
     def hand_back(self, turn: Turn, reply: RawReply, is_at_proxy: bool) -> None:
         """End the call in the worker, in the same way live and in a replay.
@@ -125,8 +127,8 @@ class HookTransport:
         self.has_passed_on = True
         # A service's stream of events may never end.
         self._line.answer(messages.Follow(to_the_end=not (self._is_service and has_events)))
-        told, piece = self._line.receive()
-        while isinstance(told, messages.Piece):
+        message, piece = self._line.receive()
+        while isinstance(message, messages.Piece):
             self._received += piece
             (relay.take if relay else self._unsent.extend)(piece)
             if len(self._received) > call.max_bytes:
@@ -136,10 +138,10 @@ class HookTransport:
                 raise LLMError(kind, f"{shown_url(call.url)}: the reply is larger than {limit}")
             self._line.answer(messages.Pass(is_followed=True), bytes(self._unsent))
             self._unsent.clear()
-            told, piece = self._line.receive()
+            message, piece = self._line.receive()
         # If the caller only left early, the wire says what is missing.
-        if isinstance(told, messages.Broke) and told.fault != "cancelled":
-            failure = _no_reply(told, call.url)
+        if isinstance(message, messages.Broke) and message.fault != "cancelled":
+            failure = _no_reply(message, call.url)
             raise failure if failure.fault == "timeout" else NoReply(str(failure))
         if relay:
             relay.finish()

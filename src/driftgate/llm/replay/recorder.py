@@ -29,6 +29,7 @@ class _Place(NamedTuple):
 @dataclass
 class _Kept:
     place: _Place
+    rank: int
     turn: Turn
     is_clean: bool = False
 
@@ -46,7 +47,7 @@ class Recorder:
         self._clean_parts: dict[int, tuple[Any, Any]] = {}
         self._lock = threading.Lock()
 
-    def record(self, turn: Turn, request_hash: str, batch: int) -> None:
+    def record(self, turn: Turn, request_hash: str, batch: int, rank: int) -> None:
         """Keep a turn. The calls of a node that overlapped share a `batch`."""
         assert turn.case and turn.origin
         case, position = turn.case, turn.origin.position
@@ -54,7 +55,7 @@ class Recorder:
             case.attempt, case.node is None, case.node or "", batch, request_hash, position
         )
         with self._lock:
-            self._kept[case.key].append(_Kept(place, turn))
+            self._kept[case.key].append(_Kept(place, rank, turn))
 
     def record_checks(self, caller: Caller, checks: LiveChecks) -> None:
         """Keep how a try came out, with its first turn."""
@@ -71,7 +72,9 @@ class Recorder:
             new = [each for each in found if not each.is_clean]
             troubled = {each.turn.key for each in new if _is_troubled(each.turn)}
             for each in new:
-                turn = each.turn if each.turn.key in troubled else replace(each.turn, rank=0)
+                turn = (
+                    replace(each.turn, rank=each.rank) if each.turn.key in troubled else each.turn
+                )
                 each.turn, each.is_clean = self._cleaned(turn), True
             return [each.turn for each in found]
 
