@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.commands.dashboard.frame import LOCAL, Address, Frame, spent
-from driftgate.commands.dashboard.history import History
+from driftgate.commands.dashboard.frame import LOCAL, Address, PageFrame, spent
 from driftgate.commands.dashboard.run_pages import outline_page, runs_page
+from driftgate.commands.dashboard.since import History
 from driftgate.commands.dashboard.trends import trends
 from driftgate.results.baselines import BaseCase, BaseRun
 from driftgate.results.history import CaseOutcome, Outcomes, PastRun, outcomes_of, outline_of
@@ -21,7 +21,7 @@ from tests.support.results import case, check, run, sampled, snapshot, stopped_r
 
 KEY = CaseKey("support", "greeting")
 GOOD, BAD = run(case()), run(case(asserts=(check(),)))
-FRAME = Frame(Address.parse("/"), [LOCAL], LOCAL, [])
+FRAME = PageFrame(Address.parse("/"), [LOCAL], LOCAL, [])
 
 
 def history(letters):

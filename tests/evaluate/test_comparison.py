@@ -10,7 +10,7 @@ from driftgate.results.block_run import Measurement
 from driftgate.results.codec import encode, rebuild
 from driftgate.results.migrations import migrate_snapshot
 from driftgate.results.snapshot import Definition, Metric, Snapshot, Subcase
-from driftgate.scripts.metrics import as_metric, summarize
+from driftgate.scripts.measurements import as_metric, summarize
 
 
 def cases(pass_rate):

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from driftgate.core.redaction import Redactor
-from driftgate.evaluate.inputs import Selection
 from driftgate.evaluate.run import evaluate_blocks
+from driftgate.evaluate.selection import Selection
 from driftgate.gate.settings import Host, RunSettings
 from tests.support.model_server import Reply
 from tests.support.process import DUMMY_KEY, sealed_environment

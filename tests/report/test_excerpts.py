@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from driftgate.report.case_text import tool_changes
 from driftgate.report.excerpts import excerpt
-from driftgate.report.tool_calls import tool_changes
 from driftgate.results.changes import Change
 from driftgate.results.snapshot import Ignore, NodeRun, ToolCall
 from tests.support.results import case, snapshot

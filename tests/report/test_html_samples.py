@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from driftgate.report.html import anchor
-from driftgate.report.transcripts import Column, Focus, transcript_view
+from driftgate.report.transcript_view import Column, Focus, transcript_view
 from driftgate.results.run import Sample
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.transcript import TranscriptCall, TranscriptEntry

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from driftgate.report import blocks
+from driftgate.report import outline
 from driftgate.report.annotations import annotations
 from driftgate.report.html import html_report
 from driftgate.report.markdown import job_summary, pr_comment
@@ -40,8 +40,8 @@ def test_2000_regressions(regressions, write, limit):
 @pytest.mark.parametrize(("write", "limit"), LIMITS)
 def test_every_section_overflowing_at_once(write, limit, filler, monkeypatch):
     one = run_saying(filler * 3000)
-    lines = {id(each): blocks.edits_line(each) for each in one.cases}  # not 60 times each
-    monkeypatch.setattr(blocks, "edits_line", lambda each: lines[id(each)])
+    lines = {id(each): outline.edits_line(each) for each in one.cases}  # not 60 times each
+    monkeypatch.setattr(outline, "edits_line", lambda each: lines[id(each)])
     many = replace(one, cases=one.cases * 60, findings=one.findings * 60, removed=one.removed * 60)
     text = write(many)
     assert len(text.encode()) <= limit

@@ -3,7 +3,7 @@ from dataclasses import replace
 from playwright.sync_api import expect
 
 from driftgate.report.html import html_report
-from driftgate.report.transcripts import Column, Focus, transcript_view
+from driftgate.report.transcript_view import Column, Focus, transcript_view
 from tests.support.results import PROMPT_EDIT, case, check, run, transcript
 
 

@@ -21,9 +21,9 @@ def compare(a: str, b: str, as_json: bool, report: Path | None) -> None:
     than chance.
     """
     from driftgate.commands.compare import compare_bundles
-    from driftgate.report.comparison import comparison_json, comparison_text
     from driftgate.report.escaping import json_text
     from driftgate.report.paint import wants_color
+    from driftgate.report.two_runs import comparison_json, comparison_text
 
     comparison = compare_bundles(a, b, report)
     if as_json:

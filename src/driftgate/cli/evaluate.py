@@ -12,8 +12,8 @@ from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.gate.settings import Host
 
 if TYPE_CHECKING:
-    from driftgate.evaluate.inputs import Selection
     from driftgate.evaluate.leia_report import Report
+    from driftgate.evaluate.selection import Selection
 
 Command = Callable[..., None]
 
@@ -90,9 +90,9 @@ def evaluate(paths: tuple[str, ...], **flags: Any) -> None:
     compares scripts with stored baselines.
     """
     from driftgate.evaluate.baseline_report import load_report, with_comparison
-    from driftgate.evaluate.inputs import Selection
+    from driftgate.evaluate.selection import Selection
     from driftgate.evaluate.views import render_report
-    from driftgate.report.writing import write_report
+    from driftgate.report.pages import write_report
 
     host, baseline = options.this_host(), None if flags["list"] else flags["baseline"]
     with _exit_on(NoVerdict, 1):  # as in Leia, for a file that cannot be read or written

@@ -5,9 +5,8 @@ from pathlib import Path
 from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import read_bundle
-from driftgate.report.comparison import comparison_html
-from driftgate.report.pages import problem_page
-from driftgate.report.writing import write_report
+from driftgate.report.pages import problem_page, write_report
+from driftgate.report.two_runs import comparison_html
 from driftgate.results.comparison import RunComparison
 
 

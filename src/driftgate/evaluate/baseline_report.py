@@ -1,6 +1,7 @@
 """Compares one evaluate report with another."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -17,21 +18,37 @@ from driftgate.compare.weakening import block_weakenings
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.wording import listed
 from driftgate.evaluate.leia_report import Report, finding_json
-from driftgate.evaluate.report_format import EvaluateReport, ReportCase
-from driftgate.evaluate.scores import BlockPair, Pooled, pair_blocks, pooled, snapshot_of
+from driftgate.evaluate.report_format import (
+    EvaluateReport,
+    ReportCase,
+    counted,
+    snapshot_of,
+)
 from driftgate.report.formats import percent
 from driftgate.results.findings import Finding
 from driftgate.results.run import Flip
-from driftgate.scripts.metrics import SCORE_KEYS
+from driftgate.results.snapshot import Definition, Snapshot
+from driftgate.scripts.measurements import SCORE_KEYS, as_metric, summarize
 from driftgate.spec.document import Document
 from driftgate.spec.files import read_text
 from driftgate.spec.tree import parse_json
 
+_RAN = ("passed", "failed")
 _NOTE = "compared with "
 _NAMED_SUBCASES = 10
 
 
-class _Block(NamedTuple):
+class _Pooled(NamedTuple):
+    pass_rate: float
+    snapshot: Snapshot
+
+
+class _BlockPair(NamedTuple):
+    old: ReportCase
+    new: ReportCase
+
+
+class _ComparedBlock(NamedTuple):
     """One block against its baseline."""
 
     case: ReportCase
@@ -67,7 +84,7 @@ def with_comparison(
     """
     report = _without_comparison(report)
     old, new = map(EvaluateReport.model_validate, (baseline, report))
-    matched = pair_blocks(old.cases, new.cases)
+    matched = _pair_blocks(old.cases, new.cases)
     blocks = [_compare_block(each) for each in matched]
     before, after = _pooled_sides(old, new, matched, is_selected)
     pairs = [
@@ -138,32 +155,34 @@ def _is_of_a_comparison(finding: Report) -> bool:
 def _pooled_sides(
     old: EvaluateReport,
     new: EvaluateReport,
-    matched: list[BlockPair],
+    matched: list[_BlockPair],
     is_selected: Callable[[ReportCase], bool] | None,
-) -> tuple[Pooled, Pooled]:
+) -> tuple[_Pooled, _Pooled]:
     """Pool each side's cases, but for those that the other side's run passed over."""
     paired = {id(case) for pair in matched for case in pair}
     is_selected = is_selected or (lambda _: not new.summary.cases_skipped)
     before = [case for case in old.cases if id(case) in paired or is_selected(case)]
     after = [case for case in new.cases if id(case) in paired or not old.summary.cases_skipped]
-    return pooled(old, before), pooled(new, after if old.cases else None)
+    return _pooled(old, before), _pooled(new, after if old.cases else None)
 
 
-def _compare_block(pair: BlockPair) -> _Block:
+def _compare_block(pair: _BlockPair) -> _ComparedBlock:
     sides = snapshot_of(pair.old), snapshot_of(pair.new)
     flips = list(flipped_subcases(*sides))
     notes = [*fewer_values(*sides), *(each.message for each in block_weakenings(*sides))]
-    return _Block(pair.new, pair_metrics(*sides), flips, notes)
+    return _ComparedBlock(pair.new, pair_metrics(*sides), flips, notes)
 
 
-def _shares(pooled_pair: MetricPair, blocks: list[_Block]) -> list[tuple[_Block, MetricPair]]:
+def _shares(
+    pooled_pair: MetricPair, blocks: list[_ComparedBlock]
+) -> list[tuple[_ComparedBlock, MetricPair]]:
     """List the blocks that report a metric, each with its own figures."""
     key = pooled_pair.name, pooled_pair.type
     return [(block, own) for block in blocks for own in block.pairs if (own.name, own.type) == key]
 
 
 def _regressions(
-    pair: MetricPair, blocks: list[_Block], path: str, threshold: float
+    pair: MetricPair, blocks: list[_ComparedBlock], path: str, threshold: float
 ) -> Iterator[Finding]:
     """Report a pooled metric that regressed, and each block whose own did."""
 
@@ -186,7 +205,7 @@ def _regressions(
 
 
 def _changed_blocks(
-    blocks: list[_Block], new: EvaluateReport, threshold: float
+    blocks: list[_ComparedBlock], new: EvaluateReport, threshold: float
 ) -> Iterator[Report]:
     positions = {id(case): position for position, case in enumerate(new.cases)}
     for case, pairs, flips, _ in blocks:
@@ -226,3 +245,32 @@ def _message(pair: MetricPair, flips: list[Flip], threshold: float) -> str:
         what = f"metric {pair.name}: {pair.retyping()}"
     fallen = [each.subcase for each in flips if each.metric == pair.name and not each.now_passes]
     return f"{what}; no longer true in {listed(fallen, _NAMED_SUBCASES)}" if fallen else what
+
+
+def _pooled(report: EvaluateReport, only: Sequence[ReportCase] | None = None) -> _Pooled:
+    """Give a report's own totals, or work them out for `only` some of its cases."""
+    if only is None or len(only) == len(report.cases):
+        metrics = tuple(as_metric(dict(each)) for each in report.metrics)
+        return _Pooled(report.summary.pass_rate, Snapshot(Definition(""), metrics=metrics))
+    ran = [case.status == "passed" for case in only if case.status in _RAN]
+    metrics = tuple(map(as_metric, summarize(each for case in only for each in counted(case))))
+    return _Pooled(sum(ran) / max(len(ran), 1), Snapshot(Definition(""), metrics=metrics))
+
+
+def _pair_blocks(old: Sequence[ReportCase], new: Sequence[ReportCase]) -> list[_BlockPair]:
+    """Match blocks that ran by script and name, then those that moved or were renamed."""
+    keys: list[Callable[[ReportCase], object]] = [
+        lambda case: (case.source_path, case.name),
+        lambda case: case.name,
+        lambda case: (case.source_path, case.case_id.rpartition("/")[2].partition("-")[0]),
+    ]
+    partner: dict[int, ReportCase] = {}
+    for key in keys:
+        taken, spare = set(map(id, partner.values())), defaultdict(list)
+        for case in reversed(old):
+            if case.status in _RAN and id(case) not in taken:
+                spare[key(case)].append(case)
+        for position, case in enumerate(new):
+            if case.status in _RAN and position not in partner and spare[key(case)]:
+                partner[position] = spare[key(case)].pop()
+    return [_BlockPair(partner[position], new[position]) for position in sorted(partner)]

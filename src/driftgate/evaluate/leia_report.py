@@ -10,13 +10,13 @@ from datetime import UTC, datetime
 from driftgate import __version__
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
-from driftgate.evaluate.inputs import Selection, case_id
+from driftgate.evaluate.selection import Selection, case_id
 from driftgate.results.block_run import BlockCall, BlockFailure, BlockRun, Measurement, SubcaseRun
 from driftgate.results.findings import EvaluateKind, Finding, StopCause, StopKind
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import total_cost
-from driftgate.scripts.metrics import as_metric, summarize
+from driftgate.scripts.measurements import as_metric, summarize
 from driftgate.scripts.syntax import Block
 
 Report = dict[str, Json]

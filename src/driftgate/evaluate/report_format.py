@@ -1,11 +1,15 @@
 """Reads a JSON report, ours or Leia's: the keys that are shown or compared. Most may be absent."""
 
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, model_validator
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
+from driftgate.results.block_run import Measurement
+from driftgate.results.snapshot import Definition, Snapshot
+from driftgate.scripts.measurements import as_metric, as_subcases, summarize
 
 _VALUE_TYPES: dict[str, tuple[type, ...]] = {
     "bool": (bool,),
@@ -14,7 +18,7 @@ _VALUE_TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-class _Part(BaseModel):
+class _ReportObject(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -25,7 +29,7 @@ class _Part(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
-class Summary(_Part):
+class Summary(_ReportObject):
     cases_passed: int = 0
     cases_failed: int = 0
     cases_listed: int = 0
@@ -34,7 +38,7 @@ class Summary(_Part):
     pass_rate: float = 0
 
 
-class Llm(_Part):
+class Llm(_ReportObject):
     mode: str = "live"
     turns: int = 0
     errors: int = 0
@@ -43,7 +47,7 @@ class Llm(_Part):
     cost: float | None = None
 
 
-class ReportFinding(_Part):
+class ReportFinding(_ReportObject):
     """A finding, or a diagnostic of a case, which has the same keys."""
 
     kind: str = ""
@@ -67,7 +71,7 @@ class ReportFinding(_Part):
         return Diagnostic(label + self.message, where, self.fix)
 
 
-class ReportValue(_Part):
+class ReportValue(_ReportObject):
     name: str = ""
     type: str = "nil"
     value: Json = None
@@ -84,14 +88,14 @@ class ReportValue(_Part):
         return self
 
 
-class ReportSubcase(_Part):
+class ReportSubcase(_ReportObject):
     case_id: str = ""
     status: str = ""
     metrics: tuple[ReportValue, ...] = ()
     diagnostics: tuple[ReportFinding, ...] = ()
 
 
-class LiveMetric(_Part):
+class LiveMetric(_ReportObject):
     name: str
     type: str
     value: float
@@ -107,7 +111,7 @@ class ReportCase(ReportSubcase):
     output: str = ""
 
 
-class ReportMetric(_Part):
+class ReportMetric(_ReportObject):
     name: str
     type: str
     count: int = 0
@@ -122,7 +126,7 @@ class ReportMetric(_Part):
     tolerance: float = 0
 
 
-class ReportMetricChange(_Part):
+class ReportMetricChange(_ReportObject):
     name: str = ""
     type: str = ""
     baseline: float = 0
@@ -132,19 +136,19 @@ class ReportMetricChange(_Part):
     regressed: bool = False
 
 
-class PassRateChange(_Part):
+class PassRateChange(_ReportObject):
     baseline_pass_rate: float = 0
     current_pass_rate: float = 0
     regressed: bool = False
 
 
-class ReportFlip(_Part):
+class ReportFlip(_ReportObject):
     subcase: str = ""
     metric: str | None = None
     now_passes: bool = False
 
 
-class BlockChange(_Part):
+class BlockChange(_ReportObject):
     position: int = 0
     """In the report's `cases`."""
     name: str = ""
@@ -152,7 +156,7 @@ class BlockChange(_Part):
     flips: tuple[ReportFlip, ...] = ()
 
 
-class ReportComparison(_Part):
+class ReportComparison(_ReportObject):
     baseline_path: str = ""
     regression_threshold: float = 0
     summary: PassRateChange = Field(default_factory=PassRateChange)
@@ -160,7 +164,7 @@ class ReportComparison(_Part):
     cases: tuple[BlockChange, ...] = ()
 
 
-class EvaluateReport(_Part):
+class EvaluateReport(_ReportObject):
     summary: Summary = Field(default_factory=Summary)
     metrics: tuple[ReportMetric, ...] = ()
     status: str = "ok"
@@ -180,3 +184,24 @@ class EvaluateReport(_Part):
             "regressed" if position in regressed and case.status == "passed" else case.status
             for position, case in enumerate(self.cases)
         ]
+
+
+def snapshot_of(case: ReportCase) -> Snapshot:
+    """Give a block's metrics and subcases as `driftgate run` would store them."""
+    subcases = ((each.case_id, each.status, _measurements(each), None) for each in case.subcases)
+    live = {(each.name, each.type): each.value for each in case.live_metrics}
+    metrics = tuple(
+        replace(each, value=live.get((each.name, each.type), each.value))
+        for each in map(as_metric, summarize(counted(case)))
+    )
+    return Snapshot(Definition(""), metrics=metrics, subcases=as_subcases(subcases))
+
+
+def counted(case: ReportCase) -> list[Measurement]:
+    """List the values of a block and of its subcases that were not skipped."""
+    parts = [case, *(each for each in case.subcases if each.status != "skipped")]
+    return [each for part in parts for each in _measurements(part)]
+
+
+def _measurements(part: ReportSubcase) -> list[Measurement]:
+    return [Measurement(**dict(each)) for each in part.metrics]

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
-from driftgate.evaluate.inputs import Selection, slug
 from driftgate.evaluate.leia_report import FixtureUse, Report, leia_report
+from driftgate.evaluate.selection import Selection, slug
 from driftgate.gate.planning.plan import Plan
 from driftgate.gate.recording.fixture_file import write_fixture
 from driftgate.gate.recording.traffic import Traffic, open_traffic

@@ -1,23 +1,27 @@
 """Writes the report of `driftgate evaluate` as JSON, as text or as a page."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from textwrap import indent
+from typing import NamedTuple
 
 from driftgate.compare.metrics import told_apart
 from driftgate.core.diagnostics import Location
 from driftgate.core.values import Json, as_text
-from driftgate.evaluate.case_tables import case_tables
+from driftgate.core.wording import clip
 from driftgate.evaluate.report_format import (
+    BlockChange,
     EvaluateReport,
     ReportCase,
     ReportComparison,
     ReportFinding,
     ReportMetric,
     ReportMetricChange,
+    counted,
+    snapshot_of,
 )
-from driftgate.evaluate.scores import counted
 from driftgate.report.escaping import json_text, log_text
 from driftgate.report.formats import (
     duration,
@@ -32,10 +36,33 @@ from driftgate.report.formats import (
 )
 from driftgate.report.pages import render
 
+_CELL_CHARACTERS = 2000
 _SUBCASES_IN_TEXT = 10
 _LINES_IN_TEXT = 20
 
 Rows = list[tuple[str, ...]]
+
+
+class _MetricCell(NamedTuple):
+    text: str = ""
+    is_bad: bool = False
+    change: str = ""
+
+
+class _SubcaseRow(NamedTuple):
+    name: str
+    status: str
+    cells: list[_MetricCell]
+    reasons: list[str]
+
+
+class _CaseTable(NamedTuple):
+    case: ReportCase
+    status: str
+    """The case's own, or `regressed`."""
+    own_metrics: list[tuple[str, _MetricCell]]
+    columns: list[str]
+    rows: list[_SubcaseRow]
 
 
 def render_report(report: Json, format: str) -> str:
@@ -69,7 +96,7 @@ def evaluate_html(data: Json) -> str:
         metric_rows=_metric_rows(report),
         comparison_title=comparison and _comparison_title(comparison),
         comparison_rows=comparison and _comparison_rows(comparison),
-        tables=case_tables(report),
+        tables=_case_tables(report),
         case_caption=_case_caption,
     )
 
@@ -218,3 +245,47 @@ def _finding_text(finding: ReportFinding) -> str:
 def _section(title: str, entries: Iterable[str]) -> list[str]:
     body = [indent(entry, "  ") for entry in entries]
     return body and ["", title, *body]
+
+
+def _case_tables(report: EvaluateReport) -> list[_CaseTable]:
+    """Lay out each case, with those that failed or regressed first."""
+    changes = {each.position: each for each in report.comparison.cases} if report.comparison else {}
+    tables = [
+        _table(case, status, changes.get(position, BlockChange()))
+        for position, (case, status) in enumerate(zip(report.cases, report.statuses, strict=True))
+    ]
+    return sorted(tables, key=lambda table: (table.status != "failed", table.status != "regressed"))
+
+
+def _table(case: ReportCase, status: str, change: BlockChange) -> _CaseTable:
+    flips = {(flip.subcase, flip.metric): flip.now_passes for flip in change.flips}
+    subcases = snapshot_of(case).subcases
+    columns = list(dict.fromkeys(name for subcase in subcases for name in subcase.metrics))
+    rows = []
+    for subcase, written in zip(subcases, case.subcases, strict=True):
+        values = subcase.metrics
+        cells = [
+            _cell(values[name], flips.get((subcase.id, name))) if name in values else _MetricCell()
+            for name in columns
+        ]
+        reasons = [each.message for each in written.diagnostics]
+        rows.append(_SubcaseRow(subcase.id, subcase.status, cells, reasons))
+    own = [(each.name, _cell(each.value)) for each in case.metrics]
+    return _CaseTable(case, status, own, columns, sorted(rows, key=_rank))
+
+
+def _rank(row: _SubcaseRow) -> tuple[bool, ...]:
+    bad = [cell for cell in row.cells if cell.is_bad]
+    has_fallen = any(cell.change for cell in bad)
+    return row.status == "skipped", row.status != "failed", not has_fallen, not bad
+
+
+def _cell(value: Json, now_passes: bool | None = None) -> _MetricCell:
+    if type(value) is float:
+        [text] = told_apart(value)
+    elif type(value) is int:
+        text = f"{value:,}"
+    else:
+        text = value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    change = {True: "was false", False: "was true", None: ""}[now_passes]
+    return _MetricCell(clip(text, _CELL_CHARACTERS), value is False or now_passes is False, change)

@@ -78,8 +78,8 @@ def _all(sections: Sections) -> Iterator[_Annotation]:
     others = [finding for finding in sections.alerts if finding.kind != "cannot_judge"]
     yield from _of_findings(stops, "driftgate")
     yield from _of_proof(sections.run.proof) if sections.run.proof else ()
-    telling = [group for group in sections.causes if group.cause.location or group.regressed]
-    yield from (_of_cause(group, sections) for group in telling[:_MOST_CAUSES])
+    placed = [group for group in sections.causes if group.cause.location or group.regressed]
+    yield from (_of_cause(group, sections) for group in placed[:_MOST_CAUSES])
     yield from _of_findings([*others, *sections.rate_findings], "driftgate")
     # Every failing case gets one annotation before any gets a second.
     by_case = [

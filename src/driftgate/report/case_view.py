@@ -7,7 +7,7 @@ from driftgate.core.wording import listed
 from driftgate.report import case_text
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import STATE, TOOL_CALLS, Section, diff_snapshots, diff_values
-from driftgate.report.transcripts import Column, Focus, TranscriptView, transcript_view
+from driftgate.report.transcript_view import Column, Focus, TranscriptView, transcript_view
 from driftgate.results.run import Attempt, CaseResult, Sample
 
 _MOST_EARLIER_TRIES = 4

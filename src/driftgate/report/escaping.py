@@ -1,9 +1,10 @@
-"""Keeps arbitrary text as text, in each place it is sent to."""
+"""Keeps arbitrary text as text, and in its reading order, in each place it is sent to."""
 
 import json
 import re
 
 from driftgate.core.values import Json
+from driftgate.core.wording import RIGHT_TO_LEFT
 
 # Control codes, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNSAFE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
@@ -16,6 +17,8 @@ _QUOTED_COMMAND = re.compile(r"(?<!\S)`([^`]+)`(?=[.,;:)]?(?:\s|$))")
 _STARTS_A_BLOCK = re.compile(r"^(?=[-+=])|^\d+(?=[.)])")
 # GitHub makes mentions, links and emoji of these even when they are backslash-escaped.
 _LIVE_ON_GITHUB = re.compile(r"@|://|www\.|(#|gh-)\d|:[\w+-]+:", re.IGNORECASE)
+_LATIN = re.compile("[A-Za-z]")
+_QUOTATION = re.compile(r'(?<=")([^"]*)(?=")')
 
 
 def visible(text: str) -> str:
@@ -73,3 +76,17 @@ def _escaped(word: str) -> str:
 
 def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
+
+
+def direction(text: str) -> str:
+    """Give the attribute for an element that holds the text: most letters decide."""
+    if text.isascii() or len(RIGHT_TO_LEFT.findall(text)) <= len(_LATIN.findall(text)):
+        return ""
+    return " dir=rtl"
+
+
+def isolated(text: str) -> list[tuple[str, bool]]:
+    """Split a sentence of ours at the right-to-left texts that it quotes, and mark those."""
+    if not RIGHT_TO_LEFT.search(text):
+        return [(text, False)]
+    return [(part, bool(direction(part))) for part in _QUOTATION.split(text)]

@@ -21,7 +21,7 @@ _MOST_NODES = 2
 _MOST_MESSAGES, _MESSAGES_BESIDE_AN_ACTION = 8, 4
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     sign: Literal["-", "+", "!", " "]
     spans: tuple[Span, ...]
 
@@ -29,7 +29,7 @@ class Line(NamedTuple):
         return f"{self.sign} {''.join(span.text for span in self.spans)}"
 
 
-def excerpt(case: CaseResult, room: int = ROOM) -> list[Line]:
+def excerpt(case: CaseResult, room: int = ROOM) -> list[DiffLine]:
     """Show what was asked, the changed facts, then old output against new."""
     attempt = case_text.shown_try(case).attempt
     messages = _MESSAGES_BESIDE_AN_ACTION if case_text.changed_actions(case) else _MOST_MESSAGES
@@ -42,7 +42,7 @@ def excerpt(case: CaseResult, room: int = ROOM) -> list[Line]:
     diff = _diff(case, old, room)
     # A field's whole value is as plain to see in the diff, if that has room for it.
     if named := case_text.facts_line(case, values=bool(diff.left_out)):
-        lines.append(Line("!", (Span(named),)))
+        lines.append(DiffLine("!", (Span(named),)))
     if statuses := status_changes(old, attempt.snapshot):
         lines.append(_remark(listed(statuses, 3, "; ")))
     if not diff.differs and case.definition.user:
@@ -113,36 +113,36 @@ def _counterpart(case: CaseResult) -> tuple[Snapshot | None, bool]:
     return baseline, True
 
 
-def diff_lines(diff: Diff) -> list[Line]:
+def diff_lines(diff: Diff) -> list[DiffLine]:
     lines = [line for hunk in diff.hunks for line in _hunk_lines(hunk)]
     return [*lines, _remark(f"… {diff.rest}")] if diff.rest else lines
 
 
-def file_lines(diff: Diff) -> list[Line]:
+def file_lines(diff: Diff) -> list[DiffLine]:
     """Write the diff of a prompt with its own line breaks, as its file has them."""
     return [part for line in diff_lines(diff) for part in _broken_up(line)]
 
 
-def _broken_up(line: Line) -> Iterator[Line]:
+def _broken_up(line: DiffLine) -> Iterator[DiffLine]:
     rows: list[list[Span]] = [[]]
     for text, kind in line.spans:
         first, *others = text.split("↵") if kind == "same" else [text]
         rows[-1].append(Span(first, kind))
         rows += ([Span(other, kind)] for other in others)
-    return (Line(line.sign, tuple(row)) for row in rows if any(span.text for span in row))
+    return (DiffLine(line.sign, tuple(row)) for row in rows if any(span.text for span in row))
 
 
-def _hunk_lines(hunk: Hunk) -> Iterator[Line]:
+def _hunk_lines(hunk: Hunk) -> Iterator[DiffLine]:
     label = [Span(f"{hunk.label}: ")] if hunk.label else []
     if hunk.ignored:
         old, new = (_flat(side or [Span("(absent)")]) for side in (hunk.old, hunk.new))
-        yield Line(" ", (Span("ignored: "), *_flat(label), *old, Span(" → "), *new))
+        yield DiffLine(" ", (Span("ignored: "), *_flat(label), *old, Span(" → "), *new))
         return
     note = [Span(f"  ({hunk.note})", "gap")] if hunk.note else []
     if hunk.old is not None:
-        yield Line("-", _flat([*label, *hunk.old, *(note if hunk.new is None else [])]))
+        yield DiffLine("-", _flat([*label, *hunk.old, *(note if hunk.new is None else [])]))
     if hunk.new is not None:
-        yield Line("+", _flat([*label, *hunk.new, *note]))
+        yield DiffLine("+", _flat([*label, *hunk.new, *note]))
 
 
 def _flat(spans: Sequence[Span]) -> tuple[Span, ...]:
@@ -154,14 +154,14 @@ def _flat(spans: Sequence[Span]) -> tuple[Span, ...]:
     )
 
 
-def input_lines(attempt: Attempt) -> list[Line]:
+def input_lines(attempt: Attempt) -> list[DiffLine]:
     """Write a try's inputs on one line, if it has any."""
     inputs = attempt.snapshot.definition.inputs
     texts = [f"{name}: {as_text(value)[:_WIDTH]}" for name, value in inputs.items()]
     return [_remark(one_line("; ".join(texts), _WIDTH))] if texts else []
 
 
-def _conversation(attempt: Attempt, most: int) -> list[Line]:
+def _conversation(attempt: Attempt, most: int) -> list[DiffLine]:
     messages = case_text.conversation(attempt)
     lines = [
         _remark(one_line(f"{message.get('role')}: {as_text(message.get('content'))}", _WIDTH))
@@ -172,7 +172,7 @@ def _conversation(attempt: Attempt, most: int) -> list[Line]:
     return lines
 
 
-def _as_it_is(snapshot: Snapshot, label: str) -> list[Line]:
+def _as_it_is(snapshot: Snapshot, label: str) -> list[DiffLine]:
     nodes = [node for node in snapshot.nodes if node.terminal and node.ran]
     return [
         _remark(f"{label}: {one_line(as_text(node.value), _WIDTH) or '(empty)'}")
@@ -180,5 +180,5 @@ def _as_it_is(snapshot: Snapshot, label: str) -> list[Line]:
     ]
 
 
-def _remark(text: str) -> Line:
-    return Line(" ", (Span(text),))
+def _remark(text: str) -> DiffLine:
+    return DiffLine(" ", (Span(text),))

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.report import figures
-from driftgate.report.blocks import Block, CaseDetail, CaseLine, Part, Statement, outline
 from driftgate.report.causes import Inline
 from driftgate.report.escaping import markdown_advice, markdown_block, markdown_code, markdown_text
-from driftgate.report.excerpts import Line
+from driftgate.report.excerpts import DiffLine
 from driftgate.report.formats import Code, Sentence, one_line
+from driftgate.report.outline import Block, CaseDetail, CaseLine, Part, Statement, outline
 from driftgate.report.sections import ERRORED, PARTLY, PASSED, NextCommand, Sections
 from driftgate.results.findings import Finding
 from driftgate.results.run import RunResult
@@ -208,7 +208,7 @@ def _folded(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
-def _diff_block(lines: Sequence[Line]) -> str:
+def _diff_block(lines: Sequence[DiffLine]) -> str:
     """Write lines as a diff. GitHub does not wrap code, and a change is often at the far end."""
     wrapped = (
         part

@@ -1,16 +1,18 @@
-"""Renders the HTML templates. Each page is one file that asks for nothing else."""
+"""Renders the HTML templates, each a page that asks for no other file, and writes reports out."""
 
 import base64
 import hashlib
+import sys
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.values import as_text
 from driftgate.core.wording import clip
 from driftgate.report import case_text, causes, figures, formats, proof, rates
-from driftgate.report.bidi import direction, isolated
-from driftgate.report.escaping import visible
+from driftgate.report.escaping import direction, isolated, visible
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -71,3 +73,18 @@ def _templates() -> "Environment":
 
 def _asset(name: str) -> str:
     return (files("driftgate.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+def write_report(text: str, file: Path | str | None) -> None:
+    """Write a report to `file`, or else to stdout. Raises NoVerdict if that fails."""
+    data = f"{text}\n".encode()
+    try:
+        if file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+            Path(file).write_bytes(data)
+        else:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+    except OSError as error:
+        message = f"cannot write the report: {error.strerror}"
+        raise no_verdict(message, Location(str(file or "stdout"))) from error

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TextIO
 from driftgate.report.escaping import log_text
 
 if TYPE_CHECKING:
-    from driftgate.report.excerpts import Line
+    from driftgate.report.excerpts import DiffLine
 
 BOLD, DIM, _INVERSE, RED, GREEN, YELLOW, CYAN = "1", "2", "7", "31", "32", "33", "36"
 COLORS = {
@@ -34,7 +34,7 @@ class Paint:
         text = log_text(text)
         return f"\x1b[{';'.join(codes)}m{text}\x1b[0m" if self.color and codes else text
 
-    def diff_line(self, line: "Line") -> str:
+    def diff_line(self, line: "DiffLine") -> str:
         """Paint a line of a diff, with its changed words set off."""
         text = str(line)
         if line.sign not in "-+" or not self.color or log_text(text) != text:

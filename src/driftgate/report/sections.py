@@ -120,7 +120,7 @@ class Sections:
         candidates = [case for case in failing if case.key in behind and case.count.failed]
         fell = [case for case in candidates if group_of(case) == FELL]
         regressed, errored = self.cases[REGRESSED], self.cases[ERRORED]
-        # An error has a cause of its own, so one is among the few that are told in full.
+        # An error has a cause of its own, so one is among the few that are shown in full.
         failures = [*regressed[:2], *errored[:1], *regressed[2:], *errored[1:]]
         return failures + (fell or sorted(candidates, key=_worst_first))
 

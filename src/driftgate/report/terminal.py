@@ -8,7 +8,9 @@ from typing import TextIO
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import as_text
 from driftgate.report import case_text
-from driftgate.report.blocks import (
+from driftgate.report.figures import run_figures
+from driftgate.report.formats import duration, first_lines, money, one_line, table
+from driftgate.report.outline import (
     Block,
     CaseDetail,
     CaseLine,
@@ -18,8 +20,6 @@ from driftgate.report.blocks import (
     proof_statements,
     recap,
 )
-from driftgate.report.figures import run_figures
-from driftgate.report.formats import duration, first_lines, money, one_line, table
 from driftgate.report.paint import BOLD, COLORS, CYAN, DIM, RED, YELLOW, Paint
 from driftgate.report.sections import CHANGED, FLAKY, KNOWN, PASSED, Sections, group_of
 from driftgate.results.findings import Finding

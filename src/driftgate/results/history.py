@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from driftgate.core.wording import clip
-from driftgate.results.run import CaseResult, RunContext, RunResult, RunVerdict, Usage
+from driftgate.results.run import CaseResult, RunContext, RunResult, RunVerdict, TryUsage
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import total_cost
@@ -129,11 +129,11 @@ def trend_cost(run: RunResult) -> float | None:
     return cost and cost * sum(case.count.total for case in checked) / drawn
 
 
-def case_usage(run: RunResult) -> Usage:
+def case_usage(run: RunResult) -> TryUsage:
     """Give the mean cost and latency of one try of a case."""
     usages = [case.usage for case in checked_cases(run) or run.cases]
     cost, cases = total_cost(each.cost for each in usages), max(len(usages), 1)
-    return Usage(cost and cost / cases, round(sum(each.latency_ms for each in usages) / cases))
+    return TryUsage(cost and cost / cases, round(sum(each.latency_ms for each in usages) / cases))
 
 
 def outline_of(run: RunResult, whole_paths: tuple[str, ...] | None) -> RunOutline:

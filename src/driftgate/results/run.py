@@ -118,19 +118,19 @@ class Attempt:
         return not self.errored and all(each.is_relative for each in self.failed_asserts)
 
 
-class Usage(NamedTuple):
+class TryUsage(NamedTuple):
     """What one try takes."""
 
     cost: float | None
     latency_ms: int
 
 
-def mean_usage(attempts: Sequence[Attempt]) -> Usage:
+def mean_usage(attempts: Sequence[Attempt]) -> TryUsage:
     """Average the tries that completed, if any did. A crash is quick and cheap, and no gain."""
     counted = [each.snapshot for each in [a for a in attempts if not a.error] or attempts]
     cost = total_cost(each.cost for each in counted)
     latency_ms = round(sum(each.latency_ms for each in counted) / len(counted))
-    return Usage(cost and round(cost / len(counted), 10), latency_ms)
+    return TryUsage(cost and round(cost / len(counted), 10), latency_ms)
 
 
 @dataclass(frozen=True)
@@ -306,7 +306,7 @@ class CaseResult:
         return self.attempt.snapshot.definition
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> TryUsage:
         """The cost and latency that the gate compares: of a sampled case, its samples' means."""
         tries = [each.attempt for each in self.sampling.samples] if self.sampling else []
         return mean_usage(tries or [self.attempt])

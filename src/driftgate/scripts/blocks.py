@@ -50,11 +50,13 @@ def run_block(block: Block, runtime: Runtime) -> Ran:
         error = redactor.apply(replace(error, location=error.location or here))
         return Ran(BlockRun((BlockFailure("error", error),)), log)
     if not session.findings:  # a call that a fixture lacks is reported as that
-        add_model_faults(called.value, list(session.calls), answerer.told, block.name)
+        add_model_faults(called.value, list(session.calls), answerer.raised, block.name)
     journal = redactor.apply(called.value)
     failures = [_failure(entry, block) for entry in journal["failures"]]
     numbered = enumerate(session.calls)
-    faults = model_faults(call for at, call in numbered if not (call.judge or at in answerer.told))
+    faults = model_faults(
+        call for at, call in numbered if not (call.judge or at in answerer.raised)
+    )
     for result in redactor.apply([*check_faults(faults, runtime.baseline)]):
         failures.append(BlockFailure("model_calls", Diagnostic(result.reason, here)))
     subcases = tuple(_subcase(entry, here) for entry in journal["subcases"])

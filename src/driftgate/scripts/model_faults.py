@@ -19,11 +19,11 @@ class _Fault(NamedTuple):
 
 
 def add_model_faults(
-    journal: Json, calls: Sequence[Metered], told: Collection[int], name: str
+    journal: Json, calls: Sequence[Metered], raised: Collection[int], name: str
 ) -> None:
     """Note in a block's journal the faults of each subcase's calls, and then of the rest.
 
-    The calls whose positions are in `told` reached the script as an LLMError.
+    The calls whose positions are in `raised` reached the script as an LLMError.
     """
     marked = [each for each in journal["subcases"] if "calls_until" in each]
     marked.sort(key=lambda each: (each["calls_until"], each["started"] + each["seconds"]))
@@ -35,7 +35,7 @@ def add_model_faults(
         end, together = subcase.get("calls_until", len(calls)), subcase.get("passed_together")
         owner = subcase if together is None else {}
         is_settled = {"failure", "skipped"} & owner.keys() if owner else reported
-        for what, cause, blocks in _faults(calls, range(start, end), told, left, together):
+        for what, cause, blocks in _faults(calls, range(start, end), raised, left, together):
             entry = {"kind": "error", "fix": None, "path": None, "line": None}
             if blocks and not is_settled:
                 entry["message"] = f"it went on although {what}{cause}"
@@ -49,7 +49,7 @@ def add_model_faults(
 def _faults(
     calls: Sequence[Metered],
     positions: range,
-    told: Collection[int],
+    raised: Collection[int],
     left: Collection[int],
     together: int | None,
 ) -> Iterator[_Fault]:
@@ -66,7 +66,7 @@ def _faults(
         decisive = set(own) if answered < together else set()
     for at in positions:
         call = calls[at]
-        if at in told:
+        if at in raised:
             if at in decisive or at == len(calls) - 1:
                 yield _Fault("its last model call failed: ", call.error or call.shortfall)
         elif id(call) in left and call.error:

@@ -15,7 +15,7 @@ from driftgate.results.run import AssertResult, Attempt
 from driftgate.results.snapshot import Definition, Snapshot, ToolCall
 from driftgate.runner.runtime import PlannedCase, PlannedSuite, Runtime
 from driftgate.scripts.blocks import run_block
-from driftgate.scripts.metrics import as_metric, as_subcases, summarize
+from driftgate.scripts.measurements import as_metric, as_subcases, summarize
 from driftgate.scripts.questions import total_usage
 from driftgate.scripts.syntax import Block, read_script
 

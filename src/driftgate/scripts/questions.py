@@ -39,7 +39,7 @@ class Answerer:
     """Answers the questions of a block that must end by `deadline`, on the monotonic clock."""
 
     def __init__(self, session: Session, deadline: float) -> None:
-        self.told: set[int] = set()
+        self.raised: set[int] = set()
         """The positions in the session of the calls whose failure was raised in the script."""
         self._session, self._deadline = session, deadline
         self._states: dict[tuple[str, str], str] = {}
@@ -73,7 +73,7 @@ class Answerer:
         return totals | {"gaps": gaps}
 
     def _turn(self, given: Json, judge: bool, send_event: Callable[[Json], None]) -> Json:
-        from driftgate.scripts.options import read_turn_options
+        from driftgate.scripts.turn_options import read_turn_options
 
         options = read_turn_options(_JUDGE_DEFAULTS | given if judge else given)
         request = options.request()
@@ -109,8 +109,8 @@ class Answerer:
         with self._lock:
             for position, call in list(enumerate(self._session.calls))[earlier:]:
                 fault = call.error or call.shortfall
-                if fault and message.startswith(fault) and position not in self.told:
-                    self.told.add(position)
+                if fault and message.startswith(fault) and position not in self.raised:
+                    self.raised.add(position)
                     return
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from driftgate.commands.dashboard.frame import Frame
-from driftgate.commands.dashboard.history import CaseRun, History, Stretch, last_break
+from driftgate.commands.dashboard.frame import PageFrame
+from driftgate.commands.dashboard.since import CaseRun, History, Stretch, last_break
 from driftgate.commands.dashboard.version_pages import CaseBaselines, change_view
 from driftgate.report import case_text
 from driftgate.report.diff.snapshots import Section, diff_snapshots
@@ -46,7 +46,7 @@ def case_rows(
     ]
 
 
-def cases_page(frame: Frame, history: History) -> str:
+def cases_page(frame: PageFrame, history: History) -> str:
     address, standing = frame.address, history.standing()
     phrase, suite, show = address.get("q").strip().casefold(), *map(address.get, ("suite", "show"))
     found = [
@@ -68,7 +68,7 @@ def cases_page(frame: Frame, history: History) -> str:
 
 
 def case_page(
-    frame: Frame,
+    frame: PageFrame,
     key: CaseKey,
     history: History,
     read_case: Callable[[PastRun], CaseResult | None],

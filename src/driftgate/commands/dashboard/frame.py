@@ -78,7 +78,7 @@ def link(path: str, /, **query: object) -> str:
     return f"{path}?{given}" if given else path
 
 
-class Source(NamedTuple):
+class RunSource(NamedTuple):
     """Where a series of runs comes from: a gate on a base branch, or else this folder."""
 
     gate: str
@@ -94,14 +94,14 @@ class Source(NamedTuple):
         return self.branch if self.gate == "default" else f"{self.gate} on {self.branch}"
 
 
-LOCAL = Source("", "")
+LOCAL = RunSource("", "")
 
 
 @dataclass(frozen=True)
-class Frame:
+class PageFrame:
     address: Address
-    sources: Sequence[Source]
-    source: Source
+    sources: Sequence[RunSource]
+    source: RunSource
     notices: Sequence[Finding]
     """What is wrong with the store, or with this folder's runs."""
     place: str = ""
@@ -116,7 +116,7 @@ class Frame:
 
     def run_link(self, run: PastRun) -> str:
         context = run.outline.context
-        source = Source(context.gate, context.branch or "") if run.is_base else LOCAL
+        source = RunSource(context.gate, context.branch or "") if run.is_base else LOCAL
         return link(f"/runs/{run.id}", **source.query)
 
     def render(self, template: str, **values: object) -> str:

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from driftgate.baselines.store_view import lost_store
 from driftgate.commands.dashboard import case_pages, run_pages, version_pages
-from driftgate.commands.dashboard.frame import LOCAL, Address, Frame, Source
-from driftgate.commands.dashboard.history import History
+from driftgate.commands.dashboard.frame import LOCAL, Address, PageFrame, RunSource
+from driftgate.commands.dashboard.since import History
 from driftgate.commands.dashboard.version_changes import Versions
 from driftgate.commands.project import LocalProject
 from driftgate.compare.runs import compare_runs
@@ -17,8 +17,8 @@ from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.wording import listed
 from driftgate.gate.checkout import OWN_FOLDER
 from driftgate.gate.settings import DEFAULT_STORE
-from driftgate.report.comparison import comparison_html
 from driftgate.report.html import html_report
+from driftgate.report.two_runs import comparison_html
 from driftgate.results.findings import Finding
 from driftgate.results.history import PastRun
 from driftgate.results.run import CaseResult, RunResult
@@ -38,7 +38,7 @@ class NotFound(Exception):
 def page_at(target: str, project: LocalProject) -> str:
     """Render the page for a request's path and query. Raises NotFound, or NoVerdict."""
     address = Address.parse(target)
-    request = _Request(address, project)
+    request = _PageRequest(address, project)
     match [unquote(part) for part in address.path.strip("/").split("/")]:
         case [""] | ["runs"]:
             return request.runs()
@@ -57,11 +57,11 @@ def page_at(target: str, project: LocalProject) -> str:
     raise NotFound("The dashboard has no such page.")
 
 
-class _Request:
+class _PageRequest:
     def __init__(self, address: Address, project: LocalProject) -> None:
         self._address = address
         self._project = project
-        self._histories: dict[Source, History] = {}
+        self._histories: dict[RunSource, History] = {}
 
     def runs(self) -> str:
         history, blessed = self.history(self.source), None
@@ -130,14 +130,14 @@ class _Request:
         return version_pages.version_page(self._frame([], LOCAL), stored.describe(found[0]))
 
     @cached_property
-    def frame(self) -> Frame:
+    def frame(self) -> PageFrame:
         return self._frame(self._sources, self.source)
 
     @property
-    def source(self) -> Source:
+    def source(self) -> RunSource:
         return self._chosen(self._sources)
 
-    def history(self, source: Source) -> History:
+    def history(self, source: RunSource) -> History:
         if source not in self._histories:
             self._histories[source] = History(
                 self._local_runs[0]
@@ -162,23 +162,23 @@ class _Request:
             return [], [Finding("notice", "warning", Diagnostic(message, fix="start it there"))]
         return [], []
 
-    def _frame(self, sources: list[Source], source: Source) -> Frame:
+    def _frame(self, sources: list[RunSource], source: RunSource) -> PageFrame:
         place = " · ".join(filter(None, [str(Path.cwd()), self._project.context.branch]))
         notices = [*self._notices, *self._local_runs[1]]
-        return Frame(self._address, sources, source, notices, place)
+        return PageFrame(self._address, sources, source, notices, place)
 
-    def _chosen(self, sources: list[Source]) -> Source:
+    def _chosen(self, sources: list[RunSource]) -> RunSource:
         if not (branch := self._address.get("branch")):
             return sources[0] if sources else LOCAL
-        source = Source(self._address.get("gate") or "default", branch)
+        source = RunSource(self._address.get("gate") or "default", branch)
         if source not in self._sources and not self._notices:
             raise NotFound(f"The store holds no base runs of {source}.")
         return source if source in sources else sources[0] if sources else LOCAL
 
     @cached_property
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[RunSource]:
         stored = self._store.shared.base_runs.branches() if self._store else []
-        return [LOCAL] * bool(self.history(LOCAL).runs) + [Source(*each) for each in stored]
+        return [LOCAL] * bool(self.history(LOCAL).runs) + [RunSource(*each) for each in stored]
 
     def _whole(self, name: str) -> RunResult | None:
         return self._project.runs.get(int(name)) if _NUMBER.fullmatch(name) else None

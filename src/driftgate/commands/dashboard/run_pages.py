@@ -4,8 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from driftgate.commands.dashboard.case_pages import RANKS, case_rows, worst_first
-from driftgate.commands.dashboard.frame import Frame
-from driftgate.commands.dashboard.history import History, has_fallen
+from driftgate.commands.dashboard.frame import PageFrame
+from driftgate.commands.dashboard.since import History, has_fallen
 from driftgate.commands.dashboard.trends import trends
 from driftgate.results.baselines import VersionInfo
 from driftgate.results.history import CaseOutcome, PastRun
@@ -19,14 +19,14 @@ _MOST_SERIES = 8
 _WINDOWS = 50, 200, 2000
 
 
-class Difference(NamedTuple):
+class _OutcomeChange(NamedTuple):
     key: CaseKey
     before: CaseOutcome | None
     after: CaseOutcome | None
     direction: str
 
 
-def runs_page(frame: Frame, history: History, blessed: VersionInfo | None = None) -> str:
+def runs_page(frame: PageFrame, history: History, blessed: VersionInfo | None = None) -> str:
     """Render the first page. `blessed` is a version that was made after the latest run."""
     address, runs = frame.address, history.runs
     standing = history.standing()
@@ -69,7 +69,7 @@ def runs_page(frame: Frame, history: History, blessed: VersionInfo | None = None
 
 
 def outline_page(
-    frame: Frame, before: PastRun | None, run: PastRun, *, is_comparison: bool = False
+    frame: PageFrame, before: PastRun | None, run: PastRun, *, is_comparison: bool = False
 ) -> str:
     """Set a run beside another, case by case. A case that passed in both is only counted."""
     old = before.outcomes.positions if before else {}
@@ -77,7 +77,7 @@ def outline_page(
     for key in dict.fromkeys([*run.outcomes.positions, *old]):
         was, now = before.outcomes.of(key) if before else None, run.outcomes.of(key)
         if direction := _direction(was, now, is_first=before is None):
-            differences.append(Difference(key, was, now, direction))
+            differences.append(_OutcomeChange(key, was, now, direction))
     order = ["worse", "better", "same", "added", "missing"]
     differences.sort(key=lambda each: order.index(each.direction))
     return frame.render(

@@ -18,8 +18,8 @@ from driftgate.commands.dashboard.version_pages import (
     BaselineChange,
     CaseBaselines,
     ChangeKind,
-    Contents,
     DescribedVersion,
+    StoredSides,
 )
 from driftgate.commands.project import USUAL_TRUNKS, LocalProject
 from driftgate.results.baselines import Entry, VersionInfo
@@ -175,14 +175,14 @@ class Versions:
         else:
             kind = "same" if entry.definition_id == old_definition else "redefined"
 
-        def read() -> Contents:
+        def read() -> StoredSides:
             old_version = was.applied.version if was and not entry.replaces else info
             old, new = self._snapshot(old_version, old_id), self._snapshot(info, entry.snapshot_id)
             definitions = (
                 self._definition(defined.applied.version, old_definition) if defined else None,
                 self._definition(info, entry.definition_id),
             )
-            return Contents(
+            return StoredSides(
                 old, new, definitions[0] or (old.definition if old else None), definitions[1]
             )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Literal, NamedTuple
 
-from driftgate.commands.dashboard.frame import Frame, Page
+from driftgate.commands.dashboard.frame import Page, PageFrame
 from driftgate.core.values import Json
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import Section, diff_snapshots, diff_values
@@ -41,7 +41,7 @@ KINDS: dict[ChangeKind, Kind] = {
 }
 
 
-class Contents(NamedTuple):
+class StoredSides(NamedTuple):
     old: Snapshot | None
     new: Snapshot | None
     old_definition: Definition | None
@@ -54,7 +54,7 @@ class BaselineChange(NamedTuple):
     version: VersionInfo
     key: CaseKey
     kind: ChangeKind
-    read: Callable[[], Contents]
+    read: Callable[[], StoredSides]
     """Called only for the cases that a page shows."""
 
 
@@ -100,7 +100,7 @@ def page_size(versions: Sequence[VersionInfo]) -> int:
 
 
 def versions_page(
-    frame: Frame,
+    frame: PageFrame,
     page: Page[VersionInfo],
     versions: Sequence[DescribedVersion],
     in_force: Sequence[tuple[str, list[tuple[VersionInfo, int]]]],
@@ -108,7 +108,7 @@ def versions_page(
     return frame.render("versions.html", page=page, versions=versions, in_force=in_force)
 
 
-def version_page(frame: Frame, version: DescribedVersion) -> str:
+def version_page(frame: PageFrame, version: DescribedVersion) -> str:
     order = list(KINDS)
     changes = sorted(version.changes, key=lambda change: order.index(change.kind))
     same = [change.key for change in changes if change.kind == "same"]

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from driftgate.core.alignment import Region
 from driftgate.core.wording import clip
+from driftgate.report.diff.fields import Field
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.salience import Salience
-from driftgate.report.diff.values import Field
-from driftgate.report.diff.words import Edit, text_edits
+from driftgate.report.diff.words import TextEdit, text_edits
 from driftgate.report.formats import head, plural
 from driftgate.results.changes import Change
 
@@ -79,7 +79,7 @@ class _Placed(NamedTuple):
     """An edit in its field, with the length of the equal text on each side of it."""
 
     field: int
-    edit: Edit
+    edit: TextEdit
     old: str
     new: str
     before: int
@@ -138,14 +138,14 @@ def lay_out(
 def _edits(at: int, field: Field, ignore: Sequence[str]) -> Iterator[_Placed]:
     old, new = field.old or "", field.new or ""
     if field.old is None or field.new is None:
-        edits = [Edit(Region(0, len(old), 0, len(new)))]
+        edits = [TextEdit(Region(0, len(old), 0, len(new)))]
     else:
         edits = text_edits(old, new, ignore)
     ends = [0, *(edit.region.old_end for edit in edits)]
     starts = [*(edit.region.old_start for edit in edits), len(old)]
     for k, (region, ignored) in enumerate(edits):
         around = starts[k] - ends[k], starts[k + 1] - ends[k + 1]
-        edit = Edit(region, ignored or field.ignored)
+        edit = TextEdit(region, ignored or field.ignored)
         yield _Placed(at, edit, old[region.old], new[region.new], *around)
 
 

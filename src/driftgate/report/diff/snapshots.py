@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from driftgate.core.values import Json
+from driftgate.report.diff.fields import Field, call_fields, value_fields
 from driftgate.report.diff.layout import Diff, lay_out
-from driftgate.report.diff.values import Field, call_fields, value_fields
 from driftgate.report.formats import one_line
 from driftgate.results.changes import Change
 from driftgate.results.snapshot import NodeRun, Snapshot
@@ -24,7 +24,7 @@ class Section(NamedTuple):
     terminal: bool = True
 
 
-class _Part(NamedTuple):
+class _Subject(NamedTuple):
     title: str
     name: str
     status: str
@@ -82,11 +82,11 @@ def status_changes(old: Snapshot, new: Snapshot) -> list[str]:
     ]
 
 
-def _parts(old: Snapshot, new: Snapshot) -> list[_Part]:
+def _parts(old: Snapshot, new: Snapshot) -> list[_Subject]:
     paths = new.definition.ignore.paths
     nodes = _nodes(old, new)
     parts = [
-        _Part(
+        _Subject(
             f"Node {one_line(name, 120)}" if nodes[1:] else "Output",
             one_line(name, 60) or "node",
             _status(was, now),
@@ -96,9 +96,11 @@ def _parts(old: Snapshot, new: Snapshot) -> list[_Part]:
         for name, was, now in nodes
     ]
     if old.tool_calls or new.tool_calls:
-        parts.append(_Part(TOOL_CALLS, "", "", call_fields(old.tool_calls, new.tool_calls, paths)))
+        parts.append(
+            _Subject(TOOL_CALLS, "", "", call_fields(old.tool_calls, new.tool_calls, paths))
+        )
     if new.state is not None:
-        parts.append(_Part(STATE, "", "", _state_fields(old.state, new.state, paths)))
+        parts.append(_Subject(STATE, "", "", _state_fields(old.state, new.state, paths)))
     return parts
 
 

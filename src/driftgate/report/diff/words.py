@@ -20,25 +20,25 @@ _SHORT_TEXT = 400
 _SMALLEST_USEFUL_SHARE = 0.3
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     region: Region
     """In characters."""
     ignored: bool = False
 
 
-def text_edits(old: str, new: str, ignore: Sequence[str] = ()) -> list[Edit]:
+def text_edits(old: str, new: str, ignore: Sequence[str] = ()) -> list[TextEdit]:
     """List the edits in order. One that lies in matches of the `ignore` patterns is ignored."""
     if old == new:
         return []
     (was, old_keys), (now, new_keys) = _tokens(old, ignore), _tokens(new, ignore)
     edits = [
-        Edit(region, {*old_keys[region.old], *new_keys[region.new]} == {_IGNORED})
+        TextEdit(region, {*old_keys[region.old], *new_keys[region.new]} == {_IGNORED})
         for region in differing(old_keys, new_keys)
     ]
     if ignore:
         edits = sorted([*edits, *_between(edits, was, now)])
     old_at, new_at = ([0, *accumulate(map(len, tokens))] for tokens in (was, now))
-    joined: list[Edit] = []
+    joined: list[TextEdit] = []
     for (i, j, k, m), ignored in edits:
         start, end, new_start, new_end = old_at[i], old_at[j], new_at[k], new_at[m]
         # A space or a short word that two rewritten passages happen to share is only noise.
@@ -46,15 +46,17 @@ def text_edits(old: str, new: str, ignore: Sequence[str] = ()) -> list[Edit]:
             shared = old[joined[-1].region.old_end : start]
             if len(shared.strip()) < 3 and "\n" not in shared:
                 start, _, new_start, _ = joined.pop().region
-        joined.append(Edit(Region(start, end, new_start, new_end), ignored))
+        joined.append(TextEdit(Region(start, end, new_start, new_end), ignored))
     if not ignore and _is_rewritten(old, new, joined):
-        return _within_long_words(old, new, Edit(Region(0, len(old), 0, len(new))))
-    trimmed = (Edit(_without_shared_space(old, new, region), ignored) for region, ignored in joined)
+        return _within_long_words(old, new, TextEdit(Region(0, len(old), 0, len(new))))
+    trimmed = (
+        TextEdit(_without_shared_space(old, new, region), ignored) for region, ignored in joined
+    )
     changed = (edit for edit in trimmed if old[edit.region.old] != new[edit.region.new])
     return [part for edit in changed for part in _within_long_words(old, new, edit)]
 
 
-def _within_long_words(old: str, new: str, edit: Edit) -> list[Edit]:
+def _within_long_words(old: str, new: str, edit: TextEdit) -> list[TextEdit]:
     """Narrow an edit of a very long word, such as a key or base64, to its changed characters."""
     was, now = old[edit.region.old], new[edit.region.new]
     if edit.ignored or not (_LONG_WORD.search(was) and _LONG_WORD.search(now)):
@@ -68,7 +70,7 @@ def _within_long_words(old: str, new: str, edit: Edit) -> list[Edit]:
     regions = differing(was, now) if _LONG < min(len(was), len(now)) < _LONGEST_ALIGNED else whole
     i, j = edit.region.old_start + start, edit.region.new_start + start
     return [
-        Edit(Region(i + r.old_start, i + r.old_end, j + r.new_start, j + r.new_end))
+        TextEdit(Region(i + r.old_start, i + r.old_end, j + r.new_start, j + r.new_end))
         for r in (regions if len(regions) <= _MOST_EDITS_IN_A_WORD else whole)
     ]
 
@@ -97,13 +99,13 @@ def _matches(text: str, patterns: Sequence[str]) -> list[tuple[int, int]]:
         return []
 
 
-def _between(edits: Sequence[Edit], was: Sequence[str], now: Sequence[str]) -> list[Edit]:
+def _between(edits: Sequence[TextEdit], was: Sequence[str], now: Sequence[str]) -> list[TextEdit]:
     """Find the ignored tokens that were aligned with each other, and differ."""
-    found: list[Edit] = []
+    found: list[TextEdit] = []
     i = j = 0
     for region in *(edit.region for edit in edits), Region(len(was), 0, len(now), 0):
         found += (
-            Edit(Region(i + k, i + k + 1, j + k, j + k + 1), ignored=True)
+            TextEdit(Region(i + k, i + k + 1, j + k, j + k + 1), ignored=True)
             for k in range(region.old_start - i)
             if was[i + k] != now[j + k]
         )
@@ -111,7 +113,7 @@ def _between(edits: Sequence[Edit], was: Sequence[str], now: Sequence[str]) -> l
     return found
 
 
-def _is_rewritten(old: str, new: str, edits: Sequence[Edit]) -> bool:
+def _is_rewritten(old: str, new: str, edits: Sequence[TextEdit]) -> bool:
     """Whether a short text keeps so little that it reads better as one change."""
     kept = len(old) - sum(region.old_end - region.old_start for region, _ in edits)
     shorter, longer = sorted((len(old), len(new)))

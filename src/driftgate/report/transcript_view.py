@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from driftgate.report import causes, formats
+from driftgate.report.diff.fields import aligned
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import diff_values
-from driftgate.report.diff.values import aligned
 from driftgate.results.cause import Cause
 from driftgate.results.transcript import USER_NODE, Transcript, TranscriptCall, TranscriptEntry
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.report import case_text, causes, proof, rates
-from driftgate.report.excerpts import ROOM, Line, edits_line, excerpt, file_lines
+from driftgate.report.excerpts import ROOM, DiffLine, edits_line, excerpt, file_lines
 from driftgate.report.formats import Code, Sentence, last_lines, one_line, plural, some_of
 from driftgate.report.sections import (
     CHANGED,
@@ -37,7 +37,7 @@ class Statement(NamedTuple):
     lead: Sentence
     remarks: Sequence[str] = ()
     rows: Sequence[Sentence] = ()
-    diff: Sequence[Line] = ()
+    diff: Sequence[DiffLine] = ()
     edit: causes.Inline | None = None
     """The diff as one phrase, where a page can strike words out."""
     is_cause: bool = False
@@ -52,7 +52,7 @@ class CaseDetail(NamedTuple):
     location: Location
     problems: Sequence[Diagnostic]
     remarks: Sequence[str]
-    diff: Sequence[Line]
+    diff: Sequence[DiffLine]
     replay_diff: Sequence[str]
     log: Sequence[str]
 

@@ -13,22 +13,22 @@ from driftgate.spec.workflow_format import TokenPrice
 _REQUEST = TypeAdapter(Request)
 
 
-class _Call(Strict):
+class _GivenCall(Strict):
     id: str = ""
     tool: str
     args: dict[str, Json] = Field(default_factory=dict)
 
 
-class _Message(Strict):
+class _GivenMessage(Strict):
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
-    tool_call: _Call | None = None
+    tool_call: _GivenCall | None = None
     tool_use_id: str = ""
     value: Json = None
     error: str = ""
 
 
-class _Tool(Strict):
+class _GivenTool(Strict):
     name: str
     description: str = ""
     params: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class _Tool(Strict):
     json_schema: Json = Field(None, alias="schema")
 
 
-class _Budget(Strict):
+class _TurnBudget(Strict):
     """Limits checked before the call, when nothing is spent: only one of 0 is used up."""
 
     tokens: NonNegativeInt | None = None
@@ -57,8 +57,8 @@ class TurnOptions(Strict):
     model: str = ""
     user: str | None = None
     system: str = ""
-    messages: tuple[_Message, ...] = ()
-    tools: tuple[_Tool, ...] = ()
+    messages: tuple[_GivenMessage, ...] = ()
+    tools: tuple[_GivenTool, ...] = ()
     force_tool: str = ""
     max_tokens: NonNegativeInt = 0
     temperature: float | None = None
@@ -70,7 +70,7 @@ class TurnOptions(Strict):
     stream: bool = False
     stop: tuple[str, ...] = ()
     metadata: dict[str, str] = Field(default_factory=dict)
-    budget: _Budget = Field(default_factory=_Budget)
+    budget: _TurnBudget = Field(default_factory=_TurnBudget)
     api: Api | None = None
     api_base: str | None = None
     api_key: str | None = Field(None, repr=False)
