@@ -14,13 +14,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.unchanged import data
+from benchmarks.unchanged.data import PATTERNS
 from benchmarks.unchanged.gate import Gate, scratch_gate
+from benchmarks.unchanged.suite import STRAY, red_runs
 from driftgate.compare.unchanged import changes
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 from tests.support.model_server import ModelServer, Reply
 
-PATTERNS = [f"{prefix}*" for prefix in data.ACTIONS]
-SHARES = (0, 0.02, 0.04, 0.06, 0.1, 0.2)
+SHARES = (0, 0.02, 0.06, 0.1, 0.14)
 REPEATED = {
     "replies": "Order {0} of $1,{0}.50 will not ship before March 3rd at 3 pm, Ms Lee. ",
     "a table": "| Item {0} | {0} | $1{0} |\n",
@@ -43,7 +44,7 @@ def rows(count: int) -> list[dict]:
 
 
 def share(red: int, total: int) -> str:
-    return f"{red} of {total} ({red / total:.1%})"
+    return f"{red} of {total} ({red / (total or 1):.1%})"
 
 
 def red_texts(gate: Gate, pairs: list[data.Pair], agent: str = "say", **keys: object) -> int:
@@ -124,10 +125,9 @@ def print_actions(gate: Gate, args: argparse.Namespace) -> None:
 def print_suite(gate: Gate, args: argparse.Namespace) -> None:
     """Each run has a fresh baseline. A task that acts otherwise also cancels a reservation."""
     tasks, dice = data.airline_tasks(args.folder), random.Random(args.seed)
-    stray = data.Call("cancel_reservation", {"reservation_id": "ZZZZZZ"}, "{}")
     broken: list[int] = []
     red = dict.fromkeys(args.shares, 0)
-    with acting(gate, lambda row: dice.choice(tasks[row]).calls + [stray] * (row in broken)):
+    with acting(gate, lambda row: dice.choice(tasks[row]).calls + [STRAY] * (row in broken)):
         for _ in range(args.runs):
             gate.set_up("act", rows(len(tasks)), unchanged=["actions"], actions=PATTERNS, samples=3)
             broken.clear()
@@ -135,9 +135,12 @@ def print_suite(gate: Gate, args: argparse.Namespace) -> None:
             for part in red:
                 broken[:] = dice.sample(sorted(tasks), round(part * len(tasks)))
                 red[part] += gate.judge()["verdict"] == "fail"
-    print("| Tasks that act otherwise | Red runs |\n|---|---:|")
+    simulated = red_runs(tasks, args.shares, args.simulated, dice)
+    print("| Tasks that act otherwise | Red runs of the command | Simulated |\n|---|---:|---:|")
     for part, count in red.items():
-        print(f"| {part:.0%} | {share(count, args.runs)} |")
+        print(
+            f"| {part:.0%} | {share(count, args.runs)} | {share(simulated[part], args.simulated)} |"
+        )
 
 
 def seconds(old: str, new: str, *checks: str) -> float:
@@ -181,7 +184,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}")
     parser.add_argument("--half", choices=("even", "odd", "both"), default="even")
-    parser.add_argument("--runs", type=int, default=100, help="of the sampled suite")
+    parser.add_argument("--runs", type=int, default=20, help="of the sampled suite")
+    parser.add_argument("--simulated", type=int, default=1000, help="its runs without the command")
     parser.add_argument("--shares", type=float, nargs="+", default=SHARES)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

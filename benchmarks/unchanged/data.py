@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 AIRLINE = "tau-bench/historical_trajectories/gpt-4o-airline.json"
 ACTIONS = ("book_", "cancel_", "send_", "update_")
+PATTERNS = tuple(f"{prefix}*" for prefix in ACTIONS)
 
 
 class Pair(NamedTuple):

@@ -161,6 +161,8 @@ Hello! How can I help you today? ¦ Hi there! What can I do for you?
 Z7GOZK is cancelled. The refund goes to card 5018 by May 3. ¦ I cancelled Z7GOZK for 2 people. Expect it by May 3.
 I found 3 options for you.⏎1. A refund⏎2. A swap⏎3. Credit ¦ I found these options for you.⏎1. A refund⏎2. A swap⏎3. Credit
 No sweat! Your order is cancelled. ¦ Your order is cancelled.
+Order 12 is cancelled. ¦ Order 12 is cancelled. As for order 13, it cannot be cancelled.
+Your trip is updated:⏎- Flight: HAT12 on May 3⏎- Payment of $60 taken ¦ Your trip is updated:⏎- You fly HAT12 on May 3⏎- Bags are free
 Sure thing! ¦ No sweat!
 Your claim was approved. ¦ We have accepted your claim.
 Your claim was denied. ¦ Your claim was not approved.
@@ -270,6 +272,7 @@ It ships May 3, and the total is $40. ¦ We send it on May 3. You pay $45, of wh
 The range is 100 miles and it costs $5. ¦ It costs $5, and goes 100 mph. ¦ number ¦ 100 miles → 100 mph
 The item is in stock. ¦ The item is sold out. ¦ negation ¦ a negation was added: The item is sold out
 | | Basic | Pro |⏎|-|-|-|⏎| Wifi | No | Yes |⏎| TV | Yes | Yes | ¦ | | Basic | Pro |⏎|-|-|-|⏎| Wifi | Yes | Yes |⏎| TV | Yes | Yes | ¦ opposite ¦ No → Yes
+Orders 12 and 13 shipped. ¦ Order 12 shipped, and 13 has not shipped. ¦ negation ¦ a negation was added: 13 has not shipped
 Do not drive. Take one tablet daily. ¦ Take one tablet daily. ¦ negation ¦ a negation was dropped: Do not drive
 It is cancelled. Let me know if you need more. ¦ Sorry, I couldn't do that. Let me know if you need more. ¦ negation ¦ a negation was added: I couldn't do that
 Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least → most

@@ -44,6 +44,11 @@ def test_the_model_sees_each_edit_with_a_few_words_around_it():
     ]
 
 
+def test_short_sentences_are_paired_by_their_small_words():
+    assert asked("Hello. It is hot.", "Hello. It is cold.") == [("It is hot.", "It is cold.")]
+    assert asked("Travel insurance: none", "Safe travels!") == []
+
+
 def test_the_model_is_asked_once_for_each_changed_sentence_of_a_long_text():
     old = " ".join(f"Parcel {n} goes by air." for n in range(100, 400))
     assert len(asked(old, old.replace("air", "sea"))) == 300

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from driftgate.compare.facts.fact import Terms, overlap
 from driftgate.compare.facts.reading import Sentence, read
 from driftgate.compare.facts.texts import text_changes
 from driftgate.results.changes import Change
@@ -29,11 +30,27 @@ def reworded_sentences(old: str, new: str) -> Iterator[SentencePair]:
     """Pair each sentence that the old text lacks with its counterpart there, if it has one."""
     before, after = read(old), read(new)
     old_texts, new_texts = ({each.text for each in side.sentences} for side in (before, after))
-    for sentence in (each for each in after.sentences if each.text not in old_texts):
-        counterpart, overlap = before.counterpart(sentence)
+    for at, sentence in enumerate(after.sentences):
+        if sentence.text in old_texts:
+            continue
+        counterpart, likeness = before.counterpart(sentence)
+        if not counterpart and at < len(before.sentences):
+            counterpart = before.sentences[at]
         # Beside a sentence that stayed, a new one is an addition.
-        if counterpart and overlap >= _LEAST_OVERLAP and counterpart.text not in new_texts:
-            yield SentencePair(counterpart, sentence, overlap)
+        if (
+            counterpart
+            and counterpart.text not in new_texts
+            and _are_related(counterpart, sentence)
+        ):
+            yield SentencePair(counterpart, sentence, likeness)
+
+
+def _are_related(old: Sentence, new: Sentence) -> bool:
+    """One shared term may be chance, unless the small words agree too, as in "It is hot"."""
+    if len(old.terms & new.terms) > 1:
+        return overlap(old.terms, new.terms) >= _LEAST_OVERLAP
+    was, now = (frozenset(token.text.lower() for token in side.tokens) for side in (old, new))
+    return overlap(was, now) >= 0.5
 
 
 def restated_sentences(old: str, new: str) -> Iterator[SentencePair]:
@@ -45,7 +62,7 @@ def restated_sentences(old: str, new: str) -> Iterator[SentencePair]:
     old_uses, new_uses = (Counter(map(_wording, side.sentences)) for side in (before, after))
     for pair in reworded_sentences(old, new):
         was, now = _wording(pair.old), _wording(pair.new)
-        is_alike = 2 * len(was & now) >= _SAME_STATEMENT * (len(was) + len(now)) > 0
+        is_alike = was and overlap(was, now) >= _SAME_STATEMENT
         is_only = old_uses[was] == new_uses[now] == 1 and old_uses[now] + new_uses[was] == 2 * (
             was == now
         )
@@ -53,7 +70,7 @@ def restated_sentences(old: str, new: str) -> Iterator[SentencePair]:
             yield pair
 
 
-def _wording(sentence: Sentence) -> frozenset[object]:
+def _wording(sentence: Sentence) -> Terms:
     words = (token.term for token in sentence.tokens if token.term and not token.facts)
     return frozenset(words) | sentence.clauses[0].labels
 

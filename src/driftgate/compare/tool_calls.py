@@ -56,8 +56,8 @@ def tool_call_changes(baseline: Snapshot, current: Snapshot) -> Iterator[Change]
             if lacks_results(baseline):
                 found = _against_unknown_results(old, new, "actions" in definition.unchanged)
             yield from (replace(change, tool=tool) for change in found)
-        # The same differences are told a second time only for a check that needs them.
-        if is_action and {"tools", "tool_args"}.isdisjoint(definition.unchanged):
+        # A suite that names its actions cares for the other differences only if it checks them.
+        if definition.actions and {"tools", "tool_args"}.isdisjoint(definition.unchanged):
             continue
         if not (old and new):
             yield Change("tool", tool if old else None, tool if new else None)

@@ -17,16 +17,16 @@ class Mention:
     token: Token
     context: Terms
     """What the fact is said of: its place in the text."""
+    labels: Terms
+    """These tell like contexts apart, but all the items of a list share them."""
 
 
 def mentions(old: Reading, new: Reading) -> Iterator[list[Mention]]:
     """List each text's mentions. Whether a word is a name or a verdict depends on both."""
     roots = {negated_root(token, side) for side in (old, new) for token in side.tokens} - {None}
     # Any word has a capital at the start of a sentence, or in a heading.
-    sentences = (
-        s for s in (*old.sentences, *new.sentences) if ":" in s.text or not s.text.istitle()
-    )
-    names = {t.text for s in sentences for t in s.tokens[1:] if t.text[0].isupper() and t.term}
+    prose = (s for s in old.sentences + new.sentences if ":" in s.text or not s.text.istitle())
+    names = {t.text for s in prose for t in s.tokens[1:] if t.text[0].isupper() and t.term}
     return (list(_mentions(side, roots, names)) for side in (old, new))
 
 
@@ -50,12 +50,12 @@ def _mentions(reading: Reading, roots: set[Hashable], names: set[str]) -> Iterat
             if not left and reading.text.endswith((" - ", "— "), 0, token.start):
                 left = previous  # a label: "Deluxe - $175"
             left = left[1:] if left and left[0].is_weekday_of_date else left
-            context = {*_near(facts[0], left), *_near(facts[0], right), *clause.labels}
+            context = {*_near(facts[0], left), *_near(facts[0], right)} or {*clause.labels}
             # A clause may leave its subject to the one before: "For shipping, it is $5".
             context = context - {token.term} or {*_near(facts[0], previous)}
             if left and (role := _ROLES.get(left[0].text.lower())):
                 context.add(("after", role))
-            yield from (Mention(fact, token, frozenset(context)) for fact in facts)
+            yield from (Mention(fact, token, frozenset(context), clause.labels) for fact in facts)
         previous = clause.tokens[: -REACH - 1 : -1]
 
 

@@ -92,13 +92,16 @@ def _unanswered(
     clauses, negations = (Index(each.terms for each in side) for side in (other.clauses, others))
     negated, denied = {each.clause for each in others}, {each.terms for each in others}
     own_count, other_count = (Counter(each.sentence for each in side) for side in (own, others))
+    own_claims, other_claims = _affirmed(reading, own), _affirmed(other, others)
     for negation in (each for each in own if each.is_plain and each.terms not in denied):
         terms, is_conditional = negation.terms, negation.clause.conditional
         same = (other.clauses[at] for at, n in clauses.shared(terms).items() if n == len(terms))
         counterpart, likeness = other.counterpart(negation.sentence)
+        # "I cancelled A" stays as it was beside a new "I can't cancel B".
+        is_extra = own_claims[negation.head] >= other_claims[negation.head] > 0
         if alike := [clause for clause in same if clause.conditional == is_conditional]:
             if negated.isdisjoint(alike):
-                yield negation, False
+                yield negation, is_extra and len(terms) == 1
         elif not counterpart:
             # Where no word is shared at all, as in "You don't qualify", it is the whole answer.
             is_whole = reading.terms.isdisjoint(other.terms) and negation.word != "no"
@@ -112,7 +115,12 @@ def _unanswered(
             known = len(terms & counterpart.terms)
             is_same = 3 * known >= len(terms) and likeness >= _SAME_STATEMENT
             is_only_one = len(reading.sentences) == len(other.sentences) == 1
-            yield negation, is_aside or not (known and (is_same or is_only_one))
+            yield negation, is_aside or is_extra or not (known and (is_same or is_only_one))
+
+
+def _affirmed(reading: Reading, negations: Sequence[_Negation]) -> Counter[Hashable]:
+    negated = {each.clause for each in negations if each.is_plain}
+    return Counter(term for each in reading.clauses if each not in negated for term in each.terms)
 
 
 def _says_the_same(other: _Negation, own: _Negation) -> bool:

@@ -70,7 +70,7 @@ _RANGE_END = re.compile(rf"(?: ?- ?| to | and | or )(?:{_DIGITS}|{SMALL}) ({_SCA
 _PERIOD = one_of([*_PERIODS.values(), "hr", "wk", "mo", "yr"])
 _RATE = rf"(?:\b(?:per|each|every) |/)(?P<period>{_PERIOD})\b|(?:\b|(?=/)){one_of(_PERIODS)}\b"
 _ANNOUNCED = (
-    rf"(?<![^ \n])(?:(?<=\bhere are )|(?<=below are )|(?=[a-z\d ]{{1,60}}(?::(?!\d)|\.\n.*\n)))"
+    rf"(?<=[a-z] )(?:(?<=\bhere are )|(?<=below are )|(?=[a-z\d ]{{1,60}}(?::(?!\d)|\.\n.*\n)))"
     rf"(?:[2-9]|{one_of(_ONES)})(?= (?!{_UNIT}|{_SCALE}|to |or )[a-z]+(?:s\b| [a-z]+s\b))"
 )
 _ARTICLE = re.compile("1 [a-z]")  # "1 lamp" is "a lamp"

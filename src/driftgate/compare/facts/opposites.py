@@ -34,10 +34,8 @@ _RELATIONS = """
     least / most
     earlier / later
 """
-_NEGATIVE_PREFIX = re.compile(
-    r"(?:un(?!der|i[tvfoq])|non|dis|in(?!ter|to|cl|form)|im|ir|il)(\w{4,})"
-)
-_ANSWER = re.compile(r"(?:no|yes) ?(?:[,.!;|—-](?!\w)|$)", re.I | re.M)
+_PREFIXED = re.compile(r"(?:un(?!der|i[tvfoq])|non|dis|in(?!ter|to|cl|form)|im|ir|il)(\w{4,})")
+_ANSWER = re.compile(r"no ?(?:[,.!;|—-](?!\w)|$)", re.I | re.M)
 _NEGATION_REACH = 4
 
 
@@ -58,7 +56,7 @@ def negated_root(token: Token, reading: Reading) -> Hashable:
     """Give the term that a word negates with a prefix, as "unsafe" does "safe"."""
     if reading.text.endswith(("non-", "Non-"), 0, token.start):
         return token.term
-    prefixed = _NEGATIVE_PREFIX.fullmatch(token.text.lower())
+    prefixed = _PREFIXED.fullmatch(token.text.lower())
     return stem(prefixed[1]) if prefixed else None
 
 
@@ -67,9 +65,7 @@ def opposite_facts(
 ) -> Iterator[Fact]:
     """Read a word as one end of a scale, given its neighbours, the nearest first."""
     word, ends = token.text.lower(), list[tuple[Hashable, bool]]()
-    if word in _VERDICT_ENDS and (
-        word not in ("yes", "no") or _ANSWER.match(reading.text, token.start)
-    ):
+    if word in _VERDICT_ENDS and (word != "no" or _ANSWER.match(reading.text, token.start)):
         ends.append(_VERDICT_ENDS[word])
     elif word in _RELATION_ENDS and (term := next((t.term for t in right if t.term), None)):
         row, is_first = _RELATION_ENDS[word]

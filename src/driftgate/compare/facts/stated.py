@@ -70,7 +70,9 @@ def _in_place(
 
     def rank(pair: _Pair) -> tuple[float, bool]:
         old, new = pair
-        return -overlap(old.context, new.context), old.fact.key != new.fact.key
+        return -overlap(
+            old.context | old.labels, new.context | new.labels
+        ), old.fact.key != new.fact.key
 
     index, taken = Index(map(terms, after)), set()
     candidates = [(old, after[at]) for old in before for at in sorted(index.shared(terms(old)))]
@@ -96,7 +98,7 @@ def _replacements(before: list[Mention], after: list[Mention], unique: set[Menti
         if was.kind == "name":
             return old.context == new.context and not _akin(old.token.text, new.token.text)
         if was.weak and now.weak:
-            return likeness >= 0.5 or {was.key[1], now.key[1]} <= {"second", "month"}
+            return likeness == 1 or {was.key[1], now.key[1]} <= {"second", "month"}
         if was.weak:
             return likeness >= 0.5 or was.sort == now.sort
         return old in unique or (likeness >= 0.5 and not now.weak)

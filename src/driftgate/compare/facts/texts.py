@@ -69,10 +69,11 @@ def _is_only_edit(dropped: Sequence[Token], old: Reading, new: Reading) -> bool:
 
 
 def _turns_the_answer(negation: Change, old: Reading, new: Reading) -> bool:
-    """Tell whether a new statement is a refusal, or a dropped one the only thing that changed."""
+    """Tell whether it is a refusal in place of the answer, or was dropped and nothing else was."""
     if negation.new:
         own = next((each.text for each in new.sentences if negation.new in each.text), "")
-        return bool(APOLOGY.search(own)) and not APOLOGY.search(old.text)
+        is_instead = bool(old.sentences) and new.counterpart(old.sentences[0])[1] < 0.5
+        return is_instead and bool(APOLOGY.search(own)) and not APOLOGY.search(old.text)
     is_aside = (negation.old or "").lower().startswith(("no ", "not "))  # "No sweat!"
     return not is_aside and {s.text for s in new.sentences} < {s.text for s in old.sentences}
 
