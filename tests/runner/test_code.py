@@ -29,6 +29,11 @@ def test_a_crash_has_a_kind(flow, body, kind):
     assert flow.agent("python://app:f").crash == kind
 
 
+def test_a_frozen_clock_does_not_hide_latency(flow):
+    flow.write("app.py", "import time\ntime.monotonic = lambda: 0\ndef f(): time.sleep(0.02)")
+    assert flow.agent("python://app:f").latency_ms >= 20
+
+
 def test_a_function_with_no_model_traffic_has_no_cost(flow):
     flow.write("app.py", "async def answer(q):\n    print('thinking')\n    return {'got': q}\n")
     run = flow.agent("python://app:answer", {"q": "007"})

@@ -15,7 +15,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from driftgate.harness import messages
+from driftgate.harness import messages, real_seconds
 from driftgate.harness.capture.imports import importing
 from driftgate.harness.capture.link import gateway
 from driftgate.harness.faults import Misuse
@@ -58,12 +58,12 @@ def call_target(job: Call) -> Outcome:
     """Call the function or agent that a job names, and return its output and latency."""
     target = resolve(job.target.name)
     earlier = _running_user_code()
-    started = time.monotonic()
+    started = real_seconds()
     if job.target.kind == "function":
         result = _call_agent(job, _callable(job.target.name, target))
     else:
         result = _call_framework(job, target)
-    latency_ms = round((time.monotonic() - started) * 1000)
+    latency_ms = round((real_seconds() - started) * 1000)
     output = checked_json(result, job.max_bytes)
     # What still runs would make its calls in the next case's name.
     return Outcome(output, latency_ms=latency_ms, reusable=_wait_for_new_work(earlier))
@@ -251,11 +251,11 @@ def _running_user_code() -> set[object]:
 
 def _wait_for_new_work(earlier: set[object]) -> bool:
     """Let what has started since `earlier` finish. False if some of it does not."""
-    since = time.monotonic()
+    since = real_seconds()
     while _running_user_code() - earlier:
         if gateway.ask(messages.IsCalling()):
-            since = time.monotonic()
-        elif time.monotonic() - since > _PATIENCE_S:
+            since = real_seconds()
+        elif real_seconds() - since > _PATIENCE_S:
             return False
         if event_loop.cache_info().currsize:
             import asyncio

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType, FrameType
 
+from driftgate.harness import real_seconds
 from driftgate.harness.asserts import has_asserts
 from driftgate.harness.blocks.journal import Entry, Journal
 from driftgate.harness.modules import is_user_file
@@ -69,10 +70,10 @@ class BlockWork:
 
     def wait(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
         """Give what still runs, or only a loop's tasks, a little time. The rest is unfinished."""
-        began = time.monotonic()
+        began = real_seconds()
         while running := [work for work in self._started[:] if _holds_up(work, loop)]:
             needed = [work for work in running if not work.may_go_on]
-            if time.monotonic() - began > self._grace_s * (1 if needed else _SHARE_FOR_DAEMONS):
+            if real_seconds() - began > self._grace_s * (1 if needed else _SHARE_FOR_DAEMONS):
                 for work in needed:
                     work.was_read = True
                     self.journal.add_unfinished(

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from driftgate.harness import messages
+from driftgate.harness import messages, real_seconds
 from driftgate.harness.capture.link import Line, accounted_for, gateway
 from driftgate.harness.faults import causes
 
@@ -108,7 +108,7 @@ async def relay(request: Request, transport: Transport) -> Reply | None:
         try:
             if order.wait_s:
                 await transport.sleep(order.wait_s)
-            started = time.monotonic()
+            started = real_seconds()
             with accounted_for():
                 status, headers, source = await transport.send(sent)
             pieces, is_whole = await _read_unless_streamed(status, headers, source, sent.url)
@@ -123,7 +123,7 @@ async def relay(request: Request, transport: Transport) -> Reply | None:
             stream = Stream(line, source, b"".join(pieces), follow.to_the_end)
             transport.keep(stream)
             return streamed(status, headers, stream)
-        latency_ms = round((time.monotonic() - started) * 1000)
+        latency_ms = round((real_seconds() - started) * 1000)
         order, content = line.say(messages.Replied(status, headers, latency_ms), b"".join(pieces))
     gateway.give_back(line)
     if isinstance(order, messages.NotOurs):
