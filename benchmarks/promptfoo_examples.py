@@ -40,7 +40,7 @@ def provider_ids(config: Path) -> list[str]:
 def answer(request: dict[str, object]) -> str:
     """Repeat the request, so that some asserts pass and some fail."""
     if promptfoo.is_a_judge(request):
-        return json.dumps({"reason": "Fine.", "pass": True, "score": 1})
+        return json.dumps({"reason": "Fine.", "pass": True, "score": 1, "category": "C"})
     return f"You said: {request.get('messages') or request.get('input')}"[:2000]
 
 

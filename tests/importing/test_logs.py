@@ -1,18 +1,25 @@
 """`driftgate import` on chat logs and traces."""
 
+import copy
+import functools
 import json
+import operator
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
 from driftgate.importing import json_stream
 from driftgate.importing.drafts import Masker
 from driftgate.importing.logs import import_log
+from tests.spec.test_document import JSON_VALUES
+from tests.suites.test_planning import AWKWARD, places
 from tests.support.model_server import Reply
 from tests.support.process import sealed_environment
 
@@ -157,6 +164,13 @@ def test_import_run_and_bless_give_a_gate_with_no_assert(project, model):
     assert "cancel" in project.run("run", expect=1).stdout
 
 
+def test_a_function_of_one_text_gets_single_questions_but_no_conversation(here, imported):
+    here.write("app.py", "def answer(question, tone=None):\n    return question\n")
+    (entry,) = imported(lines([HELLO], [CANCEL])).drafts[0].keys["cases"]
+    assert entry == {"from": ".jsonl", "inputs": {"question": "${row.turns[0]}"}}
+    assert "needs question" in imported(GOOD).notes[0].message
+
+
 def test_text_stays_text_and_secrets_are_masked(project, model):
     text = "${env.PLAIN} ${row.id} ${user.x} {{x}} file://chats.jsonl \ud83d"
     secrets = ("hunter2-from-the-env", "sk-proj-" + "a1B2" * 8, "postgres://bo:pa55word@db")
@@ -208,3 +222,19 @@ def test_the_traces_of_a_real_exporter_are_read(project, model, tmp_path, packag
     assert yaml.safe_load((project.path / "evals/traces.yaml").read_text())["actions"] == [
         "cancel_order"
     ]
+
+
+RECORDS = [{"model": "m", "messages": OPENAI + ANTHROPIC}, otlp(span(genai(HELLO)), span(INFERRED))]
+
+
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(steps=st.sampled_from(list(places(RECORDS))[1:]), value=JSON_VALUES | AWKWARD)
+def test_any_value_anywhere_gives_turns_of_text_or_a_diagnostic(imported, steps, value):
+    data = copy.deepcopy(RECORDS)
+    functools.reduce(operator.getitem, steps[:-1], data)[steps[-1]] = value
+    try:
+        assert all(
+            turn.strip() for turns in turns_of(imported(lines(*data), None)) for turn in turns
+        )
+    except NoVerdict as error:
+        assert error.diagnostics[0].location

@@ -1,16 +1,23 @@
 """`driftgate import` on promptfoo configs. The opt-in test holds it to promptfoo itself."""
 
+import copy
+import functools
 import json
+import operator
 import os
 import subprocess
 
 import pytest
 import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.core.redaction import Redactor
 from driftgate.importing import promptfoo as importer
 from driftgate.importing.drafts import Masker
+from tests.spec.test_document import JSON_VALUES
+from tests.suites.test_planning import AWKWARD, places
 from tests.support import promptfoo
 
 # The model repeats what follows "Say: ", so each row is an output, an assert and its verdict.
@@ -246,3 +253,33 @@ def test_a_large_import_is_a_dataset_and_an_agent_of_one_s_own_gets_the_variable
     assert len(yaml.safe_load((project.path / "evals/p.yaml").read_text())["cases"]) == 1
     cases = project.run("run", "--json", expect=1).json["cases"]
     assert [case["verdict"] for case in cases] == ["fail"] + 200 * ["no_baseline"]
+
+
+WHOLE = {
+    "prompts": [{"raw": "Say: {{q}}", "label": "a", "config": {"top_p": 1}}],
+    "providers": [{"id": "openai:m", "prompts": ["a"], "config": {"tools": [{"name": "t"}]}}],
+    "defaultTest": {"options": {"provider": {"id": "openai:j"}, "prefix": "p"}},
+    "scenarios": [{"config": [{"vars": {"r": "s"}}], "tests": [{"description": "d"}]}],
+    "tests": [
+        {
+            "vars": {"q": ["a", "b"]},
+            "assert": [
+                {"type": "not-contains-all", "value": ["a"]},
+                {"type": "word-count", "value": {"min": 1}},
+                {"type": "is-json", "value": "type: object"},
+                {"type": "assert-set", "assert": [{"type": "factuality", "value": "v"}]},
+            ],
+        }
+    ],
+}
+
+
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(steps=st.sampled_from(list(places(WHOLE))[1:]), value=JSON_VALUES | AWKWARD)
+def test_any_value_anywhere_gives_suites_or_a_diagnostic(imported, steps, value):
+    data = copy.deepcopy(WHOLE)
+    functools.reduce(operator.getitem, steps[:-1], data)[steps[-1]] = value
+    try:
+        assert all(draft.case_count for draft in imported(json.dumps(data)).drafts)
+    except NoVerdict as error:
+        assert error.diagnostics[0].location

@@ -1,6 +1,7 @@
 """Runs promptfoo itself and an import of the same config, each against one model on loopback."""
 
 import json
+import re
 import subprocess
 from collections import Counter
 
@@ -31,7 +32,7 @@ def _text(content):
 
 
 def is_a_judge(request):
-    return '"pass"' in json.dumps(request).replace('\\"', '"')
+    return bool(re.search(r'"(pass|category)\\?"', json.dumps(request)))
 
 
 def requests_seen(model):

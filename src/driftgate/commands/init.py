@@ -1,10 +1,8 @@
 """Writes the files that a repository needs to start using driftgate."""
 
-import ast
 import json
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +10,7 @@ from driftgate.clients.git import Git
 from driftgate.commands.init_action import UNKNOWN, Action
 from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.files import display_path
+from driftgate.importing.parameters import required_parameters
 
 _SOURCE = Path(__file__).with_name("starter_files")
 _GATE = ".github/workflows/driftgate.yml"
@@ -83,7 +82,7 @@ def _base_branches() -> str:
 
 def _first_case(agent: str, folder: Path) -> str:
     """Write the line of a case that gives the agent what it takes."""
-    names = _required_parameters(agent, folder)
+    names = required_parameters(agent, folder)
     if agent.startswith("llm://") or "messages" in (names or ()):
         names = [name for name in names or () if name not in ("messages", "conversation_id")]
         said = f"turns: [{_QUESTION}]" + "\n    " * bool(names)
@@ -91,23 +90,6 @@ def _first_case(agent: str, folder: Path) -> str:
         said, names = "", ["question"] if names is None else names
     inputs = ", ".join(f"{name}: {_QUESTION}" for name in names)
     return said + (f"inputs: {{{inputs}}}" if names or not said else "")
-
-
-def _required_parameters(agent: str, folder: Path) -> list[str] | None:
-    """Read a Python agent's parameters from its source, which is not run."""
-    module, _, name = agent.removeprefix("python://").partition(":")
-    stem = module.replace(".", "/")
-    roots = ("evals", ".", "src") if agent.startswith("python://") else ()
-    for path in (folder / root / (stem + end) for root in roots for end in (".py", "/__init__.py")):
-        with suppress(OSError, SyntaxError, ValueError):
-            for node in ast.parse(path.read_bytes()).body:
-                if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == name:
-                    given = node.args
-                    keywords = zip(given.kwonlyargs, given.kw_defaults, strict=True)
-                    required = given.args[: len(given.args) - len(given.defaults)]
-                    required += [one for one, default in keywords if default is None]
-                    return [one.arg for one in required or given.args[:1]]
-    return None
 
 
 def _using(action: Action, workflow: str) -> str:

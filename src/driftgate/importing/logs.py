@@ -16,6 +16,8 @@ from driftgate.core.values import Json
 from driftgate.importing.drafts import Draft, Imported, Masker, slug
 from driftgate.importing.json_stream import JsonStream
 from driftgate.importing.log_formats import Exchange, exchanges
+from driftgate.importing.parameters import required_parameters
+from driftgate.spec.case import CONVERSATION_INPUTS
 from driftgate.spec.dataset_cases import id_from_inputs
 from driftgate.spec.files import reading
 
@@ -48,6 +50,7 @@ class _Conversations:
         self.tools: set[str] = set()
         self.last: Exchange | None = None
         self.is_traced = False
+        self.most_turns = 0
         self.remarks: Counter[str] = Counter()
         self.first_at: dict[str, Location] = {}
 
@@ -67,7 +70,7 @@ class _Conversations:
             if exchange.trace is None:
                 self._remark("hold no message of a user, and are left out", exchange)
             return
-        self.last = exchange
+        self.last, self.most_turns = exchange, max(self.most_turns, len(turns))
         case_id = id_from_inputs({}, turns)
         row = json.dumps({"id": case_id, "turns": turns}, ensure_ascii=False)
         # The most turns first. A guard or a helper has fewer, or no tools, or starts later.
@@ -117,7 +120,7 @@ def import_log(path: Path, agent: str | None, mask: Masker) -> Imported:
         **({"actions": actions} if actions else {}),
         "unchanged": ["actions", "facts"] if actions else ["facts"],
         "samples": SAMPLES,
-        "cases": [{"from": ".jsonl", "inputs": {}, "turns": "${row.turns}"}],
+        "cases": [{"from": ".jsonl", **_entry(agent, found.most_turns, notes)}],
     }
     if keys["agent"] == PLACEHOLDER_AGENT:
         fix = "replace `agent` in the suite with the one that had these conversations"
@@ -127,6 +130,18 @@ def import_log(path: Path, agent: str | None, mask: Masker) -> Imported:
         summary.append(f"{actions_line(actions)} is a draft: keep the tools that change something.")
     summary.append("Logs may hold personal data: read the dataset before you commit it.")
     return Imported(slug(path.stem) or "log", [Draft("", keys, len(kept), files)], summary, notes)
+
+
+def _entry(agent: str | None, most_turns: int, notes: list[Diagnostic]) -> dict[str, Json]:
+    """Say how a row reaches the agent: as turns, or as the one text that its function takes."""
+    required = required_parameters(agent or "", Path()) or ()
+    others = [name for name in required if name not in CONVERSATION_INPUTS]
+    if len(required) == len(others) == most_turns == 1:
+        return {"inputs": {others[0]: "${row.turns[0]}"}}
+    if others:
+        message = f"a conversation gives an agent `messages`, but {agent} needs {', '.join(others)}"
+        notes.append(Diagnostic(message, fix="add those under `inputs`, or wrap the function"))
+    return {"inputs": {}, "turns": "${row.turns}"}
 
 
 def _within_limits(numbers: list[int], found: _Conversations) -> Iterator[int]:

@@ -78,7 +78,7 @@ def import_promptfoo(path: Path, agent: str | None, folder: Path, mask: Masker) 
         drafts, summary = list(_model_drafts(config, agent, tests, folder)), []
     if not drafts:
         last = Diagnostic("no prompt and provider are left", Location(config.path), _AGENT_FIX)
-        raise NoVerdict(*(note for note in config.notes if "left out" in note.message), last)
+        raise NoVerdict(*(note for note in config.notes if "left out:" in note.message), last)
     name = slug(path.stem.removeprefix("promptfooconfig")) or slug(path.resolve().parent.name)
     return Imported(name or "promptfoo", drafts, summary + _summary(tests), list(config.notes))
 
@@ -344,7 +344,7 @@ def _as_datasets(cases: Sequence[dict[str, Json]], files: dict[str, Json]) -> li
             cells = {key: f"{key}{number}" for key in _CELL_FIELDS if key in check}
             row |= {column: check[key] for key, column in cells.items()}
             asserts.append(check | {key: f"${{row.{column}}}" for key, column in cells.items()})
-        entry = {"description": "${row.description}", "inputs": inputs, "asserts": asserts}
+        entry = {"inputs": inputs, "asserts": asserts}
         datasets[json.dumps(entry)].append(row)
     endings = [f"-{number}.jsonl" for number in range(1, len(datasets) + 1)]
     files.update(zip(endings, datasets.values(), strict=True))

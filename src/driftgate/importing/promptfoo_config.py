@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -122,7 +123,7 @@ class Config:
             raise NotCarried(f"{written.partition(':')[0]}: is neither fetched nor run")
         if _CODE_OR_BINARY.search(name):
             raise NotCarried(f"{name} is code or is not text")
-        names = [name] if (self.folder / name).is_file() else self._matching(name)
+        names = self._matching(glob.escape(name)) or self._matching(name)
         if found := sorted(path for one in names if (path := self.folder / one).is_file()):
             return found
         raise NotCarried(f"there is no file {name}")
@@ -146,14 +147,10 @@ class Config:
 
     def tests(self) -> list[tuple[dict[str, Json], dict[str, Json]]]:
         """List each test with each combination of its variables, over those of `defaultTest`."""
-        location = self.where(self.data, "defaultTest")
-        try:
-            default = self.mapping(self.data.get("defaultTest"), location)
-        except NotCarried as reason:
-            raise no_verdict(f"`defaultTest` cannot be read: {reason}", location) from None
+        default = self._needed(self.data.get("defaultTest"), self.where(self.data, "defaultTest"))
         tests = [self._merged(default, test) for test in self._tests_under(self.data, "tests")]
         for item, location in self.listed(self.data, "scenarios"):
-            scenario = self.mapping(item, location)
+            scenario = self._needed(item, location)
             for shared in self._tests_under(scenario, "config"):
                 base = self._merged(default, shared)
                 tests += (
@@ -172,9 +169,18 @@ class Config:
             )
         return found
 
+    def _needed(self, value: Json, location: Location) -> dict[str, Json]:
+        """Give a mapping without which the tests would be others."""
+        try:
+            return self.mapping(value, location)
+        except NotCarried as reason:
+            raise no_verdict(f"this cannot be read: {reason}", location) from None
+
     def _matching(self, pattern: str) -> list[str]:
         # Path.glob takes no absolute pattern.
-        return sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))  # noqa: PTH207
+        with suppress(ValueError):  # a NUL in it
+            return sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))  # noqa: PTH207
+        return []
 
     def _load(self, path: Path) -> Json:
         document = load_document(path)
@@ -215,7 +221,7 @@ class Config:
         for item, location in self.listed(holder, key):
             source = item.get("path") if isinstance(item, dict) else item
             if not isinstance(source, str):
-                yield self.mapping(item, location)
+                yield self._needed(item, location)
                 continue
             try:
                 for path in self.files(source):
@@ -270,13 +276,9 @@ class Config:
     def _merged(self, default: dict[str, Json], test: dict[str, Json]) -> Json:
         location = self.where(test) if test else self.where(self.data, "defaultTest")
         merged = {**default, **test}
-        try:
-            for key in ("vars", "options"):
-                merged[key] = self.mapping(default.get(key), location) | self.mapping(
-                    test.get(key), location
-                )
-        except NotCarried as reason:
-            raise no_verdict(f"this test cannot be read: {reason}", location) from None
+        for key in ("vars", "options"):
+            shared, given = (self._needed(one.get(key), location) for one in (default, test))
+            merged[key] = shared | given
         own = [test] if merged["options"].get("disableDefaultAsserts") else [default, test]
         merged["assert"] = [item for one in own for item, _ in self.listed(one, "assert")]
         return self._placed(merged, location)

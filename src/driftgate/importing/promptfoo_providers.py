@@ -149,7 +149,7 @@ def _model(provider_id: str) -> tuple[str, dict[str, Json]]:
     """Give driftgate's name for a model, and the settings that lead to it."""
     named = _ID.fullmatch(provider_id)
     if not named or named[1] not in _PREFIXES | _OPENAI_COMPATIBLE or _NO_CHAT.match(named[3]):
-        raise NotCarried("it is no chat model that `llm://` can call")
+        raise NotCarried("`llm://` knows no chat model by that name")
     company, api, model = named[1], named[2], _with_references(named[3])
     if company in _OPENAI_COMPATIBLE:
         address, variable = _OPENAI_COMPATIBLE[company]

@@ -45,7 +45,6 @@ class Case(NamedTuple):
     row: dict[str, Json] | None = None
     spare: tuple[str, ...] = ()
     """Inputs that are only a conversation's other columns, which nobody asked for."""
-    description: str | None = None
     user: SimulatedUser | None = None
 
     @property
@@ -91,7 +90,6 @@ def written_case(suite: SuiteSpec, index: int, document: Document) -> Case:
         index,
         tags,
         turns,
-        description=entry.description,
         user=user,
     )
 
