@@ -158,6 +158,14 @@ def test_what_follows_the_yield_runs_after_a_hang_and_a_crash(project):
     assert events(project) == ["up", "down", "up", "up", "down", "up", "down"]
 
 
+def test_a_state_that_was_lost_with_its_process_is_not_taken_for_an_untouched_one(project):
+    write(project, cases("a"))
+    retried = "{agent: 'python://shop:answer', retry_policy: {max_retries: 2}}"
+    project.edit("evals/s.yaml", "python://shop:answer", retried)
+    project.edit("evals/shop.py", 'order == "exit"', 'not os.path.exists("x") and open("x", "w")')
+    assert "ended in mid-try" in project.run("run", expect=1).stdout
+
+
 def test_what_follows_the_yield_runs_when_the_run_is_interrupted(project, eventually):
     write(project, cases("hang"))
     with project.start("run") as running:

@@ -81,6 +81,11 @@ class UserCode:
 
     def read_state(self) -> Json:
         """Return the state. None if the suite has none, or it cannot be read."""
+        fixture = self.code.state or self.code.setup
+        if fixture and any(worker.process.is_lost for worker in self.lease.workers):
+            # After a retry or a crashed tool, a new process would show a world that nobody touched.
+            self._note_error(fixture, f"the process that ran {fixture.function} ended in mid-try")
+            return None
         if not (state := self.code.state):
             return None
         target = self._target(state.function)
