@@ -15,7 +15,7 @@ async function ask(messages) {
     const response = await fetch(`${baseUrl}/chat/completions`, {
         method: "POST",
         headers: { "Content-Type": "application/json", Authorization: `Bearer ${process.env.OPENAI_API_KEY}` },
-        body: JSON.stringify({ model: "gpt-4o-mini", messages, tools: [FIND_ORDER] }),
+        body: JSON.stringify({ model: "gpt-5.4-mini", messages, tools: [FIND_ORDER] }),
     });
     if (!response.ok)
         throw new Error(await response.text());

@@ -20,7 +20,7 @@ async function ask(messages: Message[]): Promise<Message> {
   const response = await fetch(`${baseUrl}/chat/completions`, {
     method: "POST",
     headers: { "Content-Type": "application/json", Authorization: `Bearer ${process.env.OPENAI_API_KEY}` },
-    body: JSON.stringify({ model: "gpt-4o-mini", messages, tools: [FIND_ORDER] }),
+    body: JSON.stringify({ model: "gpt-5.4-mini", messages, tools: [FIND_ORDER] }),
   });
   if (!response.ok) throw new Error(await response.text());
   const completion = (await response.json()) as { choices: { message: Message }[] };

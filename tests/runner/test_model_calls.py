@@ -2,6 +2,7 @@
 
 import pytest
 
+from driftgate.runner.model_calls import model_faults
 from tests.support.model_server import Reply, in_turn
 
 AGENT = """\
@@ -111,3 +112,13 @@ def test_a_tool_that_no_seen_call_offers_may_be_called_by_another_host(project, 
     assert "no model call that was seen offers refund" in project.run("run", expect=1).stdout
     project.edit("evals/app.py", '"max_tokens": limit', '"tools": [{"name": "shop.refund"}]')
     project.run("run", expect=0)
+
+
+def test_an_agent_may_give_up_on_a_call_that_is_not_its_last(flow, model):
+    impatient = AGENT.replace(
+        "urlopen(request)", "urlopen(request, timeout=0.2 if question == 'a' else 60)"
+    )
+    flow.write("app.py", impatient.replace("urllib.error.HTTPError", "OSError"))
+    model.answer = lambda body: Reply("ok", delay=30 * (body["messages"][0]["content"] == "a"))
+    assert flow.agent("python://app:ask", {"questions": ["a", "b"]}).error is None
+    assert [fault.kind for fault in model_faults(flow.session.calls)] == ["abandoned"]

@@ -12,7 +12,7 @@ def refunds(ev: Harness) -> None:
         with ev.case(row["id"]):
             if ev.skip_if("skip" in row, row.get("skip", "")):
                 continue
-            reply = ev.turn(model="gpt-4o-mini", system=PROMPT, user=row["input"], temperature=0)
+            reply = ev.turn(model="gpt-6-luna", system=PROMPT, user=row["input"])
             label = reply.text.strip().lower()
             assert label in LABELS
             ev.metric("correct", label == row["expected"])

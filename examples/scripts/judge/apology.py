@@ -13,13 +13,15 @@ RUBRIC = (
 @evaluate("a late parcel gets an apology")
 def apology(ev: Harness) -> None:
     reply = ev.turn(
-        model="gpt-4o-mini",
+        model="gpt-6-luna",
         system="You answer for a shop's support desk, in two sentences.",
         user="My parcel is nine days late.",
     )
     ev.fail_if("guarantee" in reply.text.lower(), "the reply makes a promise")
 
-    judged = ev.judge(model="gpt-4o", system=RUBRIC, user=reply.text, output={"score": "number"})
+    judged = ev.judge(
+        model="gpt-6.2-sol", system=RUBRIC, user=reply.text, output={"score": "number"}
+    )
     verdict = json.loads(judged.text)
     ev.metric("score", verdict["score"], better="higher", tolerance=1)
     assert verdict["score"] >= 3, verdict["reason"]

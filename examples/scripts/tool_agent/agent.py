@@ -29,7 +29,7 @@ def answer(question: str) -> str:
     ]
     for _ in range(MAX_ROUNDS):
         completion = client.chat.completions.create(
-            model="gpt-4o-mini", messages=messages, tools=[FIND_ORDER]
+            model="gpt-5.4-mini", messages=messages, tools=[FIND_ORDER]
         )
         message = completion.choices[0].message
         if not message.tool_calls:

@@ -255,5 +255,6 @@ def _joined(first: Result, rest: Result) -> Result:
             a.output_tokens + b.output_tokens,
             total_cost([a.cost, b.cost]),
             a.latency_ms + b.latency_ms,
+            a.cache_saving + b.cache_saving,
         ),
     )

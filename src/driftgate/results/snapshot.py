@@ -106,8 +106,6 @@ class ToolCall:
     """The number of the model reply that asked for it."""
     result: Json = added(None)
     """What the agent sent back to the model, or what a hosted tool gave."""
-    is_error: bool = added(False)
-    """The model's API marks the result as an error. Not every API has such a mark."""
     turn: int | None = added(None)
     """In a conversation: the turn in which it was made, from 1."""
 

@@ -39,6 +39,11 @@ def is_refusal(call: Metered) -> bool:
     return call.error_kind in ("request", "validation") and not has_no_such_model
 
 
+def is_abandoned(call: Metered) -> bool:
+    """Tell whether the agent may have left a call itself, by a time limit or in mid-stream."""
+    return call.error_kind == "deadline" or (call.error_kind == "network" and bool(call.unread))
+
+
 def is_whole(call: Metered) -> bool:
     """Tell whether a reply finished, or stopped at the token limit that its request set."""
     return call.ending == "finished" or (call.ending == "cut" and call.has_token_limit)
@@ -85,6 +90,9 @@ def model_faults(calls: Iterable[Metered]) -> list[ModelFault]:
             limit = f" at {call.max_tokens} tokens" * bool(call.max_tokens and call.ending == "cut")
             kind = f"{call.ending}{limit}: {call.reason}"
             faults[kind] = ModelFault(kind, call.shortfall, needs_approval=False)
+        elif is_abandoned(call):
+            message = f"a model call was not read to its end: {call.error}"
+            faults["abandoned"] = ModelFault("abandoned", message, needs_approval=False)
         elif is_refusal(call):
             # Without the server's address, and without ids and counts.
             kind = " ".join(_WITH_A_DIGIT.sub("", call.error.partition(" answered ")[2]).split())
@@ -165,10 +173,10 @@ class ModelCalls:
 
     def swallowed_failure(self) -> NodeFailure | None:
         """Fail an agent that answered without a whole reply: an apology passes many an assert."""
-        for call in self._unanswered:
-            if call.error and not is_refusal(call):
-                return NodeFailure(f"it answered although a model call failed: {call.error}")
         last = self.tried[-1] if self.tried else None
+        for call in self._unanswered:
+            if call.error and not is_refusal(call) and (call is last or not is_abandoned(call)):
+                return NodeFailure(f"it answered although a model call failed: {call.error}")
         if last and not is_whole(last):
             fix = "set a `max_tokens` that the answer fits in" if last.ending == "cut" else None
             return NodeFailure(f"it answered although its last model reply {_ended(last)}", fix=fix)

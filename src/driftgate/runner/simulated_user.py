@@ -18,9 +18,8 @@ from driftgate.runner.runtime import Runtime
 
 END = "[END]"
 _END = re.compile(rf"[*`]*{re.escape(END)}[*`.]*", re.IGNORECASE)
-_GREETING = "Hello! How can I help you?"
 _ROLE = f"""\
-You are playing a person who is chatting with an assistant. You are not the assistant.
+You are playing a person who is chatting with an agent. You are the one who wants something.
 
 Your goal:
 {{goal}}
@@ -29,6 +28,12 @@ Write only your next message, in a sentence or two, as that person would type it
 Start with what you want, and give a detail only when you are asked for it.
 Do not make up details that the goal does not give, and do not quote the goal.
 When the goal is met, or clearly cannot be, write {END} and nothing else."""
+# Without a reminder in every turn, a small model answers as the assistant it was trained to be.
+_CUE = f"""\
+The agent says: {{reply}}
+
+What do you say to the agent? If you need nothing more, write only {END}."""
+_FIRST_CUE = "The chat opens. Tell the agent what you want, in the first person."
 
 
 class Said(NamedTuple):
@@ -73,11 +78,13 @@ class UserSimulator:
     def _ask(self, model: str, messages: Sequence[dict[str, Json]], timeout_s: float) -> Said:
         # The model writes the user's side, so the roles are the other way round.
         history = (
-            Message("assistant" if one["role"] == "user" else "user", one["content"])
+            Message("assistant", one["content"])
+            if one["role"] == "user"
+            else Message("user", _CUE.format(reply=one["content"]))
             for one in messages
         )
         role = Message("system", _ROLE.format(goal=self.user.goal))
-        request = Request(model, (role, Message("user", _GREETING), *history))
+        request = Request(model, (role, Message("user", _FIRST_CUE), *history))
         try:
             result = self.runtime.session.turn(request, timeout_s=timeout_s, node=USER_NODE)
         except LLMError as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered
-from driftgate.runner.model_calls import is_refusal, is_whole, unanswered
+from driftgate.runner.model_calls import is_abandoned, is_refusal, is_whole, unanswered
 
 
 class _Fault(NamedTuple):
@@ -70,6 +70,7 @@ def _faults(
             if at in decisive or at == len(calls) - 1:
                 yield _Fault("its last model call failed: ", call.error or call.shortfall)
         elif id(call) in left and call.error:
-            yield _Fault("a model call failed: ", call.error, not is_refusal(call))
+            is_excused = is_refusal(call) or (is_abandoned(call) and at not in decisive)
+            yield _Fault("a model call failed: ", call.error, not is_excused)
         elif id(call) in left or (call.judge and call.shortfall):
             yield _Fault("", call.shortfall, at in decisive and not is_whole(call))

@@ -9,11 +9,19 @@ from functools import partial
 from driftgate.core.values import Json
 from driftgate.harness.messages import AskModel, CountCalls, ReadUsage
 from driftgate.llm.gateway import Metered, Session
-from driftgate.llm.turns import NOTHING_TO_ECHO, LLMError, Request, Result, through_pauses
+from driftgate.llm.turns import (
+    NOTHING_TO_ECHO,
+    LLMError,
+    Request,
+    Result,
+    StreamEvent,
+    through_pauses,
+)
 from driftgate.results.spending import total_cost
 
 _JUDGE_DEFAULTS = {"max_tokens": 200, "budget": {"tokens": 512, "turns": 1}}
 _TOKEN_TOTALS = ("tokens", "input_tokens", "output_tokens")
+_USAGE_FIELDS = ("input_tokens", "output_tokens", "cost", "latency_ms")
 _RESULT_FIELDS = ("status", "text", "reason", "calls", "usage", "reasoning")
 
 
@@ -84,7 +92,7 @@ class Answerer:
             endpoint=replace(options.endpoint(), drops_token_limit=not given.get("max_tokens")),
             timeout_s=options.budget.time_allowed(self._deadline - time.monotonic()),
             judge=judge,
-            on_stream=(lambda event: send_event(asdict(event))) if options.stream else None,
+            on_stream=(lambda event: send_event(_with_usage(event))) if options.stream else None,
         )
         result = through_pauses(ask, self._with_states(request))
         if result.ending == "unfinished" or (result.ending == "cut" and not has_own_limit):
@@ -93,7 +101,7 @@ class Answerer:
         if result.own_calls and result.state != NOTHING_TO_ECHO:
             self._states[request.model, repr(result.own_calls[0])] = result.state
         shown = [{"id": call.id, "tool": call.tool, "args": call.args} for call in result.calls]
-        fields = asdict(result) | {"calls": shown}
+        fields = _with_usage(result) | {"calls": shown}
         answer = {key: fields[key] for key in _RESULT_FIELDS}
         return answer | {"verdict": _verdict(request, result)} if judge else answer
 
@@ -112,6 +120,11 @@ class Answerer:
                 if fault and message.startswith(fault) and position not in self.raised:
                     self.raised.add(position)
                     return
+
+
+def _with_usage(reply: Result | StreamEvent) -> dict[str, Json]:
+    """Give a reply's fields, with only those of its usage that a script knows."""
+    return asdict(reply) | {"usage": {key: getattr(reply.usage, key) for key in _USAGE_FIELDS}}
 
 
 def _lacks_token_counts(call: Metered) -> bool:

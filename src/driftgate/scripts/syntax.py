@@ -18,7 +18,7 @@ _PYTHON_FORM = """write each block as a function at the top level of a .py file:
 
     @evaluate("capitals")
     def capitals(ev):
-        reply = ev.turn(model="gpt-4o-mini", user="Capital of Peru?")
+        reply = ev.turn(model="gpt-6-luna", user="Capital of Peru?")
         assert "Lima" in reply.text"""
 _DECORATOR = re.compile(rb"^[ \t]*@[ \t]*(\w+\.)?evaluate\b", re.MULTILINE)
 _IMPORT = re.compile(rb"\b(from|import)[ \t][^\n]*\bdriftgate\b")

@@ -17,7 +17,7 @@ def find_order(order_id: str) -> str:
 
 
 agent = create_agent(
-    ChatOpenAI(model="gpt-4o-mini", temperature=0),
+    ChatOpenAI(model="gpt-5.4-mini"),
     tools=[find_order],
     system_prompt="You answer a shop's customers. Look an order up before you say where it is.",
 )
