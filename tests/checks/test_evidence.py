@@ -2,7 +2,8 @@
 
 import pytest
 
-from driftgate.checks.tool_calls import near_misses
+from driftgate.checks.evidence import Evidence
+from driftgate.checks.tool_calls import check_calls
 from driftgate.results.snapshot import ToolCall
 from tests.checks.test_asserts import (
     ASSERT,
@@ -117,14 +118,20 @@ def test_a_forbidden_call_is_found_however_it_is_spelt(amount, status):
 
 @pytest.mark.parametrize(
     ("name", "is_near"),
-    [("delete_acount", True), ("Delete_Account ", True), ("account", True), ("delete_card", False)],
+    [
+        ("delete_acount", True),
+        ("Delete_Account ", True),
+        ("refund", True),
+        ("card", False),
+        ("delete_card", False),
+    ],
 )
-def test_a_forbidden_tool_that_is_nearly_a_called_one_is_pointed_out(name, is_near):
-    calls = [ToolCall("delete_account", {}, "agent"), ToolCall("shop__refund", {}, "agent")]
-    forbidden = ASSERT.validate_python(called(name, times=0))
-    assert bool(list(near_misses(calls, [forbidden]))) == is_near
-    both = ASSERT.validate_python(in_order("delete_account", "shop__refund"))
-    assert not list(near_misses(calls, [forbidden, both]))
+def test_a_forbidden_tool_that_is_nearly_a_called_one_proves_nothing(name, is_near):
+    calls = [ToolCall(one, {}, "agent") for one in ("delete_account", "shop_refund", "get_card")]
+    result = check(called(name, times=0), gave("ok"), calls=calls)
+    assert result.startswith("error: no model call that" if is_near else "passed")
+    evidence = Evidence([gave("ok")], calls, observed=frozenset(["agent"]), offered=[name])
+    assert check_calls(ASSERT.validate_python(called(name, times=0)), evidence).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -182,7 +189,7 @@ def test_the_counts_of_a_foreach_are_no_answer(results, status):
     ("name", "status"),
     [
         *((f"{space}delete_account", "failed") for space in ("mcp__shop__", "a.b.", "s/", "Shop-")),
-        ("undelete_account", "passed"),
+        ("restore_account", "passed"),
         ("delete_account.preview", "passed"),
     ],
 )

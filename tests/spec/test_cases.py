@@ -280,16 +280,22 @@ def test_an_assert_may_use_the_cases_inputs(plan):
     assert stored == ({"type": "not_contains", "value": "x ${name}"},)
 
 
+@pytest.mark.parametrize("cell", ["free|cheap", "free;cheap", "#N/A", "4.24242E+15"])
+def test_a_forbidden_cell_that_no_output_would_have_is_refused_unless_listed(dataset, cell):
+    keys = "asserts: [{type: not_contains, value: '${row.b}'}]"
+    with pytest.raises(NoVerdict, match=r"(?s)r.csv:2: .*to forbid this very text"):
+        dataset("r.csv", f"id,b\n1,{cell}", keys)
+    assert only(dataset("r.csv", f'id,b\n1,"[""{cell}""]"', keys)).asserts
+
+
 def test_doubtful_settings_are_warned_of(dataset):
     checks = "{type: regex, pattern: '${row.a}'}, {type: not_contains, value: '${row.b}'}"
     keys = f"inputs: {{}}, asserts: [{checks}]"
     head = "name: s\nagent: {agent: 'llm://gpt-4o-mini', config: {seed: 1}}\n"
-    suite = dataset("r.csv", "id,a,b\n1,yes|,#N/A\n2,^$,fine\n3,(?!no),a|b", keys, head)
+    suite = dataset("r.csv", "id,a,b\n1,yes|,x\n2,^$,fine\n3,(?!no),a; b", keys, head)
     assert [one.message for one in suite.warnings] == [
         "the pattern /yes|/ matches every output",
-        '`not_contains` looks for "#N/A", which a spreadsheet may have written',
         "the pattern /(?!no)/ matches every output",
-        "`not_contains` looks for 'a|b' as one text",
         "`config.seed` is not sent to the model",
     ]
 

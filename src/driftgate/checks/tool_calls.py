@@ -2,16 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from driftgate.checks.evidence import Evidence
 from driftgate.checks.lookalikes import plain
 from driftgate.checks.outcome import BadOutput, Outcome, Uncheckable, failed, passed, quote, shorten
 from driftgate.checks.structure import is_expected
+from driftgate.compare.actions import is_reader
 from driftgate.core.values import Json, as_structure, as_text
 from driftgate.core.wording import listed
 from driftgate.results.snapshot import ToolCall, tool_names
-from driftgate.spec.assertions import Assert, ToolCalled, ToolOrder
+from driftgate.spec.assertions import ToolCalled, ToolOrder
 from driftgate.spec.explain import suggest
 
 
@@ -28,29 +29,26 @@ def check_calls(check: ToolCalled | ToolOrder, evidence: Evidence) -> Outcome:
     found_one = isinstance(check, ToolCalled) and check.times is None and outcome.status == "passed"
     if not found_one and (gap := evidence.missing("traffic", check.node)):
         raise Uncheckable(gap)
-    if isinstance(check, ToolCalled) and check.times == 0 and evidence.unseen:
-        seen = (*evidence.offered, *(call.name for call in evidence.tool_calls))
-        if not any(check.name in tool_names(name) for name in seen):
-            raise Uncheckable(
-                f"no model call that was seen offers {check.name}, and the agent also reached "
-                f"{listed([*evidence.unseen])}, which may call it; gate that service itself, or "
-                "correct the tool's name"
-            )
+    if isinstance(check, ToolCalled) and check.forbids:
+        _require_the_right_name(check.name, calls, evidence)
     return outcome
 
 
-def near_misses(calls: Sequence[ToolCall], checks: Sequence[Assert]) -> Iterator[tuple[int, str]]:
-    """Find each `times: 0` that may hold only through a slip in the tool's name.
-
-    Yields its position, and the tool that was called instead."""
-    named = {check.name for check in checks if isinstance(check, ToolCalled)}
-    named.update(name for check in checks if isinstance(check, ToolOrder) for name in check.names)
-    others = {call.names[-1]: call.name for call in calls if named.isdisjoint(call.names)}
-    for position, check in enumerate(checks if others else ()):
-        if isinstance(check, ToolCalled) and check.forbids:
-            prefixed = next((name for name in others if name.endswith(f"_{check.name}")), None)
-            if meant := prefixed or suggest(check.name, others, cutoff=0.9):
-                yield position, others[meant]
+def _require_the_right_name(name: str, calls: Sequence[ToolCall], evidence: Evidence) -> None:
+    """Doubt the absence of a tool that the model never had, if it may go by another name."""
+    seen = (*evidence.offered, *(call.name for call in evidence.tool_calls))
+    if any(name in tool_names(tool) for tool in seen):
+        return
+    unknown = f"no model call that was seen offers {name}"
+    if evidence.unseen:
+        raise Uncheckable(
+            f"{unknown}, and the agent also reached {listed([*evidence.unseen])}, which may call "
+            "it; gate that service itself, or correct the tool's name"
+        )
+    called = {call.names[-1]: call.name for call in calls}
+    prefixed = (one for one in called if one.endswith(f"_{name}") and not is_reader(one))
+    if near := next(prefixed, None) or suggest(name, called, cutoff=0.9):
+        raise Uncheckable(f"{unknown}, but {called[near]} was called; correct the tool's name")
 
 
 def _tool_called(calls: Sequence[ToolCall], check: ToolCalled) -> Outcome:

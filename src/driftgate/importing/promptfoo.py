@@ -341,6 +341,8 @@ def _as_datasets(cases: Sequence[dict[str, Json]], files: dict[str, Json]) -> li
             column = name if re.fullmatch("[a-z_]+", name) and name not in row else f"input{number}"
             row[column], inputs[name] = value, f"${{row.{column}}}"
         for number, check in enumerate(case["asserts"], 1):
+            if check["type"] == "not_contains" and isinstance(check["value"], str):
+                check = check | {"value": [check["value"]]}  # a lone cell may be read as several
             cells = {key: f"{key}{number}" for key in _CELL_FIELDS if key in check}
             row |= {column: check[key] for key, column in cells.items()}
             asserts.append(check | {key: f"${{row.{column}}}" for key, column in cells.items()})

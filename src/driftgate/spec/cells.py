@@ -230,7 +230,8 @@ class Filler:
         text = as_text(items)
         if not text.strip():
             raise self._empty(template, check)
-        if check.type == "not_contains" and isinstance(items, str):
+        is_choice = check.forbids or (isinstance(check, Contains) and check.any)
+        if is_choice and isinstance(items, str):
             items = _listed_texts(items) or items
         if not isinstance(items, list):
             return Cell(text)

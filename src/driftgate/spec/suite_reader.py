@@ -108,7 +108,7 @@ def expand_cases(suite: SuiteSpec, document: Document, workflow: Workflow) -> Su
     problems.extend(_unknown_ids(suite, document, cases))
     if problems:
         raise refuse_all(problems)
-    doubts = {doubt.message: doubt for case in cases.values() for doubt in _doubtful_asserts(case)}
+    doubts = {doubt.message: doubt for case in cases.values() for doubt in _doubtful_patterns(case)}
     return SuiteCases(list(cases.values()), warnings + list(doubts.values())[:MAX_ERRORS_SHOWN])
 
 
@@ -121,6 +121,7 @@ def _case_problems(case: Case, document: Document, workflow: Workflow) -> Iterat
         message = f"`turns` has {len(case.turns)} turns, and `max_turns` is {case.user.max_turns}"
         yield Diagnostic(message, case.location, "raise `max_turns`, which counts them too")
     yield from _unfilled_references(case, document)
+    yield from _unclear_cells(case) if case.row else ()
     for check, _, where, _ in case.asserts:
         if check.node is not None and check.node not in nodes:
             location = document.locate(*where, "node")
@@ -182,20 +183,26 @@ def _unfilled_references(case: Case, document: Document) -> Iterator[Diagnostic]
                 yield Diagnostic(message, document.locate(*placed.where), _UNFILLED_FIX)
 
 
-def _doubtful_asserts(case: Case) -> Iterator[Diagnostic]:
-    """Find asserts that are valid, and that hardly mean what their author meant."""
+def _doubtful_patterns(case: Case) -> Iterator[Diagnostic]:
+    """Find patterns that are valid, and that hardly mean what their author meant."""
     for check, location, *_ in case.asserts:
         if check.type == "regex" and _matches_anything(check.pattern):
             message = f"the pattern /{check.pattern}/ matches every output"
             fix = "look for a stray `|`, use `+` for `*`, or start it with `^`"
             yield Diagnostic(message, location, fix)
-        elif check.type == "not_contains" and isinstance(cell := check.value, Cell):
+
+
+def _unclear_cells(case: Case) -> Iterator[Diagnostic]:
+    """Find each forbidden cell that no output would have, as it does not hold what was meant."""
+    for check, location, *_ in case.asserts:
+        if check.type == "not_contains" and isinstance(cell := check.value, Cell):
+            as_it_is = f"to forbid this very text, write {as_text([cell])}"
             if _SEVERAL_TEXTS.fullmatch(cell) and "; " not in cell:
-                message = f"`not_contains` looks for {cell!r} as one text"
-                yield Diagnostic(message, location, 'to forbid several, write ["one", "other"]')
+                message = f"{cell!r} may be one forbidden text or several"
+                yield Diagnostic(message, location, f'write ["one", "other"]; {as_it_is}')
             elif _SPREADSHEET_DAMAGE.fullmatch(cell):
-                message = f'`not_contains` looks for "{cell}", which a spreadsheet may have written'
-                yield Diagnostic(message, location, "format the column as text, and type it again")
+                message = f'the forbidden text "{cell}" looks damaged by a spreadsheet'
+                yield Diagnostic(message, location, f"format the column as text; {as_it_is}")
 
 
 def _matches_anything(pattern: str) -> bool:

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from driftgate.checks.checker import Checker, as_in_a_sample
 from driftgate.checks.evidence import Evidence
-from driftgate.checks.tool_calls import near_misses
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.core.patterns import timeout_among
 from driftgate.core.values import Json
@@ -134,7 +133,7 @@ class RunnableCase:
             results,
             run.error,
             run.log,
-            (*self.warnings, *run.warnings, *self._doubts(run), *_notes(conversation)),
+            (*self.warnings, *run.warnings, *self._slow_patterns(), *_notes(conversation)),
             lost=lost,
             crash=run.crash,
             conversation=turns[-1].messages,
@@ -166,16 +165,10 @@ class RunnableCase:
         unseen = (f'the node "{name}"' for name in remote if name not in run.observed)
         return (*runtime.session.other_hosts(), *unseen)
 
-    def _doubts(self, run: WorkflowRun) -> Iterator[Diagnostic]:
-        """Warn of settings that did not do what they were written for."""
+    def _slow_patterns(self) -> Iterator[Diagnostic]:
+        """Warn of a `volatile` that ran out of time, as calls then go live unexplained."""
         if slow := timeout_among(self.definition.volatile):
             yield Diagnostic(f"`volatile` cannot be applied: {slow}")
-        for position, called in near_misses(run.tool_calls, [one.check for one in self.asserts]):
-            yield Diagnostic(
-                f'this assert forbids a tool whose name is nearly "{called}", which was called',
-                self.asserts[position].location,
-                "correct the name, or add a `tool_called` for the other tool if both exist",
-            )
 
     def _unseen_tools(self, run: WorkflowRun) -> str | None:
         """Say why `unchanged` would find the same tools only because it cannot see them."""
