@@ -12,7 +12,7 @@ KEYS = [CaseKey("s", str(number)) for number in range(10)]
 RED = dict.fromkeys(KEYS, CountPair(Count(5, 5), Count(1, 5)))
 
 
-def search(seed, rate):
+def search(seed, rate, red=RED):
     """`rate` gives a case's pass rate under a mix of 8 edits, or None if the mix does not run."""
     dice, drawn = random.Random(seed), []
 
@@ -25,7 +25,7 @@ def search(seed, rate):
             for key, many in wanted.items()
         }
 
-    (running := Search(8, RED, draw)).run()
+    (running := Search(8, red, draw)).run()
     return running.findings, sum(drawn)
 
 
@@ -63,3 +63,9 @@ def test_a_base_that_does_not_run_proves_nothing():
     findings, _ = search(1, lambda mix, case: 0.1 if mix else None)
     assert (findings.guilty, findings.not_the_change) == ([], [])
     assert findings.stopped == "the cases do not run with every edit undone"
+
+
+def test_cases_that_fell_by_chance_are_not_laid_at_the_guilty_edit():
+    red = RED | dict.fromkeys(KEYS[7:], CountPair(Count(5, 5), Count(4, 5)))
+    findings, _ = search(1, lambda mix, case: falls(5 in mix and case < 7), red)
+    assert (list(findings.guilty[0].cases), findings.by_chance) == (KEYS[:7], KEYS[7:])

@@ -130,7 +130,7 @@ def _proof(
     edits: int, culprits: tuple[Culprit, ...], found: Findings, counts: Mapping[CaseKey, CountPair]
 ) -> Proof:
     blamed = {key for culprit in culprits for key in culprit.cases}
-    explained = {*blamed, *found.not_the_change, *found.not_repeated}
+    explained = {*blamed, *found.not_the_change, *found.by_chance}
     none = Count(0, 0)
     return Proof(
         edits,
@@ -139,6 +139,6 @@ def _proof(
         now=sum((counts[key].after for key in found.undone), none),
         undone=sum(found.undone.values(), none),
         not_the_change=tuple(key for key in found.not_the_change if key not in blamed),
-        not_repeated=tuple(found.not_repeated),
+        by_chance=tuple(found.by_chance),
         unproven=tuple(key for key in counts if key not in explained),
     )

@@ -30,7 +30,7 @@ _MOST_SAMPLES = 200
 """Of one mix, in one test."""
 _MOST_SAMPLES_TO_CLEAR = 5
 _SMALLEST_FALL = 0.1
-_Z_TO_START = 4.0
+_Z_TO_START = 3.5
 _Z_TO_BLAME = 3.0
 _SURE = math.log(1000)
 _FAIRLY_SURE = math.log(20)
@@ -50,7 +50,7 @@ class Findings:
     undone: dict[CaseKey, Count] = field(default_factory=dict)
     """The samples of each case with its guilty edits undone."""
     not_the_change: list[CaseKey] = field(default_factory=list)
-    not_repeated: list[CaseKey] = field(default_factory=list)
+    by_chance: list[CaseKey] = field(default_factory=list)
     stopped: str | None = None
 
 
@@ -87,7 +87,7 @@ class Search:
         self._applied: Mix = frozenset(range(edits))
         self._baseline = {key: pair.before for key, pair in counts.items()}
         self._now = {key: pair.after for key, pair in counts.items()}
-        self._draw = draw
+        self._edits, self._draw = edits, draw
         self._counts: dict[tuple[Mix, CaseKey], Count] = defaultdict(lambda: _NONE)
         self._skipped: set[Mix] = set()
 
@@ -115,8 +115,13 @@ class Search:
         halfway = _sum(self._baseline, cases).rate - expected / 2
         if gap.sound.total and gap.sound.rate < halfway:
             self.findings.not_the_change += cases
-        elif gap.broken.total and gap.broken.rate > halfway and not self.findings.guilty:
-            self.findings.not_repeated += cases
+        elif gap.broken.total and gap.broken.rate > halfway and self.findings.guilty:
+            # Undoing the last guilty edits did mend them, though their first samples failed.
+            edits, mended = self.findings.guilty[-1]
+            self.findings.guilty[-1] = Guilty(edits, tuple(dict.fromkeys((*mended, *cases))))
+            self.findings.undone.update({key: self._counts[self._applied, key] for key in cases})
+        elif gap.broken.total and gap.broken.rate > halfway:
+            self.findings.by_chance += cases
 
     def _blame(self, first: Cases, pending: Cases, rates: _Rates) -> Cases:
         """Find one set of guilty edits and undo it. Returns the cases that need no more search."""
@@ -132,15 +137,22 @@ class Search:
             return cases
         guilty = needed or mix
         self.findings.guilty.append(Guilty(guilty, tuple(cases)))
-        self.findings.not_repeated.clear()  # the edit may well break those too, if more rarely
+        # Some of the cases fell only by chance, and undoing anything would seem to mend them.
+        unlucky = [key for key in pending if self._looks_sound_now(key, rates)]
+        self.findings.by_chance += unlucky
+        others = [key for key in pending if key not in unlucky]
         for rest in (self._applied - guilty, self._applied - mix):
-            mended = self._mended(rest, pending, rates)
-            if mended is not None:
+            if (undone := self._evidence_for_each(rest, others, rates)) is not None:
+                mended = [key for key in others if undone[key] < _FAIRLY_SURE]
                 self._applied = rest
                 self.findings.guilty[-1] = Guilty(guilty, tuple(mended or cases))
                 self.findings.undone.update({key: self._counts[rest, key] for key in mended})
-                return mended
+                return [*unlucky, *mended]
         return pending
+
+    def _looks_sound_now(self, key: CaseKey, rates: _Rates) -> bool:
+        whole = frozenset(range(self._edits))
+        return rates.evidence(self._now[key] + self._counts[whole, key]) < 0
 
     def _smallest_broken_mix(self, cases: Cases, rates: _Rates) -> tuple[Mix, Cases]:
         """Drop edits for as long as some of the cases stay broken."""
@@ -171,21 +183,21 @@ class Search:
             self._round(mix, suspects or cases)
         return ()
 
-    def _mended(self, mix: Mix, cases: Cases, rates: _Rates) -> list[CaseKey] | None:
-        """List the cases that pass again under a mix, each on its own samples."""
+    def _evidence_for_each(
+        self, mix: Mix, cases: Cases, rates: _Rates
+    ) -> dict[CaseKey, float] | None:
+        """Test each case under a mix on its own samples. Gives None if the mix does not run."""
 
         def evidence(key: CaseKey) -> float:
             return rates.evidence(self._counts[mix, key])
 
         def is_open(key: CaseKey) -> bool:
             has_room = self._counts[mix, key].total < _MOST_SAMPLES_TO_CLEAR
-            return has_room and -_FAIRLY_SURE < evidence(key) < _SURE
+            return has_room and abs(evidence(key)) < _FAIRLY_SURE
 
         while mix not in self._skipped and (undecided := list(filter(is_open, cases))):
             self._add(mix, dict.fromkeys(undecided, 1))
-        if mix in self._skipped:
-            return None
-        return [key for key in cases if evidence(key) < _FAIRLY_SURE]
+        return None if mix in self._skipped else {key: evidence(key) for key in cases}
 
     def _gap(self, sound: Mix, broken: Mix, cases: Cases, expected: float, z: float) -> _Gap:
         """Draw fresh samples of two mixes, until one is plainly worse or plainly is not.

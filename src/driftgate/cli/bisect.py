@@ -32,5 +32,5 @@ def bisect(bundle: str | None, base: str | None, as_json: bool, store: str, **fl
     from driftgate.cli.printing import end_with_proof
     from driftgate.commands.bisect import bisect_here
 
-    source, project = Path(bundle) if bundle else None, options.open_project(store)
-    end_with_proof(bisect_here(source, base, options.settings_of(flags), project), as_json=as_json)
+    source = Path(bundle) if bundle else None
+    end_with_proof(bisect_here(source, base, options.settings_of(flags), store), as_json=as_json)

@@ -6,10 +6,12 @@ from pathlib import Path
 from driftgate.baselines.stored_answers import answers_in_checkout
 from driftgate.bisection.run import bisect_run
 from driftgate.commands.project import LocalProject
+from driftgate.commands.reproduce import enter_folder_of_run
 from driftgate.core.diagnostics import no_verdict
 from driftgate.gate.bundle.contents import Bundle, read_bundle
 from driftgate.gate.bundle.out_folder import bundle_paths
 from driftgate.gate.causes.changed_files import checksum
+from driftgate.gate.host import this_host
 from driftgate.gate.settings import RunSettings
 from driftgate.llm.replay.recording import Recording
 from driftgate.results.proof import Proof
@@ -18,22 +20,25 @@ from driftgate.results.run import RunResult
 _MOST_COMMITS = 20
 
 
-def bisect_here(
-    source: Path | None, base: str | None, settings: RunSettings, project: LocalProject
-) -> Proof:
+def bisect_here(source: Path | None, base: str | None, settings: RunSettings, store: str) -> Proof:
     """Bisect the run in the bundle at `source`, or else this folder's latest run."""
+    bundle = None
+    if source:
+        source, bundle = source.absolute(), read_bundle(source)
+        enter_folder_of_run(bundle.run.context.working_directory)
+    project = LocalProject(store, this_host())
     if not project.context.commit:
         raise no_verdict("bisect needs a git repository with a commit", fix="run it in your clone")
-    bundle = read_bundle(source) if source else None
     run = bundle.run if bundle else _latest_run(project)
-    if run.context.working_directory != project.context.working_directory:
-        folder = run.context.working_directory
-        raise no_verdict("that run was in another folder", fix=f"run bisect in {folder}")
     _refuse_unless_red(run)
     answers: Recording | None
     if bundle:
         answers, commit = _reused_in(bundle), run.base_commit
-        settings = replace(settings, volatile=bundle.manifest.settings.volatile)
+        then = bundle.manifest.settings
+        install = (
+            then.install if settings.install is None and not settings.python else settings.install
+        )
+        settings = replace(settings, volatile=then.volatile, install=install)
     else:
         answers = answers_in_checkout(project.store_view(), project.context, with_local=True)
         commit = _blessed_commit(run, answers, project)

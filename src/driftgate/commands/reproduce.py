@@ -42,7 +42,7 @@ def reproduce_run(source: Path, wanted: RunSettings, out: Path | None, *, live: 
     python = wanted.python
     if python and (os.sep in python or Path(python).is_dir()):  # a path, from where it was typed
         python = str(Path(python).absolute())
-    _enter(then.working_directory)
+    enter_folder_of_run(then.working_directory)
     host = this_host()  # with that folder's .env
     checkout = Git(host.environment).checkout()
     context = replace(context_of(checkout, [source, *bundle_paths(source)]), shard=then.shard)
@@ -105,7 +105,8 @@ def _refuse_other_cases(names: Sequence[str], bundle: Bundle) -> None:
         raise NoVerdict(*(Diagnostic(message, fix=fix) for message in missing)) from None
 
 
-def _enter(working_directory: str) -> None:
+def enter_folder_of_run(working_directory: str) -> None:
+    """Go to the folder of this checkout that a bundle's run was in."""
     root = Git(this_host().environment).root()
     folder = ((root or Path.cwd()) / working_directory).resolve()
     if not (folder.is_dir() and folder.is_relative_to(root or Path.cwd())):

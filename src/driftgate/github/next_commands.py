@@ -33,12 +33,26 @@ def next_commands(step: Step, bundle: Bundle) -> Commands:
     live = " --live" if bundle.traffic is None and not bundle.manifest.settings.replay else ""
     before: list[str] = []
     if step.settings.on_host:
-        reproduce = f"{_uvx(step)} reproduce {folder}"
+        with_keys = command = _uvx(step)
     else:
         before, image = _image(step)
-        reproduce = f'docker run --rm -v "$PWD:/repo" -w /repo {image} reproduce {folder}'
+        docker = 'docker run --rm -v "$PWD:/repo" -w /repo'
+        keys = "".join(f" -e {name}" for name in _keys_of(step))
+        command, with_keys = f"{docker} {image}", f"{docker}{keys} {image}"
     prepare = "\n".join([*before, shlex.join(download)])
-    return Commands(prepare, reproduce + _python_options(step) + live, accept, accept_comment)
+    reproduce = f"{command} reproduce {folder}{_python_options(step)}{live}"
+    bisect = None
+    if run.regressed_cases and not bundle.manifest.settings.replay:
+        bisect = f"{with_keys} bisect {folder}{_python_options(step)}"
+    return Commands(prepare, reproduce, accept, accept_comment, bisect)
+
+
+def _keys_of(step: Step) -> list[str]:
+    """Name the job's API keys, which a container gets only when it is told to."""
+    variables = step.host.environment
+    return sorted(
+        name for name in variables if re.fullmatch(r"\w+_API_KEY", name) and variables[name]
+    )
 
 
 def accept_command(step: Step, base: str, pr: int, head: str) -> str:

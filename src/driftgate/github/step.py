@@ -7,7 +7,7 @@ from driftgate.clients.git import Git
 from driftgate.clients.http import HttpClient
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.gate.checkout import gate_name
-from driftgate.gate.settings import COUNT, Host, RunSettings
+from driftgate.gate.settings import COUNT, NOT_NEGATIVE, Host, RunSettings
 from driftgate.github.api.artifact_service import ArtifactService, UploadedArtifact
 from driftgate.github.api.cache_service import CacheService
 from driftgate.github.api.job import Job
@@ -36,6 +36,8 @@ class StepSettings:
     sha: str = ""
     restore: str = ""
     retention_days: Annotated[int, COUNT] = 14
+    bisect: Annotated[float | None, NOT_NEGATIVE] = None
+    """A budget in USD."""
     on_host: bool = False
     """Whether this is the Action without a container."""
 

@@ -40,8 +40,8 @@ def conclusions(proof: Proof, name: Callable[[CaseKey], str] = str) -> Iterator[
             f"The change is not the cause for {named(proof.not_the_change)}: "
             "undoing every edit does not help."
         )
-    if proof.not_repeated:
-        yield f"The failure of {named(proof.not_repeated)} did not come back on fresh samples."
+    if proof.by_chance:
+        yield f"Chance can account for the failures of {named(proof.by_chance)}."
     if proof.unproven:
         why = proof.stopped or "the samples did not single one out"
         yield f"No edit is proven to break {named(proof.unproven)}: {why}."

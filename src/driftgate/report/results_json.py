@@ -60,7 +60,7 @@ def proof_json(proof: Proof) -> dict[str, Json]:
         **asdict(proof),
         "culprits": culprits,
         "not_the_change": named(proof.not_the_change),
-        "not_repeated": named(proof.not_repeated),
+        "by_chance": named(proof.by_chance),
         "unproven": named(proof.unproven),
     }
 

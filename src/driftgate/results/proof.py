@@ -40,8 +40,8 @@ class Proof:
     """The same cases with every culprit undone."""
     not_the_change: tuple[CaseKey, ...] = ()
     """The cases that fail with every edit undone."""
-    not_repeated: tuple[CaseKey, ...] = ()
-    """The cases that passed when they ran again as they are."""
+    by_chance: tuple[CaseKey, ...] = ()
+    """The cases that fell by chance: they pass about as often as before."""
     unproven: tuple[CaseKey, ...] = ()
     """The cases for which the samples, or the money, ran out."""
     stopped: str | None = None

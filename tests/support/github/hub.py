@@ -28,6 +28,7 @@ class Hub:
         self.path = path
         self.env = {}
         self.inputs = {}
+        self.fetch_depth = 1
         self.image = None
         self.host = None
         self.fresh = False

@@ -79,12 +79,13 @@ class Repository:
         """Rows of a commit and its parents, newest first, merged branches included."""
         return [line.split() for line in self.git("rev-list", "--parents", commit).splitlines()]
 
-    def check_out(self, commit, folder, branch=None):
-        """As actions/checkout does: depth 1, and detached unless it is a branch."""
+    def check_out(self, commit, folder, branch=None, depth=1):
+        """As actions/checkout does: depth 1 or 2, and detached unless it is a branch."""
+        edge = (depth > 1 and self.history(commit)[0][1:]) or [commit]
         folder.mkdir(parents=True, exist_ok=True)
         # What `git init` and `git fetch --depth=1` leave, without their six processes.
         tracking = f"refs/remotes/origin/{branch}" if branch else "refs/remotes/pull/merge"
-        files = {"HEAD": commit, "shallow": commit, tracking: commit}
+        files = {"HEAD": commit, "shallow": "\n".join(edge), tracking: commit}
         if branch:
             files |= {"HEAD": f"ref: refs/heads/{branch}", f"refs/heads/{branch}": commit}
         for name, text in files.items():
@@ -96,7 +97,7 @@ class Repository:
             "--quiet",
             "--revs",
             packs / "pack",
-            stdin=f"--shallow {commit}\n{commit}\n",
+            stdin="".join(f"--shallow {each}\n" for each in edge) + f"{commit}\n",
         )
         git(folder, "read-tree", "--reset", "-u", commit)
 

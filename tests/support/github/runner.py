@@ -84,7 +84,7 @@ def prepare_step(job, inputs, env, commit):
     """Checks the commit out, and returns the step's environment."""
     run = job.run
     branch = None if run.pull else run.head_branch
-    run.hub.repository.check_out(commit, job.folder / "workspace", branch)
+    run.hub.repository.check_out(commit, job.folder / "workspace", branch, run.hub.fetch_depth)
     for name in "output", "summary":
         (job.folder / "file_commands" / name).touch()
     if run.hub.image:
