@@ -70,8 +70,9 @@ def test_a_swapped_run_is_priced_run_and_reproduced_but_never_blessed(project, m
     estimate = project.run("run", "--dry-run", "--json", *SWAP, expect=0).json
     model.requests.clear()
 
-    project.run("run", "--out", "out", *SWAP, expect=1)
+    swapped = project.run("run", "--out", "out", *SWAP, expect=1)
 
+    assert "under --model gpt-4o-mini=gpt-4o" in swapped.stdout
     assert sorted(body["model"] for body in model.requests) == [*["gpt-4o"] * 3, "gpt-4o-mini"]
     run = json.loads((project.path / "out/run.json").read_text())
     costs = [case["attempts"][0]["snapshot"]["cost"] for case in run["cases"]]

@@ -170,9 +170,12 @@ def version_place(info: VersionInfo) -> str:
 
 
 def where(run: RunResult) -> str:
-    """Name the run's branch or pull request, its commit and its base."""
+    """Name the run's branch or pull request, its commit, its base, and what it overrides."""
     base = run.base_commit if run.base_commit != run.context.commit else None
-    return _phrases(run_place(run.context), base and f"base commit {short_commit(base)}")
+    flags = run.overrides and f"under {one_line(' '.join(run.overrides), 200)}"
+    return _phrases(
+        run_place(run.context), base and f"base commit {short_commit(base)}", flags or None
+    )
 
 
 def run_place(context: RunContext) -> str:

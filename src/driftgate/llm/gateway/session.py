@@ -198,9 +198,9 @@ class Session(CallLog):
                 return UnrecordedCall(sdk, self.redactor)
         elif sdk.route or is_provider_call(request.method, request.url, body, environment):
             swaps = self._sources.swaps if self._swaps_for(sdk.node) else None
-            call = SdkModelCall(sdk, body, swaps, self._parts, environment, self.redactor)
-            self._tool_results.note(sdk.node, call.call.described.messages, self.calls)
-            return call
+            outgoing = SdkModelCall(sdk, body, swaps, self._parts, environment, self.redactor)
+            self._tool_results.note(sdk.node, outgoing.call.described.messages, self.calls)
+            return outgoing
         if not self._sources.services.has_url(request.url):
             return None
         self._other_hosts[sdk.node, host_of(request.url)] = None
