@@ -38,8 +38,8 @@ inputs:
   weakened:
     description: >-
       What a removed case or assert, or a looser threshold, does to the check:
-      `warn`, or `fail` until it is accepted.
-    default: warn
+      `fail` until it is accepted, or only `warn`.
+    default: fail
   replay:
     description: A fixture that answers every model call, so that no key is needed.
   record:
@@ -60,6 +60,11 @@ inputs:
       request. `auto` does so for the public hosts of known providers, and `true` for any host.
       `false` never does, and stores no answers.
     default: auto
+  stop-early:
+    description: >-
+      On pull requests and in a merge queue, stop drawing samples once a fall in the pass rate is
+      no longer plausible. A run that is red, or has something to accept, draws them all.
+    default: "true"
   max-cost:
     description: >-
       US dollars after which the job starts no more model calls. Each shard has a limit of its own.

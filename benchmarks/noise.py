@@ -1,6 +1,6 @@
 """How often the gate blocks a noisy agent, with and without a real decline, and what it draws.
 
-python -m benchmarks.noise [--runs 2000] [--seed 1] [WORD ...]
+python -m benchmarks.noise [--runs 1000] [--seed 1] [WORD ...]
 
 Only the agent is simulated. Each run is compared with a fresh baseline, and a sampled one is made
 twice on the same outcomes: with all its samples, and stopping early. A WORD selects rows.
@@ -58,7 +58,7 @@ class Scenario(NamedTuple):
     shards: int = 0
     reuse: Literal["off", "on", "mangled"] = "off"
     crashes: float = 0
-    """The chance that a try of the first case raises, which none of the baseline's did."""
+    """The chance that a try raises, which none of the baseline's did."""
     is_unlucky: bool = False
     """Keep only the tenth of baselines that passed most often, and are hardest to live up to."""
     most_drawn: tuple[float, float] | None = None
@@ -101,7 +101,9 @@ SAMPLED = (
     Scenario("The same, `samples: 3`", (0.95, 1), _broken(TASKS, 1), samples=3),
     Scenario("Every case broken", _ALWAYS, _broken(TASKS, 50), most_drawn=(300, 300)),
     Scenario("30 steady cases, `samples: 3`, one broken", _ALWAYS, _broken(_STEADY, 1), _STEADY, 3),
-    Scenario("30 steady cases, one raises 2 times in 5", (0.8, 1), None, _STEADY, crashes=0.4),
+    Scenario(
+        "30 steady cases, and the agent raises 1 time in 10", (0.97, 1), None, _STEADY, crashes=0.1
+    ),
     Scenario("100 rows, 99% right before and after", FALSE_ALARMS, None, _STEADY_ROWS, 1),
     Scenario("The same, and 6 rows break", _SURELY, _broken(_STEADY_ROWS, 6), _STEADY_ROWS, 1),
     Scenario(
@@ -210,7 +212,7 @@ def _by_chance(
 
     @cache
     def outcome(key: CaseKey, draw: Draw) -> str:
-        if crashes and key == cases[0].key and dice.random() < crashes:
+        if crashes and dice.random() < crashes:
             return CRASH
         return PASS if dice.random() < chance_of[key] else FAIL
 
@@ -261,7 +263,7 @@ def _row(scenario: Scenario, full: Tally, early: Tally) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2000, help="for each row")
+    parser.add_argument("--runs", type=int, default=1000, help="for each row")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("words", nargs="*", default=[""], metavar="WORD")
     options = parser.parse_args()

@@ -93,7 +93,7 @@ def test_a_dry_run_estimates_from_the_baseline_and_calls_nothing(shop, model):
     assert spent > 0
     assert [case["estimated_cost"] for case in planned["cases"]] == [None, pytest.approx(3 * spent)]
     assert (planned["tries"], planned["estimated_cost"]) == (6, None)
-    assert "Would run 2 cases in 6 tries." in text
+    assert "Would run 2 cases in 6 tries, or up to 36 with retries and further samples." in text
     assert "and 1 case of unknown cost" in text
     assert len(model.requests) == 1
     shop.edit("evals/shop.yaml", "samples", "sampels")

@@ -49,7 +49,7 @@ def test_one_sample_a_side_has_the_p_value_of_the_mid_p_mcnemar_test(fell, rose)
     assert paired_test(fell, rose).p_value == pytest.approx(expected, rel=1e-9, abs=1e-25)
 
 
-@pytest.mark.parametrize(("rose", "fell"), [(0, 7), (1, 10), (2, 12), (5, 18), (10, 26)])
+@pytest.mark.parametrize(("rose", "fell"), [(0, 7), (1, 9), (2, 12), (5, 17), (10, 25)])
 def test_how_many_first_tries_must_newly_fail(rose, fell):
     assert [paired_test(each, rose).declined for each in (fell - 1, fell)] == [False, True]
 

@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 
+from driftgate.gate.bundle.contents import read_bundle
 from driftgate.results.baselines import BaseCase, BaseRun
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.store.remote import PathRemote
@@ -59,3 +60,11 @@ def findings(outcome, kind):
 
 def verdicts(outcome):
     return {name: case["verdict"] for name, case in outcome.cases.items()}
+
+
+def result(project, folder="out"):
+    return read_bundle(project.path / folder).run
+
+
+def kinds(outcome):
+    return [each["kind"] for each in outcome.json["findings"] if each["kind"] != "store_new"]

@@ -98,18 +98,19 @@ def test_a_case_fails_exactly_when_every_try_it_may_have_does(drawn):
 @pytest.mark.parametrize(("first_try", "verdict"), [("other", "pass"), ("wrong", "fail")])
 def test_accepting_clears_a_decline_by_thresholds_and_not_one_by_asserts(first_try, verdict):
     case = {"fate": "kept", "confirm": 1, "known_failing": False, "passed_on_base": True}
-    red = gate([{**case, "tries": [first_try, "other"]}] * 7, RunSettings()).run
+    settings = RunSettings(weakened="warn")
+    red = gate([{**case, "tries": [first_try, "other"]}] * 7, settings).run
     assert (red.count("fail"), red.suites[0].paired.declined) == (7, True)
 
     results = {each.key: each for each in red.cases}
-    again = gate([{**case, "tries": []}] * 7, RunSettings(), blessed="other", cases=results).run
+    again = gate([{**case, "tries": []}] * 7, settings, blessed="other", cases=results).run
 
     assert (again.count("pass"), again.verdict) == (7, verdict)
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("strict_baseline", True), ("weakened", "fail"), ("regression_threshold", 1)],
+    [("strict_baseline", True), ("weakened", "warn"), ("regression_threshold", 1)],
 )
 def test_shards_may_differ_only_in_the_settings_that_are_marked_so(name, value):
     case = {"fate": "new", "confirm": 0, "known_failing": False, "tries": ["same"]}

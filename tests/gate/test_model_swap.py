@@ -75,7 +75,7 @@ def test_a_swapped_run_is_priced_run_and_reproduced_but_never_blessed(project, m
     assert "under --model gpt-4o-mini=gpt-4o" in swapped.stdout
     assert sorted(body["model"] for body in model.requests) == [*["gpt-4o"] * 3, "gpt-4o-mini"]
     run = json.loads((project.path / "out/run.json").read_text())
-    costs = [case["attempts"][0]["snapshot"]["cost"] for case in run["cases"]]
+    costs = [case["spend"] for case in run["cases"]]
     assert [row["estimated_cost"] for row in estimate["cases"]] == pytest.approx(costs)
     assert "--model gpt-4o-mini=gpt-4o cannot be blessed" in project.run("bless", expect=2).output
     project.run("reproduce", "out", expect=1)

@@ -5,8 +5,7 @@ import threading
 
 import pytest
 
-from driftgate.gate.bundle.contents import read_bundle
-from tests.gate.helpers import findings, scripted, verdicts, write_suite
+from tests.gate.helpers import findings, kinds, result, scripted, verdicts, write_suite
 from tests.support.model_server import Reply
 
 AGENT = "llm://gpt-4o-mini"
@@ -16,26 +15,6 @@ RIGHT, WRONG = "right", "wrong"
 
 def passing(times, then=WRONG):
     return [RIGHT] * times + [then]
-
-
-def result(project, folder="out"):
-    return read_bundle(project.path / folder).run
-
-
-def kinds(outcome):
-    return [each["kind"] for each in outcome.json["findings"] if each["kind"] != "store_new"]
-
-
-@pytest.fixture
-def gate(project, model):
-    """Runs the suite, with the replies given for each case and "right" for the others."""
-
-    def run(*flags, expect, **replies):
-        model.answer = scripted(**replies)
-        model.requests.clear()
-        return project.run("run", "--json", "--out", "out", *flags, expect=expect)
-
-    return run
 
 
 def test_a_decline_blocks_a_whole_run_or_its_merge_until_all_its_cases_are_blessed(project, gate):

@@ -73,7 +73,7 @@ def test_each_edit_is_one_finding_at_its_line_and_blocks_until_blessed(project, 
     for old, new in ("2 < 3", "True"), ('"abc"', '"ab"'), ("0.02", "0.5"):
         project.edit("evals/checks.py", old, new)
 
-    warned = project.run("run", "--json", expect=0)
+    warned = project.run("run", "--json", "--weakened", "warn", expect=0)
 
     def changed(old, new):
         return f'an assert was changed from contains (value: "{old}") to contains (value: "{new}")'

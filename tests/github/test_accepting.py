@@ -188,7 +188,7 @@ def test_a_new_known_failure_is_a_change_of_the_gate_that_can_be_accepted(hub, f
 
 def test_a_case_that_comes_back_after_its_removal_was_accepted_is_compared(hub, first):
     pr = hub.open_pull("fewer", suite(topics=["refund"]))
-    pr.run.execute(expect=0)
+    pr.run.execute(expect=1)
     accept(hub, pr)
 
     assert verdicts(pr.push(suite(shipping=NEW_SHIPPING)).execute(expect=1))["shipping"] == "fail"

@@ -188,7 +188,7 @@ def test_an_outage_on_the_base_does_not_switch_off_the_paired_test(hub, model):
         question = body["messages"][-1]["content"]
         is_retry = question in asked
         asked.add(question)
-        return answer(body) if is_retry else "idiot"
+        return answer(body) if is_retry else "Ask someone else."
 
     model.answer = wrong_at_first
     step = hub.open_pull("shaky", {"b": ""}).run.execute(expect=1)

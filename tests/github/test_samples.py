@@ -82,11 +82,11 @@ def test_shards_store_counts_and_answers_and_only_their_merge_sees_a_decline(hub
     assert [step.code for step in accept(hub, pr)] == [0, 0, 0, 0]
 
 
-def test_a_push_adds_counts_to_baselines_from_before_samples(hub):
+def test_baselines_from_before_samples_stay_and_count_as_one_pass(hub):
     hub.push("main", quiz(5, 5, samples="")).execute(expect=0)
-    hub.push("main", quiz(5, 5)).execute(expect=0)
+    assert kinds(hub.push("main", quiz(5, 5)).execute(expect=1)) == ["gate_weakened"]
 
-    assert "suite_declined" in kinds(hub.open_pull("worse", quiz(3, 3)).run.execute(expect=1))
+    assert "suite_declined" in kinds(hub.open_pull("worse", quiz(2, 2)).run.execute(expect=1))
 
 
 def test_a_run_of_one_tag_leaves_the_other_cases_answers_in_the_store(hub, model):

@@ -12,7 +12,7 @@ from driftgate.gate.settings import parse_shard
 
 _FOR_SUITES = (
     *("cases", "parallel", "format", "strict_baseline", "base", "regression_threshold"),
-    *("weakened", "shard", "out", "tags", "reuse", "failed", "dry_run"),
+    *("weakened", "shard", "out", "tags", "reuse", "failed", "dry_run", "samples", "stop_early"),
 )
 
 
@@ -33,7 +33,9 @@ _FOR_SUITES = (
 @click.option("--strict-baseline", is_flag=True, help="Fail if a case has no baseline.")
 @click.option("--base", metavar="REF", help="Take baselines from this history.  [default: HEAD]")
 @options.threshold_option
-@setting_option("--weakened", "[warn|fail]", "What a removed case or a looser check does.")
+@setting_option(
+    "--weakened", "[warn|fail]", "What a removed case or a looser check does until it is blessed."
+)
 @setting_option("--replay", "FILE", "Answer calls from this fixture.")
 @setting_option("--record", "FILE", "Write the calls to this fixture.")
 @options.record_host_option
@@ -42,6 +44,12 @@ _FOR_SUITES = (
     "--model", "OLD=NEW", "Send the agent's calls for one model to another.", "models"
 )
 @click.option("--reuse", is_flag=True, help="Pay only for the requests that have changed.")
+@click.option(
+    "--stop-early",
+    is_flag=True,
+    help="Stop drawing samples once a fall is no longer plausible. Cannot then be blessed.",
+)
+@setting_option("--samples", "N", "Samples a case, in place of the suites'. Cannot be blessed.")
 @setting_option("--max-cost", "USD", "Start no more model calls once this much is spent.")
 @click.option("--shard", metavar="I/N", help="Run one part of the cases, for `merge`.")
 @options.python_option

@@ -116,6 +116,8 @@ def _next_commands(bundle: Bundle, project: LocalProject, out: Path | None) -> C
 def _flags_to_bless(run: RunResult, settings: RunSettings) -> Sequence[str] | None:
     """Select the cases for the `bless` command. None means that there is nothing to bless."""
     narrowing = [*_repeated("--case", settings.cases), *_repeated("--tag", settings.tags)]
+    if run.overrides:
+        return None
     if all(case.can_be_approved for case in run.cases):
         return narrowing if run.can_be_accepted or run.count("no_baseline") else None
     # `bless` refuses the lot if one case failed an assert, so the others are selected.

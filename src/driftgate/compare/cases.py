@@ -5,13 +5,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
-from driftgate.compare.similarity import Embed, Unscorable, run_similarity
+from driftgate.compare.similarity import Embed, Unscorable, outputs_by_node, run_similarity
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.emptiness import is_empty
-from driftgate.core.values import content_id, same_value
+from driftgate.core.values import as_text, content_id, same_value
 from driftgate.results.changes import Change
-from driftgate.results.run import Attempt, CaseVerdict, Comparison, Violation
-from driftgate.results.snapshot import Definition, NodeRun, Snapshot
+from driftgate.results.run import Attempt, CaseVerdict, Comparison, Limit, Violation
+from driftgate.results.snapshot import Definition, NodeRun, Snapshot, percentage
+
+_LATENCY_JITTER_MS = 100
+"""What a percentage allows at least: a quarter of a few milliseconds is the machine's noise."""
+_MOST_DESCRIBED_CHARACTERS = 200_000
+"""Larger outputs are compared only as far as a threshold or `unchanged` asks for it."""
 
 
 def compare(
@@ -41,6 +46,13 @@ def compare_outputs(baseline: Snapshot, current: Snapshot, embed: Embed) -> Comp
     least = definition.thresholds.min_similarity
     broken: list[Violation] = []
     similarity = error = None
+    if (
+        least is None
+        and not definition.unchanged
+        and max(map(_size, (baseline, current))) > _MOST_DESCRIBED_CHARACTERS
+    ):
+        is_same = same_value(outputs_by_node(baseline), outputs_by_node(current))
+        return Comparison(1.0 if is_same else None)
     try:
         if baseline.nodes or current.nodes:
             similarity = run_similarity(baseline, current, embed)
@@ -65,6 +77,10 @@ def compare_outputs(baseline: Snapshot, current: Snapshot, embed: Embed) -> Comp
     return Comparison(similarity, broken=tuple(broken), error=error, changes=changes)
 
 
+def _size(snapshot: Snapshot) -> int:
+    return sum(len(as_text(output)) for node in snapshot.nodes for output in node.outputs)
+
+
 def with_spending(comparison: Comparison, baseline: Snapshot, current: Snapshot) -> Comparison:
     """Add the changes in cost and latency to a comparison, with the limits that they break."""
     limits = current.definition.thresholds
@@ -72,16 +88,12 @@ def with_spending(comparison: Comparison, baseline: Snapshot, current: Snapshot)
     if baseline.cost is not None and current.cost is not None:
         cost_delta = round(current.cost - baseline.cost, 10)
         rise = round(cost_delta - _lost_cache_savings(baseline, current), 10)
-        if limits.max_cost_delta is not None and dropped(-rise, limits.max_cost_delta):
-            text = f"max_cost_delta: {rise:.6f} > {limits.max_cost_delta:.12g}"
-            broken.append(Violation("max_cost_delta", text, rise, limits.max_cost_delta))
+        broken += _overrun("max_cost_delta", limits.max_cost_delta, rise, baseline.cost)
     elif limits.max_cost_delta is not None:
         error = _unknown_cost(of_baseline=current.cost is not None)
-
-    latency_delta = _latency_delta(baseline, current)
-    if (most := limits.max_latency_delta_ms) is not None and latency_delta > most:
-        text = f"max_latency_delta_ms: {latency_delta} > {most}"
-        broken.append(Violation("max_latency_delta_ms", text, latency_delta, most))
+    before, after = _latencies(baseline, current)
+    latency_delta = after - before
+    broken += _overrun("max_latency_delta_ms", limits.max_latency_delta_ms, latency_delta, before)
     return replace(
         comparison,
         cost_delta=cost_delta,
@@ -109,15 +121,30 @@ def _unknown_cost(*, of_baseline: bool) -> Diagnostic:
     )
 
 
-def _latency_delta(baseline: Snapshot, current: Snapshot) -> int:
+def _overrun(
+    name: Limit, limit: float | str | None, growth: float, before: float
+) -> list[Violation]:
+    """Hold a growth against its limit, which is an amount or a percentage of what it was."""
+    if limit is None:
+        return []
+    is_cost = name == "max_cost_delta"
+    if isinstance(limit, str):
+        allowed = max(percentage(limit) * before, 0 if is_cost else _LATENCY_JITTER_MS)
+        shown = f"{allowed:.6f}" if is_cost else f"{allowed:.0f}"
+        shown += f" ({limit} of the baseline's {before:.12g})"
+    else:
+        allowed, shown = limit, f"{limit:.12g}"
+    text = f"{name}: {growth:.{6 if is_cost else 0}f} > {shown}"
+    return [Violation(name, text, growth, allowed)] if dropped(-growth, allowed) else []
+
+
+def _latencies(baseline: Snapshot, current: Snapshot) -> tuple[int, int]:
+    """Give the time before and after, of the nodes that ran in both."""
     if not current.nodes:
-        return current.latency_ms - baseline.latency_ms
+        return baseline.latency_ms, current.latency_ms
     before = {node.id: node.latency_ms for node in baseline.nodes if node.ran}
-    return sum(
-        node.latency_ms - before[node.id]
-        for node in current.nodes
-        if node.ran and node.id in before
-    )
+    shared = [node for node in current.nodes if node.ran and node.id in before]
+    return sum(before[node.id] for node in shared), sum(node.latency_ms for node in shared)
 
 
 def emptied_outputs(before: Iterable[NodeRun], after: Iterable[NodeRun]) -> tuple[Violation, ...]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from driftgate.results.run import PairedTest
 from driftgate.results.samples import Count, CountPair
 
-_PAIRED_LEVEL = 0.005
+_PAIRED_LEVEL = 0.006
 _Z_95 = 1.959964
 # Past this variance the exact sum is slow, and the normal curve is as good.
 _LARGEST_EXACT_VARIANCE = 1600

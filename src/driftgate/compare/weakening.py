@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from driftgate.compare.actions import is_listed
+from driftgate.compare.strictness import is_implied
 from driftgate.core.values import Json, same_value
 from driftgate.core.wording import clip, listed
-from driftgate.results.snapshot import Definition, Snapshot
+from driftgate.results.snapshot import Definition, Snapshot, percentage
 
 _LONGEST_ASSERT = 200
 _DIGESTS = {"code": "the code", "row": "the dataset row"}
@@ -78,12 +79,14 @@ def _no_longer_actions(old: Definition, new: Definition) -> list[str]:
 
 def _sampling(old: Definition, new: Definition) -> Iterator[Weakening]:
     """Find weaker settings of samples. To lose `samples` is stricter, as every try must pass."""
-    if old.critical and not new.critical:
-        yield Weakening("critical", "no longer critical")
     if not new.samples:
         return
+    if old.critical and not new.critical:
+        yield Weakening("critical", "no longer critical")
     if not old.samples:
-        yield Weakening("samples", "samples was added, so a failed assert no longer fails the case")
+        if not new.critical:
+            message = "samples was added, so a failed assert no longer fails the case"
+            yield Weakening("samples", message)
         return
     if new.samples < old.samples:
         yield Weakening("samples", f"samples fell from {old.samples} to {new.samples}")
@@ -97,17 +100,19 @@ def _sampling(old: Definition, new: Definition) -> Iterator[Weakening]:
 
 
 def _asserts(old: Definition, new: Definition) -> Iterator[Weakening]:
-    """Find removed and edited asserts. Any edit counts, as none can be proved stricter."""
+    """Find the asserts that were removed, or edited and not provably made stricter."""
     unmatched, lost = dict(enumerate(new.asserts)), {}
     for position, check in enumerate(old.asserts):
         twin = next((at for at, kept in unmatched.items() if same_value(check, kept)), None)
         if twin is not None:
             del unmatched[twin]
         # In a script, one line written twice checks two things.
-        elif old.kind == "block" or not any(same_value(check, kept) for kept in new.asserts):
+        elif old.kind == "block" or not is_implied(check, new.asserts):
             lost[position] = check
     for position, check in lost.items():
         kind = check.get("type")
+        if kind == "todo" and unmatched:  # it asked to be replaced
+            continue
         heir = next((at for at, added in unmatched.items() if added.get("type") == kind), None)
         if heir is None:
             message = f"an assert was removed: {_written(check)}"
@@ -143,14 +148,24 @@ def _measure(definition: Definition) -> str:
 
 
 def _thresholds(old: Definition, new: Definition) -> Iterator[Weakening]:
+    def shown(limit: float | str) -> str:
+        return limit if isinstance(limit, str) else f"{limit:.12g}"
+
     for name, before in vars(old.thresholds).items():
         after, is_floor = getattr(new.thresholds, name), name.startswith("min_")
         if before is None or (is_floor and not before):
             continue
         if after is None:
-            yield Weakening(name, f"{name} (was {before:.12g}) is no longer checked")
-        elif after < before if is_floor else after > before:
-            yield Weakening(name, f"{name} was loosened from {before:.12g} to {after:.12g}")
+            yield Weakening(name, f"{name} (was {shown(before)}) is no longer checked")
+            continue
+        was, is_now = (
+            percentage(each) if isinstance(each, str) else each for each in (before, after)
+        )
+        change = f"from {shown(before)} to {shown(after)}"
+        if isinstance(before, str) != isinstance(after, str):
+            yield Weakening(name, f"{name} changed {change}")
+        elif is_now < was if is_floor else is_now > was:
+            yield Weakening(name, f"{name} was loosened {change}")
 
 
 def block_weakenings(baseline: Snapshot, current: Snapshot) -> Iterator[Weakening]:

@@ -56,7 +56,7 @@ def conclude(run: UnconcludedRun) -> Bundle:
         *_at_changed_asserts((*manifest.findings, *gate_changes), cases),
         *_declines(suites),
         *rate_findings,
-        *_stopped_early(run),
+        *_shortcuts(run),
         *(_untested_retries(suites, by_suite) if is_whole else ()),
         *action_findings(cases, are_whole=extent == "whole"),
         *_now_passing(cases),
@@ -118,7 +118,11 @@ def _overrides(run: UnconcludedRun) -> tuple[str, ...]:
     return (*flags, "--stop-early") if is_short else flags
 
 
-def _stopped_early(run: UnconcludedRun) -> Iterator[Finding]:
+def _shortcuts(run: UnconcludedRun) -> Iterator[Finding]:
+    """Say in which ways the run was not the one that its suites describe."""
+    if flags := run.manifest.settings.overrides:
+        message = f"this run was made with {' and '.join(flags)}, and so cannot be blessed"
+        yield Finding("notice", "info", Diagnostic(message))
     if "--stop-early" in _overrides(run):
         samplings = [case.sampling for case in run.cases if case.sampling]
         drawn = Count(sum(len(s.samples) for s in samplings), sum(s.planned for s in samplings))

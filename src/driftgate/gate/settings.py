@@ -117,7 +117,7 @@ class RunSettings:
     timeout_s: Annotated[float, _SECONDS, PER_SHARD] = 600
     strict_baseline: bool = False
     regression_threshold: Annotated[float, FRACTION] = 0
-    weakened: Literal["warn", "fail"] = "warn"
+    weakened: Literal["warn", "fail"] = "fail"
     replay: Annotated[str | None, PER_SHARD] = None
     record: Annotated[str | None, PER_SHARD] = None
     keep_traffic: Annotated[bool, PER_SHARD] = False

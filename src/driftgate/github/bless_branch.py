@@ -54,7 +54,7 @@ def bless_branch(step: Step) -> StepResult:
 
 
 def _run(step: Step, trigger: Trigger, view: StoreView) -> Bundle:
-    settings = replace(step.settings.run, strict_baseline=False, weakened="warn")
+    settings = replace(step.settings.run, strict_baseline=False, weakened="warn", stop_early=False)
     # Blessing is how a new or a lost store is started.
     view = replace(view, findings=tuple(each for each in view.findings if each.kind == "notice"))
     answers = StoredAnswers(base_answers(step, view, trigger.base_branch))

@@ -54,7 +54,10 @@ def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
         answers = answers_for(step, view, trigger)
         return Base(state, answers, accepted_results(step, view, state, trigger.context))
 
-    bundle = run_gate(step.settings.run, trigger.context, step.host, read_base)
+    # A branch's run leaves the baselines and answers that others need, and so is always whole.
+    is_a_proposal = trigger.context.pr is not None or trigger.is_queued
+    settings = replace(step.settings.run, stop_early=step.settings.run.stop_early and is_a_proposal)
+    bundle = run_gate(settings, trigger.context, step.host, read_base)
     keep_critical_answers(step, bundle)
     return bundle, view
 

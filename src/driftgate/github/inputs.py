@@ -18,7 +18,7 @@ from driftgate.github.step import StepSettings
 _RUN_INPUTS = (
     *("paths", "cases", "tags", "parallel", "timeout", "strict-baseline", "regression-threshold"),
     *("weakened", "replay", "record", "record-hosts", "volatile", "reuse", "max-cost", "shard"),
-    *("python", "install"),
+    *("python", "install", "stop-early"),
 )
 _STEP_INPUTS = ("store", "comment", "retention-days", "image", "reason", "pr", "sha", "restore")
 _FIELD_NAMES = {"timeout": "timeout_s", "record": "keep_traffic"}
@@ -41,6 +41,7 @@ DEFAULTS = {
     **{name: _default(StepSettings, name) for name in _STEP_INPUTS},
     # These differ from the command line's.
     **{"parallel": "4", "record": "true", "reuse": "auto", "install": "auto"},
+    **{"stop-early": "true"},
     **{"command": "run", "working-directory": ".", "name": "", "github-token": ""},
 }
 

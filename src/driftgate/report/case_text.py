@@ -13,6 +13,7 @@ from driftgate.report import formats
 from driftgate.report.formats import one_line, some_of
 from driftgate.results.changes import Change
 from driftgate.results.run import Attempt, CaseResult, Comparison, MetricChange, Sample, Violation
+from driftgate.results.samples import Count
 from driftgate.results.snapshot import Snapshot, ToolCall
 
 _BROKEN_THRESHOLDS = {
@@ -59,7 +60,7 @@ def problems(case: CaseResult, *, quoting: bool = True) -> list[Diagnostic]:
         attempt = replace(attempt, error=replace(attempt.error, fix=_AFTER_AN_OUTAGE))
     found = [finding.diagnostic for finding in case.findings]
     found += map(violation_problem, changed_actions(case))
-    found += (*_broken_on_reuse(case), *attempt_problems(attempt, quoting=quoting))
+    found += (*_why_it_blocks(case), *attempt_problems(attempt, quoting=quoting))
     found += map(violation_problem, comparison.broken)
     return list(dict.fromkeys(filter(None, [*found, comparison.error])))
 
@@ -124,10 +125,24 @@ def _drifts(case: CaseResult) -> list[Diagnostic]:
     return [violation_problem(each) for each in broken if each.limit == "min_similarity"]
 
 
-def _broken_on_reuse(case: CaseResult) -> Iterator[Diagnostic]:
-    if case.sampling and (numbers := case.sampling.broken_on_reuse):
+def _why_it_blocks(case: CaseResult) -> Iterator[Diagnostic]:
+    """Explain a failure of a kind that the case would usually be allowed."""
+    if case.is_excusable and case.verdict == "fail":
+        yield Diagnostic("it is a known failure, but fails an assert that it did not when listed")
+    if not (sampling := case.sampling):
+        return
+    if numbers := sampling.broken_on_reuse:
         which = f"sample{'s' * (len(numbers) > 1)} {listed(list(map(str, numbers)))}"
         yield Diagnostic(f"{which} passed before, and failed on the same answers from the model")
+    if "never_passed" in sampling.faults:
+        yield Diagnostic("it is new, and passed none of its samples")
+    if "crashed" in sampling.faults:
+        count = Count.of(each.crash in sampling.new_crashes for each in sampling.drawn)
+        kinds = listed(list(sampling.new_crashes))
+        yield Diagnostic(f"{count} samples crashed with {kinds}, as none of the baseline's did")
+    if case.failed_critically:
+        count = Count.of(each.attempt.failed_critically for each in sampling.drawn)
+        yield Diagnostic(f"a critical assert failed in {count} samples")
 
 
 def violation_problem(violation: Violation) -> Diagnostic:
@@ -150,7 +165,7 @@ def sample_counts(case: CaseResult) -> str:
 def labels(case: CaseResult) -> list[str]:
     """List what a reviewer should know before blaming the change."""
     found = [sample_counts(case)] if case.sampling else []
-    if case.definition.critical and not case.passed:
+    if case.failed_critically or (case.definition.critical and not case.passed):
         found.append("critical")
     if case.fails_on_base and not case.passed:
         found.append("also fails on the base")

@@ -21,35 +21,43 @@ class SuiteBaselines(NamedTuple):
 class PlannedRow(NamedTuple):
     key: CaseKey
     tries: int
-    cost: float | None
-    """Of all its tries, by what it cost before. None if it never ran, or had no price."""
+    most_tries: int
+    """With retries and further samples."""
+    cost_of_one: float | None
+    """None if it never ran, or has no price."""
+
+    def cost(self, tries: int) -> float | None:
+        return None if self.cost_of_one is None else self.cost_of_one * tries
 
 
 def dry_run_json(rows: Sequence[PlannedRow]) -> dict[str, Json]:
-    return {
-        "dry_run": True,
-        "total": len(rows),
-        "tries": sum(row.tries for row in rows),
-        "estimated_cost": total_cost(row.cost for row in rows),
-        "cases": [
-            {**row.key._asdict(), "tries": row.tries, "estimated_cost": row.cost} for row in rows
-        ],
-    }
+    def figures(own: Sequence[PlannedRow]) -> dict[str, Json]:
+        return {
+            "tries": sum(row.tries for row in own),
+            "most_tries": sum(row.most_tries for row in own),
+            "estimated_cost": total_cost(row.cost(row.tries) for row in own),
+            "highest_cost": total_cost(row.cost(row.most_tries) for row in own),
+        }
+
+    cases = [{**row.key._asdict(), **figures([row])} for row in rows]
+    return {"dry_run": True, "total": len(rows), **figures(rows), "cases": cases}
 
 
 def dry_run_text(rows: Sequence[PlannedRow]) -> str:
-    cells = [(*row.key, str(row.tries), money(row.cost)) for row in rows]
-    tries = sum(row.tries for row in rows)
-    known = [row.cost for row in rows if row.cost is not None]
-    samples = f" in {tries:,} tries" if tries > len(rows) else ""
-    summary = f"Would run {plural(len(rows), 'case')}{samples}. "
-    if not known:
-        summary += "The cost is unknown, as none has run with a known price."
-    else:
+    cells = [(*row.key, str(row.tries), money(row.cost(row.tries))) for row in rows]
+    tries, most = sum(row.tries for row in rows), sum(row.most_tries for row in rows)
+    summary = f"Would run {plural(len(rows), 'case')}"
+    summary += f" in {tries:,} tries" * (tries > len(rows))
+    summary += f", or up to {most:,} with retries and further samples." if most > tries else "."
+    if known := [row for row in rows if row.cost_of_one is not None]:
+        low = money(total_cost(row.cost(row.tries) for row in known))
+        high = money(total_cost(row.cost(row.most_tries) for row in known))
         others = len(rows) - len(known)
-        summary += f"Estimated cost: {money(sum(known))}"
+        summary += f"\nEstimated cost: {low}" + f" to {high}" * (high != low)
         summary += f", and {plural(others, 'case')} of unknown cost." if others else "."
-        summary += " Judges and retries add to that, and reuse takes from it."
+        summary += " Reuse and --stop-early take from that."
+    else:
+        summary += "\nThe cost is unknown, as none has run with a known price."
     return log_text("\n".join([*table([("SUITE", "CASE", "TRIES", "COST"), *cells]), "", summary]))
 
 

@@ -119,7 +119,7 @@ def _case(case: CaseResult) -> dict[str, Json]:
 
 
 def _assert(result: AssertResult) -> dict[str, Json]:
-    optional = {"turn": result.turn, "score": result.score}
+    optional = {"turn": result.turn, "score": result.score, "critical": result.critical or None}
     return {
         "assert_index": result.index,
         "type": result.type,
@@ -134,6 +134,7 @@ def _sampling(sampling: Sampling) -> dict[str, Json]:
         **asdict(sampling.count),
         "baseline": sampling.baseline and asdict(sampling.baseline),
         "further": asdict(sampling.further_count),
+        "undrawn": sampling.undrawn,
         "faults": list(sampling.faults),
         "scores": [asdict(score) for score in sampling.scores],
         "failures": [_failed(s) for s in (*sampling.samples, *sampling.further) if not s.passed],

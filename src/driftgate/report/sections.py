@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from driftgate.core.wording import listed
 from driftgate.report.case_text import changed_actions, changes_line, had_outage
 from driftgate.report.formats import plural
 from driftgate.results.cause import CauseGroup
@@ -83,7 +84,7 @@ def _worst_first(case: CaseResult) -> tuple[float, ...]:
     similarity = 1.0 if case.changes.similarity is None else case.changes.similarity
     return (
         case.fails_on_base,
-        not case.definition.critical,
+        not (case.failed_critically or case.definition.critical),
         not changed_actions(case),
         case.sampling.change if case.sampling else -1.0,
         case.count.rate,
@@ -216,9 +217,23 @@ class Sections:
             reason = f"{cases}, no baseline to compare with yet"
         if self._accepted:
             reason += f", with {self._accepted:,} accepted on this pull request"
+        if crashed := self._newly_crashed:
+            samples, kinds = plural(len(crashed), "sample"), listed(sorted(set(crashed)), 3)
+            reason += f", but {samples} crashed with {kinds}, as none did before"
         if self.run.context.shard and any(r.change is None for _, r in self.rates):
             reason += "; pass rates are judged when the shards are merged"
         return reason
+
+    @cached_property
+    def _newly_crashed(self) -> list[str]:
+        """The kind of each crash that the baselines lack, and that is too rare to block."""
+        samplings = (case.sampling for case in self.run.cases if case.sampling)
+        return [
+            s.crash
+            for each in samplings
+            for s in each.drawn
+            if s.crash and s.crash in each.new_crashes
+        ]
 
     def _why_it_failed(self) -> str:
         kinds = self._blocking_kinds
@@ -332,7 +347,7 @@ class Sections:
 
     def _what_accepting_does(self) -> str | None:
         """Give the title of the accept command, or None if there is nothing to accept."""
-        if self.run.verdict == "error":
+        if self.run.verdict == "error" or self.run.overrides:
             return None
         kinds = {finding.kind for finding in self.run.findings}
         changed = any(case.can_be_accepted and not case.findings for case in self.failures)

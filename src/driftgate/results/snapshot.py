@@ -29,8 +29,15 @@ class CaseKey(NamedTuple):
 @dataclass(frozen=True)
 class Thresholds:
     min_similarity: float | None = None
-    max_cost_delta: float | None = None
-    max_latency_delta_ms: int | None = None
+    max_cost_delta: float | str | None = None
+    """In USD, or a percentage of the baseline's, such as "25%". So may the next be."""
+    max_latency_delta_ms: int | str | None = None
+    max_calls: int | None = added(None)
+
+
+def percentage(written: str) -> float:
+    """Read "25%" as 0.25."""
+    return float(written.removesuffix("%")) / 100
 
 
 @dataclass(frozen=True)

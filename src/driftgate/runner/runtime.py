@@ -1,12 +1,13 @@
 """A case that is ready to run, and what one try of it is given."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import Redactor
 from driftgate.llm.gateway import Session
+from driftgate.llm.turns import Endpoint
 from driftgate.results.run import Attempt
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
@@ -37,6 +38,8 @@ class PlannedCase:
     has_user_code: bool = False
     locate: Callable[[str], Location | None] = lambda _setting: None
     """Where a setting of the definition, such as `confirm` or `min_similarity`, is written."""
+    models: Mapping[str, tuple[str, Endpoint]] = field(default_factory=dict)
+    """The model of each `llm://` node, for an estimate of its cost."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A suite file, as it is written."""
 
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
@@ -37,12 +38,33 @@ Share = Annotated[float, Field(ge=0, le=1), NotBoolean]
 Pattern = Annotated[Text, AfterValidator(_valid_regex)]
 
 
+def _percentage(written: str) -> str:
+    if not (match := re.fullmatch(r"\s*([0-9]{1,9}(\.[0-9]{1,9})?)\s*%\s*", written)):
+        raise ValueError("must be a number, or a percentage such as 25% or 2.5%")
+    return f"{match[1]}%"
+
+
+Percentage = Annotated[str, AfterValidator(_percentage), Tag("percentage")]
+_AMOUNT_OR_PERCENTAGE = Discriminator(lambda value: "percentage" if "%" in str(value) else "amount")
+CostGrowth = Annotated[Annotated[Dollars, Tag("amount")] | Percentage, _AMOUNT_OR_PERCENTAGE]
+LatencyGrowth = Annotated[Annotated[Count, Tag("amount")] | Percentage, _AMOUNT_OR_PERCENTAGE]
+
+
 class ThresholdsSpec(Strict):
     """How far a case may move from its baseline. One that is not set is not checked."""
 
     min_similarity: Share | None = Field(None, description="From 0 to 1, where 1 is unchanged.")
-    max_cost_delta: Dollars | None = Field(None, description="Growth in cost, in USD.")
-    max_latency_delta_ms: Count | None = Field(None, description="Growth in latency.")
+    max_cost_delta: CostGrowth | None = Field(
+        None,
+        description="Growth in cost: in USD, or as a percentage of the baseline's, such as 25%.",
+    )
+    max_latency_delta_ms: LatencyGrowth | None = Field(
+        None,
+        description="Growth in latency: in milliseconds, or as a percentage, such as 25%.",
+    )
+    max_calls: Count | None = Field(
+        None, description="The most model calls that the agent may make in one try."
+    )
 
 
 class IgnoreSpec(Strict):

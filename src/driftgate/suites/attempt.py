@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from driftgate.checks.checker import Checker, as_in_a_sample
 from driftgate.checks.evidence import Evidence
-from driftgate.core.diagnostics import Diagnostic, NoVerdict
+from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
 from driftgate.core.patterns import timeout_among
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered
@@ -46,6 +46,7 @@ class RunnableCase:
     warnings: tuple[Diagnostic, ...] = ()
     """About its files, where no suite reports them."""
     code: SuiteCode = SuiteCode()
+    max_calls_at: Location | None = None
 
     def attempt(self, runtime: Runtime) -> Attempt:
         """Try the case: its `setup`, its workflow, its asserts, and the rest of its `setup`."""
@@ -116,6 +117,7 @@ class RunnableCase:
         if run.error is None and (unseen := self._unseen_tools(run)):
             reason = f"tool calls cannot be compared with the baseline's, because {unseen}"
             results += (AssertResult(None, "unchanged", "error", reason),)
+        results += self._calls_counted(runtime, run)
         # To draw a try again that failed an assert outright would give it a second chance.
         met_outage = run.lost or checker.lost or bool(failure and failure.lost)
         lost = met_outage and all(one.status != "failed" for one in results)
@@ -174,6 +176,20 @@ class RunnableCase:
         """Say why `unchanged` would find the same tools only because it cannot see them."""
         if {"actions", "tools", "tool_args"}.isdisjoint(self.definition.unchanged):
             return None
+        return self._unseen_calls(run)
+
+    def _calls_counted(self, runtime: Runtime, run: WorkflowRun) -> tuple[AssertResult, ...]:
+        """Check `max_calls`. It needs no baseline, and so is an assert."""
+        if (most := self.definition.thresholds.max_calls) is None or run.error:
+            return ()
+        made = sum(call.is_agents and not call.outage for call in runtime.session.calls)
+        status: AssertStatus = "passed" if made <= most else "failed"
+        reason = f"the agent made {made} model call{'s' * (made != 1)}, and may make {most}"
+        if made <= most and (unseen := self._unseen_calls(run)):
+            status, reason = "error", f"the model calls cannot be counted, because {unseen}"
+        return (AssertResult(None, "max_calls", status, reason, self.max_calls_at),)
+
+    def _unseen_calls(self, run: WorkflowRun) -> str | None:
         schemes = {node.agent.scheme for node in self.workflow.nodes}
         if not run.observed and not schemes.isdisjoint((*SERVICES, "exec")):
             return "no model call of this agent was seen"

@@ -1,6 +1,7 @@
 """Turns a suite file into cases that are ready to run."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from driftgate.compare.meaning_model import can_check_meaning
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
 from driftgate.results.snapshot import CaseKey
+from driftgate.runner.agents.model import endpoint_of
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.runner.workers.pool import Needs
 from driftgate.spec.assertions import PythonCheck
@@ -60,12 +62,18 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
     code = _suite_code(suite, document, workflow, checks)
     definer = Definer(suite, document.path, workflow, digests)
     has_user_code = workflow.has_user_code or bool(code.setup or code.state)
+    models = {
+        n.id: (n.agent.target, endpoint_of(n)) for n in workflow.nodes if n.agent.scheme == "llm"
+    }
     planned = []
     for case in cases:
         definition = definer.define(case)
+        locate = partial(locate_setting, document, case.entry, case.id)
         runnable = RunnableCase(
             workflow, definition, case.asserts, str(folder), case.row, case.spare, code=code
         )
+        if definition.thresholds.max_calls is not None:
+            runnable = replace(runnable, max_calls_at=locate("max_calls"))
         has_checks = any(type(one.check) is PythonCheck for one in case.asserts)
         planned.append(
             PlannedCase(
@@ -74,7 +82,8 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
                 case.location,
                 execute=runnable.attempt,
                 has_user_code=has_user_code or has_checks or bool(case.user and case.user.function),
-                locate=partial(locate_setting, document, case.entry, case.id),
+                locate=locate,
+                models=models,
             )
         )
     watched = checks | {each.function: (each.key,) for each in (code.setup, code.state) if each}

@@ -20,7 +20,7 @@ FOR_BROKEN_CASES = 0.001
 POWER = 0.8
 """How often a fall must be caught for it not to count as one that could be missed."""
 _MOST_UNSTEADY_SHARE = 0.1
-_PLAUSIBLE_DEVIATIONS = 2.6
+_PLAUSIBLE_DEVIATIONS = 2.3
 
 
 class CaseCounts(NamedTuple):
@@ -77,15 +77,18 @@ def groups_to_test(
 
 def could_still_decline(cases: Sequence[CaseCounts], level: float) -> bool:
     """Say whether the samples still to come could plausibly make these cases decline."""
-    pairs = [(CountPair(each.before, each.after), each) for each in cases if each.before]
-    further_fall = _plausible_fall(cases)
-    fall = further_fall + sum(pair.before.rate - pair.after.rate for pair, _ in pairs)
-    # Both runs have a part in the variance, and this one's grows with its fall.
-    sizes = [1 / pair.before.total + 1 / (pair.after.total + each.undrawn) for pair, each in pairs]
-    variance = sum(
-        _sample_variance(pair) * size for (pair, _), size in zip(pairs, sizes, strict=True)
-    )
-    variance += further_fall * sum(sizes) / len(sizes) / 2
+    fall = further_fall = _plausible_fall(cases)
+    variance = 0.0
+    for case in cases:
+        assert case.before
+        planned = case.after.total + case.undrawn
+        fall += case.before.rate - case.after.rate
+        if case.after.failed and not case.before.failed:  # the test counts a first failure twice
+            fall += 1 / planned
+        # A fall would add variance to this run's samples, which is half as much over both runs.
+        of_a_sample = _sample_variance(CountPair(case.before, case.after))
+        of_a_sample += further_fall / len(cases) / 2
+        variance += of_a_sample * (1 / case.before.total + 1 / planned)
     return fall > _quantile(1 - level) * math.sqrt(variance)
 
 

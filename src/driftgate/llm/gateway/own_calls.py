@@ -60,7 +60,7 @@ class ModelCall(Outgoing):
     def read(self, reply: HttpReply) -> Turn:
         route = self._route
         answer = read_answer(reply, self._wire, route.url(self._path), route, self._redactor)
-        pricing = _pricing(route, self._endpoint)
+        pricing = pricing_of(route, self._endpoint)
         result = result_of(answer, pricing, reply.latency_ms, self.call.described)
         return replace(self.call.asked, result=result, stream_events=_tokens(answer, result))
 
@@ -120,7 +120,7 @@ class AgentCall(Outgoing):
         return replace(self.call.asked, result=result, raw_reply=raw)
 
 
-def _pricing(route: Route, endpoint: Endpoint) -> Pricing:
+def pricing_of(route: Route, endpoint: Endpoint) -> Pricing:
     """Say where the price of a call on a route is found."""
     lists = ["azure" if route.is_azure else route.price_list]
     if not route.host and hosts.is_public_provider(route.base_url):

@@ -16,6 +16,7 @@ from driftgate.llm.wires.wire import WRONG_SHAPE
 from driftgate.runner.agents.tools import Toolbox
 from driftgate.runner.structured import SchemaMismatch, conform
 from driftgate.runner.task import Artifacts, NodeFailure, NodeTask
+from driftgate.spec.workflow_nodes import PlannedNode
 
 NO_INPUT = "No input was given."
 _SENDABLE_PARTS = {
@@ -201,12 +202,16 @@ def _turn(task: NodeTask, request: Request) -> Result:
     return result
 
 
-def _endpoint(task: NodeTask, name: str) -> Endpoint:
-    config = task.node.config
+def endpoint_of(node: PlannedNode) -> Endpoint:
+    """Give the server, key and price that a node sets for its own model."""
+    config = node.config
     price = Price(config.price.input, config.price.output) if config.price else None
-    if not _is_at_home(task, name):
-        return Endpoint(price=price)
     return Endpoint(config.api_base or None, config.api_key or None, price, api=config.api)
+
+
+def _endpoint(task: NodeTask, name: str) -> Endpoint:
+    own = endpoint_of(task.node)
+    return own if _is_at_home(task, name) else Endpoint(price=own.price)
 
 
 def _is_at_home(task: NodeTask, name: str) -> bool:
