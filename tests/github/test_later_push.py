@@ -118,3 +118,16 @@ def test_each_shard_reuses_its_own_bundle(hub, calls_of):
         return sum(calls_of(run, {"shard": f"{n}/2"}, None, job=f"shard-{n}") for n in (1, 2))
 
     assert (sharded(pr.run), sharded(pr.push(docs()))) == (2, 0)
+
+
+def test_a_run_that_stopped_early_stops_there_again(hub, calls_of):
+    def files(words):
+        cases = "".join(f"\n  - {{id: c{n}, inputs: {{topic: refund}}}}" for n in range(6))
+        agent = f"{{agent: 'llm://gpt-4o-mini', system_prompt: '{words}'}}"
+        return {SUITE: f"name: s\nagent: {agent}\nsamples: 6\ncases:{cases}"}
+
+    hub.push("main", files("Be brief.")).execute(expect=0)
+    pr = hub.open_pull("polite", files("Be polite."))
+
+    assert 0 < calls_of(pr.run) < 36
+    assert calls_of(pr.push(docs())) == 0

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from driftgate.llm.hosts import is_public_provider
 from driftgate.llm.replay.matching import Identity, filling, unmasked
@@ -30,9 +31,13 @@ class Reuser:
         self.samples, self._outcomes = by_sample(self.turns), base.outcomes
         self._own, self._any_host = [of_each_case(each.turns) for each in own], any_host
         self.turns += (turn for each in own for turn in each.turns)
+        self._unlike_base: set[CaseKey] = set()
 
     def has_try(self, key: CaseKey, number: int) -> bool:
-        return any(self.stored_for(key, number, number))
+        """Say whether a try has answers. The base's do not count once the case has asked for one
+        that the base lacks: its other samples would be paid for."""
+        of_base, *own = self.stored_for(key, number, number)
+        return any(own) or bool(of_base and key not in self._unlike_base)
 
     def stored_for(self, key: CaseKey, number: int, sample: int | None) -> list[list[Turn]]:
         """List the turns that each run has for a try, the base's first.
@@ -45,7 +50,8 @@ class Reuser:
     def for_try(self, key: CaseKey, number: int, sample: int | None) -> "TryAnswers":
         of_base, *own = self.stored_for(key, number, sample)
         passed = key in self._outcomes and sample in self._outcomes[key].passed
-        runs = [_RunAnswers(of_base, passed), *(_RunAnswers(turns, False) for turns in own)]
+        base = _RunAnswers(of_base, passed, on_miss=partial(self._unlike_base.add, key))
+        runs = [base, *(_RunAnswers(turns, False) for turns in own)]
         return TryAnswers([each for each in runs if each.has_any], sample, self._any_host)
 
 
@@ -75,8 +81,10 @@ class _RunAnswers:
     A node's calls are answered in their stored order, unless they overlapped. Judges' have none.
     """
 
-    def __init__(self, turns: Iterable[Turn], passed: bool) -> None:
-        self._passed = passed
+    def __init__(
+        self, turns: Iterable[Turn], passed: bool, on_miss: Callable[[], None] = lambda: None
+    ) -> None:
+        self._passed, self._on_miss = passed, on_miss
         self._unused: dict[tuple[str | None, str], list[tuple[int, Turn]]] = defaultdict(list)
         self._given: list[Turn] = []
         self._unordered: set[str | None] = {_JUDGES}
@@ -99,6 +107,7 @@ class _RunAnswers:
     ) -> Turn | NotReused:
         turn, is_in_order = self._next_equal(_JUDGES if wanted.judge else node, wanted.reuse_key)
         if turn is None:
+            self._on_miss()
             return "differs"
         assert turn.origin
         if not is_in_order:
