@@ -94,6 +94,12 @@ def test_a_stream_that_cannot_be_read_whole_is_an_error(text, path, said):
         read_reply(text, SSE).output(path)
 
 
+@pytest.mark.parametrize("text", ["event: error\n\n", '3:"boom"\n', '{"t": "a"}\n{"error": "x"}'])
+def test_an_error_is_found_in_a_stream_that_is_labelled_as_text(text):
+    with pytest.raises(BadReply, match="reported an error"):
+        read_reply(text, "text/plain")
+
+
 @pytest.mark.parametrize(
     ("text", "path", "output"),
     [

@@ -182,3 +182,8 @@ def test_the_state_cannot_be_checked_without_one(project, rest):
     rest = rest.replace("%s", "{type: contains, of: state, value: x}")
     project.write("evals/s.yaml", f"name: s\nagent: local://echo\n{rest}")
     assert "s.yaml:3: the suite has no `state`" in project.run("run", expect=2).stderr
+
+
+def test_a_slot_in_the_inputs_is_refused(project):
+    write(project, "isolated: true\ncases: [{id: a, inputs: {order: 'shop-${slot}.db'}}]")
+    assert "s.yaml:6: ${slot} is not filled into inputs" in project.run("run", expect=2).stderr

@@ -53,9 +53,19 @@ def read_suite(document: Document) -> SuiteSpec:
         raise document.refuse("`actions` is empty, so it would check nothing", "actions", fix=fix)
     if suite.workflow is not None and suite.service is not None:
         raise document.refuse("`service` goes with an `agent`, and not a `workflow`", "service")
+    if suite.isolated and (problems := list(_slots_in_inputs(document))):
+        raise refuse_all(problems)
     if problems := list(_sampling_conflicts(suite, document)):
         raise refuse_all(problems)
     return suite
+
+
+def _slots_in_inputs(document: Document) -> Iterator[Diagnostic]:
+    """Refuse `${slot}` where it would stay as it is, so that all tries would share one file."""
+    for path, value in leaves(document.data).items():
+        if "inputs" in path and isinstance(value, str) and "${slot}" in value:
+            fix = "read the variable DRIFTGATE_SLOT: inputs are the same in every try"
+            yield Diagnostic("${slot} is not filled into inputs", document.locate(*path), fix)
 
 
 def _sampling_conflicts(suite: SuiteSpec, document: Document) -> Iterator[Diagnostic]:

@@ -11,7 +11,7 @@ from driftgate.results.snapshot import ToolCall
 
 _DONE = "[DONE]"
 _EVENT_FIELD = re.compile(r"^(event|data): ?([^\r\n]*)", re.MULTILINE)
-_STARTS_AS_EVENTS = re.compile(r"\s*+(?:(?:event|id|retry)?:.*+\s++)*+data:.*+\n")
+_STARTS_AS_EVENTS = re.compile(r"\s*+(?:(?:id|retry)?:.*+\s++)*+(?:data|event):.*+\n")
 # Version 4 of the Vercel AI SDK writes a line `CODE:JSON` for each event.
 _CODED_LINE = re.compile(r'([0-9a-k]):(["{\[].*)')
 _CODED_TYPES = {"0": "text-delta", "3": "error", "f": "start-step", "d": "finish"}
@@ -112,12 +112,13 @@ def _unquoted(text: str) -> str | None:
 
 def _json_lines(text: str, is_labelled: bool) -> list[Json] | None:
     lines = [line.strip() for line in text.split("\n") if line.strip()]
-    if len(lines) < 2 and not is_labelled:
+    if len(lines) < 2 and not (is_labelled or text.startswith(('0:"', '3:"'))):
         return None
     events = []
     for line in lines:
         event = as_structure(line)
-        if (coded := _CODED_LINE.fullmatch(line)) and (data := as_structure(f"[{coded[2]}]")):
+        coded = _CODED_LINE.fullmatch(line)
+        if coded and isinstance(data := as_structure(f"[{coded[2]}]"), list):
             event = {"type": _CODED_TYPES.get(coded[1]), "delta": data[0]}
         if not isinstance(event, dict):
             if is_labelled:
