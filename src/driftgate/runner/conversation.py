@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftgate.core.values import Json, as_text
+from driftgate.results.spending import total_cost
 from driftgate.runner.budget import BudgetTracker
 from driftgate.runner.execute import WorkflowRun, run_in
 from driftgate.runner.runtime import Runtime
@@ -74,6 +75,34 @@ def run_conversation(
         turns.append(TurnRun(run, tuple(messages), state))
         if said.is_last or run.status != "completed":
             return Conversation(turns)
+
+
+def joined(runs: Sequence[WorkflowRun]) -> WorkflowRun:
+    """Make one run of a conversation's turns. Each turn's nodes are named after it."""
+    numbered, last = list(enumerate(runs, 1)), runs[-1]
+    error = last.error and replace(last.error, message=f"turn {len(runs)}: {last.error.message}")
+    return replace(
+        last,
+        nodes=tuple(
+            replace(node, id=node.id + turn_label(number), terminal=node.terminal and run is last)
+            for number, run in numbered
+            for node in run.nodes
+        ),
+        tool_calls=tuple(replace(call, turn=n) for n, run in numbered for call in run.tool_calls),
+        observed=frozenset(node for run in runs for node in run.observed),
+        gaps={node: gap for run in runs for node, gap in run.gaps.items()},
+        cost=total_cost(run.cost for run in runs),
+        latency_ms=sum(run.latency_ms for run in runs),
+        asserts=tuple(replace(one, turn=number) for number, run in numbered for one in run.asserts),
+        error=error,
+        log="".join(run.log for run in runs),
+        warnings=tuple(dict.fromkeys(warning for run in runs for warning in run.warnings)),
+    )
+
+
+def turn_label(number: int) -> str:
+    """Give what follows a node's id in a conversation."""
+    return f" (turn {number})"
 
 
 def _reply(run: WorkflowRun) -> str:
