@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftgate.compare.actions import actions_line, drafted_actions, has_failed, is_listed
+from driftgate.compare.actions import actions_line, drafted_actions, is_listed
 from driftgate.compare.similarity import Unscorable
 from driftgate.compare.unchanged import breaks, changes
 from driftgate.compare.weakening import weakenings
@@ -122,7 +122,7 @@ def test_actions_fail_exactly_when_the_successful_listed_calls_differ(old, new):
     ],
 )
 def test_which_results_are_errors(result, expected):
-    assert has_failed(call("refund", result)) == expected
+    assert call("refund", result).has_failed == expected
 
 
 def test_the_draft_leaves_out_the_readers():

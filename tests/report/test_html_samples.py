@@ -1,5 +1,6 @@
 """The report of a real, red, sampled conversation, in Chromium."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -8,15 +9,17 @@ from playwright.sync_api import expect
 
 from driftgate.report.html import anchor
 from driftgate.report.transcript_view import Column, Focus, transcript_view
-from driftgate.results.run import Sample
-from driftgate.results.snapshot import CaseKey
+from driftgate.results.changes import Change
+from driftgate.results.run import Sample, Violation
+from driftgate.results.snapshot import BaselineSamples, CaseKey, PassingSample
 from driftgate.results.transcript import TranscriptCall, TranscriptEntry
 from tests.report.airline import Airline
 from tests.report.reading import on_every_page, rendered
 from tests.support.browser import PHONE, scrolls_sideways, visit
 from tests.support.model_server import ModelServer
-from tests.support.results import run, sampled
+from tests.support.results import case, run, sampled, snapshot
 
+BOOK = "book", "1"
 BOSTON = f"#{anchor(CaseKey('airline', 'to-Boston'))}"
 
 
@@ -70,6 +73,27 @@ def test_any_sample_is_one_click_away(red):
         expect(card.locator(".sample:visible .parting")).to_contain_text("book_flight")
 
 
+@on_every_page
+def test_actions_are_summed_up_by_tool_and_diffed_against_the_nearest_sample(read):
+    def cancelling(name, order):
+        lookup, refused = (
+            ("find", {"query": "noise"}),
+            ("cancel", {"id": "refused"}, None, 1, "Error"),
+        )
+        far, near = (snapshot(tools=[("cancel", {"id": each})]) for each in ("far", "near"))
+        held = BaselineSamples(2, tuple(map(PassingSample.of, (far, near))))
+        now = snapshot(
+            tools=[lookup, refused, ("cancel", {"id": "near"}), ("cancel", {"id": order})]
+        )
+        change = Change("action", None, f"cancel(id: {order})", tool="cancel")
+        broken = (Violation("unchanged", "", name="actions", changes=(change,)),)
+        return case(name, old=replace(far, samples=held), new=now, broken=broken, baseline_sample=1)
+
+    text = read(run(cancelling("a", "A1"), cancelling("b", "B2")))
+    assert "2 cases act differently" in text and "now does cancel" in text and "A1" in text
+    assert not re.search("noise|refused|far", text)
+
+
 def asks(tool, args="{}"):
     return TranscriptCall("m", (), (TranscriptEntry("tool_call", args, tool),))
 
@@ -84,7 +108,7 @@ def says(text):
         ([says("Hey"), asks("find"), asks("book"), says("No")], Focus(), 4),
         ([says("Hey"), asks("find"), asks("book"), says("No")], Focus(turn=1), 1),
         ([says("Hey"), asks("find", "1"), asks("book", "1"), says("No")], Focus(), 2),
-        ([says("Hey"), asks("find", "1"), asks("book", "1"), says("No")], Focus(tools={"book"}), 3),
+        ([says("Hey"), asks("find", "1"), asks("book", "1"), says("No")], Focus(None, [BOOK]), 3),
         ([says("Hi"), asks("find"), says("Done")], Focus(), 3),
     ],
 )

@@ -5,16 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from driftgate.core.values import Json, as_structure
-from driftgate.results.snapshot import Snapshot, ToolCall, tool_names
+from driftgate.results.snapshot import Snapshot, tool_names
 
 _READING_VERBS = frozenset(
     {"get", "list", "search", "find", "calculate", "think", "read", "fetch", "look", "lookup"}
 )
 _HOSTED_SEARCH = re.compile(r"(?:web|file|google)_(?:search|fetch)")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-# The second is what the OpenAI Agents SDK sends for a tool that raised.
-_ERROR_TEXT = re.compile(r"\s*(?:error\b|an error occurred while running the tool)", re.I)
 
 
 def is_listed(tool: str, patterns: Iterable[str]) -> bool:
@@ -39,26 +36,6 @@ def actions_line(tools: Sequence[str]) -> str:
     """Write the `actions` key as YAML, ready to paste."""
     names = (tool if re.fullmatch(r"\w[\w.-]*", tool) else json.dumps(tool) for tool in tools)
     return f"actions: [{', '.join(names)}]"
-
-
-def has_failed(call: ToolCall) -> bool:
-    """Tell whether a call's result is an error. An unknown result is none."""
-    return _is_error(call.result)
-
-
-def _is_error(result: Json) -> bool:
-    result = as_structure(result)
-    if isinstance(result, str):
-        return _ERROR_TEXT.match(result) is not None
-    if not isinstance(result, dict):
-        return False
-    if result.keys() in ({"result"}, {"output"}):  # Gemini takes only objects, so SDKs wrap text
-        return _is_error(*result.values())
-    return (
-        any(result.get(key) for key in ("error", "is_error", "isError"))
-        or any(result.get(key) is False for key in ("ok", "success"))
-        or result.get("status") == "error"
-    )
 
 
 def lacks_results(baseline: Snapshot) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftgate.compare.actions import has_failed, is_listed, is_reader, lacks_results
+from driftgate.compare.actions import is_listed, is_reader, lacks_results
 from driftgate.compare.facts.values import shown, value_changes
 from driftgate.compare.similarity import Unscorable, compared_part
 from driftgate.core.values import Json, as_text
@@ -84,7 +84,7 @@ def _calls_by_tool(baseline: Snapshot, current: Snapshot) -> Iterator[dict[str, 
             args = compared_part(call.args, definition.ignore)
             if isinstance(args, dict):  # a model may leave an optional argument out, or send null
                 args = {name: value for name, value in args.items() if value is not None}
-            error = as_text(call.result) if has_failed(call) else None
+            error = as_text(call.result) if call.has_failed else None
             tools[call.name].append(_Call(call.name, args, call.turn if by_turn else None, error))
         yield tools
 

@@ -1,7 +1,7 @@
 """What happened to one case, in the words that every surface uses."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -73,6 +73,12 @@ def changed_actions(case: CaseResult) -> list[Violation]:
 def acting_tools(case: CaseResult) -> set[str]:
     """Name the tools whose actions changed."""
     return {change.tool for each in changed_actions(case) for change in each.changes}
+
+
+def with_calls_of(tools: Collection[str], snapshot: Snapshot) -> Snapshot:
+    """Keep the calls of these tools that succeeded, or every call if there are no tools."""
+    calls = tuple(c for c in snapshot.tool_calls if c.name in tools and not c.has_failed)
+    return replace(snapshot, tool_calls=calls) if tools else snapshot
 
 
 def had_outage(case: CaseResult) -> bool:
@@ -192,7 +198,8 @@ def unnamed_facts(case: CaseResult) -> list[Change]:
     """List the changed facts that no problem names."""
     broken = shown_try(case).comparison.broken
     named = {change for each in broken for change in each.changes[:_MOST_NAMED]}
-    return [fact for fact in changed_facts(case) if fact not in named]
+    noise = ("tool_args",) if changed_actions(case) else ()  # lookups always vary
+    return [fact for fact in changed_facts(case) if fact not in named and fact.kind not in noise]
 
 
 def facts_line(case: CaseResult, *, values: bool = True) -> str:
@@ -214,7 +221,12 @@ def conversation(attempt: Attempt) -> Sequence[dict[str, Json]]:
 
 
 def baseline_snapshot(case: CaseResult) -> Snapshot | None:
-    return case.baseline.snapshot if case.baseline else None
+    """Give the baseline, as the sample of it that the shown try was compared with."""
+    baseline = case.baseline.snapshot if case.baseline else None
+    at = shown_try(case).comparison.baseline_sample
+    if not (baseline and baseline.samples) or at is None:
+        return baseline
+    return replace(baseline, **vars(baseline.samples.passing[at]))
 
 
 def has_passing_baseline(case: CaseResult) -> bool:
@@ -228,8 +240,8 @@ def behaviour(case: CaseResult) -> list[str]:
     found: list[str] = []
     attempt = shown_try(case).attempt
     # A run that crashed did not choose to leave its tools out, and actions say it better.
-    if case.baseline and not attempt.error and not changed_actions(case):
-        changes = tool_changes(case.baseline.snapshot.tool_calls, attempt.snapshot.tool_calls)
+    if (baseline := baseline_snapshot(case)) and not (attempt.error or changed_actions(case)):
+        changes = tool_changes(baseline.tool_calls, attempt.snapshot.tool_calls)
         found += islice(changes, _MOST_TOOL_CHANGES)
     for now_passes, title in (False, "newly failing"), (True, "newly passing"):
         names = [

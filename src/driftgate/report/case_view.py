@@ -1,14 +1,17 @@
 """One case of the HTML report: each of its tries or samples, beside one to compare it with."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
+from driftgate.core.values import as_text
 from driftgate.core.wording import listed
 from driftgate.report import case_text
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import STATE, TOOL_CALLS, Section, diff_snapshots, diff_values
 from driftgate.report.transcript_view import Column, Focus, TranscriptView, transcript_view
-from driftgate.results.run import Attempt, CaseResult, Sample
+from driftgate.results.run import CaseResult, Sample
+from driftgate.results.snapshot import Snapshot
 
 _MOST_EARLIER_TRIES = 4
 _LEAST_TEXT = 400
@@ -118,11 +121,16 @@ def _try_view(
     if partner and not case_text.has_passing_baseline(case):
         before, against = partner.attempt.snapshot, _label(partner)
     facts = case_text.changed_facts(case)
-    sections = diff_snapshots(before or attempt.snapshot, attempt.snapshot, room, facts)
+    tools = case_text.acting_tools(case)
+    old, new = (
+        case_text.with_calls_of(tools, s) for s in (before or attempt.snapshot, attempt.snapshot)
+    )
+    sections = diff_snapshots(old, new, room, facts)
     if attempt.error and not attempt.snapshot.tool_calls:  # it did not choose to leave them out
         sections = [section for section in sections if section.title != TOOL_CALLS]
-    if case_text.changed_actions(case):
+    if tools:
         sections.sort(key=lambda section: section.title not in (TOOL_CALLS, STATE))
+        sections = [s._replace(title="Actions") if s.title == TOOL_CALLS else s for s in sections]
     transcript = None
     if attempt.transcript and transcript_room:
         transcript = _transcript(case, Column(label, attempt.transcript), partner, transcript_room)
@@ -135,20 +143,27 @@ def _transcript(case: CaseResult, own: Column, partner: Sample | None, room: int
     if partner and partner.attempt.transcript:
         other = Column(_label(partner), partner.attempt.transcript)
         if partner.passed:
-            return transcript_view(other, own, room, _focus(case, attempt))
-        return transcript_view(own, other, room, _focus(_alone(case, partner), partner.attempt))
+            return transcript_view(other, own, room, _focus(case, partner.attempt.snapshot))
+        return transcript_view(own, other, room, _focus(_alone(case, partner), attempt.snapshot))
     if not case.base_transcript:
         return transcript_view(None, own, room)
     ending = "" if case.base_passed is None else f" ({_ending(case.base_passed)})"
     base = Column(f"Base{ending}", case.base_transcript)
-    return transcript_view(base, own, room, _focus(case, attempt)._replace(cause=case.cause))
+    focus = _focus(case, case_text.baseline_snapshot(case) or attempt.snapshot)
+    return transcript_view(base, own, room, focus._replace(cause=case.cause))
 
 
-def _focus(case: CaseResult, attempt: Attempt) -> Focus:
+def _focus(case: CaseResult, passing: Snapshot) -> Focus:
+    """Find the calls and the turn in which a failed try broke a check."""
+    attempt = case_text.shown_try(case).attempt
     written = attempt.snapshot.definition.asserts
     indexes = {each.index for each in attempt.failed_asserts}
     failed = [check for index, check in enumerate(written) if index in indexes]
     tools = {str(check["name"]) for check in failed if check["type"] == "tool_called"}
     tools |= case_text.acting_tools(case)
     turns = [each.turn for each in attempt.failed_asserts if each.turn]
-    return Focus(tools=tools, turn=min(turns, default=None))
+    was, now = (
+        Counter((call.name, as_text(call.args)) for call in side.tool_calls)
+        for side in (case_text.with_calls_of(tools, each) for each in (passing, attempt.snapshot))
+    )
+    return Focus(calls=(now - was) + (was - now) if tools else (), turn=min(turns, default=None))

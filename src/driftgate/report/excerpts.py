@@ -1,7 +1,6 @@
 """The few lines of a diff that fit under a failure in a terminal or a comment."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from driftgate.core.values import as_text
@@ -69,13 +68,9 @@ def edits_line(case: CaseResult) -> str:
 
 
 def _diff(case: CaseResult, old: Snapshot, room: int) -> Diff:
-    """Diff in brief. Beside a changed action, other tools are left out: lookups always vary."""
+    """Diff in brief. Beside a changed action, the calls that are no such action are left out."""
     new = case_text.shown_try(case).attempt.snapshot
-    if tools := case_text.acting_tools(case):
-        old, new = (
-            replace(side, tool_calls=tuple(c for c in side.tool_calls if c.name in tools))
-            for side in (old, new)
-        )
+    old, new = (case_text.with_calls_of(case_text.acting_tools(case), s) for s in (old, new))
     return brief_diff(old, new, room, case_text.changed_facts(case))
 
 

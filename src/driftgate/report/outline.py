@@ -148,7 +148,7 @@ def recap(sections: Sections) -> list[Statement]:
 
 def _actions(sections: Sections) -> Statement:
     rows: list[Sentence] = [
-        (Code(text), f" in {some_of([sections.name(key) for key in keys], 3)}")
+        (Code(text), f" ({some_of([sections.name(key) for key in keys], 3)})")
         for text, keys in sections.changed_actions[:_MOST_ROWS]
     ]
     if rest := len(sections.changed_actions[_MOST_ROWS:]):

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from driftgate.core.wording import listed
-from driftgate.report.case_text import changed_actions, changes_line, had_outage
-from driftgate.report.formats import plural
+from driftgate.report.case_text import changed_actions, had_outage
+from driftgate.report.formats import one_line, plural
 from driftgate.results.cause import CauseGroup
+from driftgate.results.changes import Change
 from driftgate.results.findings import Finding, FindingKind
 from driftgate.results.run import (
     LOW_RATE_FINDINGS,
@@ -32,6 +33,7 @@ _BLOCKING_FINDINGS: dict[FindingKind, str] = {
     "missing_baseline": "baselines are missing",
     "llm_replay_unconsumed": "recorded calls were left unused",
 }
+_SHORT_CHANGE = 100
 _READ_FIRST = ("store_new", "base_declined", "model_changed")
 # The lines of a sampled suite's pass rate say what these findings say.
 _TOLD_BY_RATES = ("suite_declined", "tag_declined", "suite_improved")
@@ -127,13 +129,17 @@ class Sections:
 
     @cached_property
     def changed_actions(self) -> list[tuple[str, list[CaseKey]]]:
-        """Each action that changed in the worst cases, with those cases. The commonest is first."""
-        cases: dict[str, list[CaseKey]] = {}
+        """Each way in which the worst cases act differently, and those cases. Most come first."""
+        groups: dict[str, dict[CaseKey, Change]] = {}
         for case in self.worst:
-            changes = (change for each in changed_actions(case) for change in each.changes)
-            for text in dict.fromkeys(changes_line([change]) for change in changes):
-                cases.setdefault(text, []).append(case.key)
-        return sorted(cases.items(), key=lambda each: -len(each[1]))
+            for change in (change for each in changed_actions(case) for change in each.changes):
+                groups.setdefault(_kind_of_action(change), {}).setdefault(case.key, change)
+        found = []
+        for kind, own in sorted(groups.items(), key=lambda group: -len(group[1])):
+            first, *others = dict.fromkeys(own.values())
+            is_exact = first.old and first.new and not others and len(str(first)) < _SHORT_CHANGE
+            found.append((one_line(str(first) if is_exact else kind, 200), list(own)))
+        return found
 
     @property
     def actions_title(self) -> str:
@@ -358,6 +364,12 @@ class Sections:
             return "To keep the gain"
         new = any(case.blessable for case in self.cases[NEW])
         return "To give the new cases a baseline" if new else None
+
+
+def _kind_of_action(change: Change) -> str:
+    if change.old and change.new:
+        return f"{change.tool} is done differently"
+    return f"now does {change.tool}" if change.new else f"no longer does {change.tool}"
 
 
 def _lowest_first(passes: PassRate) -> tuple[bool, float]:

@@ -34,8 +34,8 @@ class Focus(NamedTuple):
 
     cause: Cause | None = None
     """Given when the left column is the base's."""
-    tools: Collection[str] = ()
-    """The tools whose calls broke a check."""
+    calls: Collection[tuple[str, str]] = ()
+    """The tool calls that broke a check, by being made or left out: each name and arguments."""
     turn: int | None = None
     """The first turn of a conversation that failed an assert."""
 
@@ -125,14 +125,14 @@ def _parting(pairs: Sequence[_Pair], focus: Focus) -> int | None:
     """Find the call that explains most. Two samples differ in wording from their first call on,
     so what they do comes before what they say."""
 
-    def of_the_tools(call: TranscriptCall | None) -> list[tuple[str, str]]:
-        return [each for each in _tool_calls(call) if each[0] in focus.tools]
+    def checked_calls(call: TranscriptCall | None) -> list[tuple[str, str]]:
+        return [each for each in _tool_calls(call) if each in focus.calls]
 
     def of_any_tool(call: TranscriptCall | None) -> list[tuple[str, str]]:
         results = (each for each in call.sent if each.kind == "tool_result") if call else ()
         return [*map(_message, results), *_tool_calls(call)]
 
-    for deeds in of_the_tools, of_any_tool:
+    for deeds in checked_calls, of_any_tool:
         for at, (was, now) in enumerate(pairs):
             if deeds(was) != deeds(now):
                 return at

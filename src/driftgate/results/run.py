@@ -181,6 +181,8 @@ class Comparison:
     inputs_changed: bool = False
     changes: tuple[Change, ...] = added(())
     """Changed facts, names and tools, whether or not `unchanged` forbids them."""
+    baseline_sample: int | None = added(None)
+    """The position, among the baseline's passing samples, of the one that it was compared with."""
 
 
 @dataclass(frozen=True)

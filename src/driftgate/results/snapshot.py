@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from driftgate.core.values import Json
+from driftgate.core.values import Json, as_structure
 from driftgate.results.codec import added
 from driftgate.results.samples import Count, Score
 
@@ -14,6 +14,8 @@ NodeStatus = Literal["completed", "failed", "skipped", "blocked"]
 RunStatus = Literal["completed", "failed", "over_budget"]
 # A hyphen ends one only before a name in snake case, as in `Shop-delete_account`.
 _NAMESPACE_END = re.compile(r"__+|[.:/]+|-(?=[^-]*_[^-]*$)")
+# The second is what the OpenAI Agents SDK sends for a tool that raised.
+_ERROR_TEXT = re.compile(r"\s*(?:error\b|an error occurred while running the tool)", re.I)
 
 
 class CaseKey(NamedTuple):
@@ -119,6 +121,26 @@ class ToolCall:
     @property
     def names(self) -> list[str]:
         return tool_names(self.name)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether its result is an error. An unknown result is none."""
+        return _is_error(self.result)
+
+
+def _is_error(result: Json) -> bool:
+    result = as_structure(result)
+    if isinstance(result, str):
+        return _ERROR_TEXT.match(result) is not None
+    if not isinstance(result, dict):
+        return False
+    if result.keys() in ({"result"}, {"output"}):  # Gemini takes only objects, so SDKs wrap text
+        return _is_error(*result.values())
+    return (
+        any(result.get(key) for key in ("error", "is_error", "isError"))
+        or any(result.get(key) is False for key in ("ok", "success"))
+        or result.get("status") == "error"
+    )
 
 
 @dataclass(frozen=True)

@@ -62,12 +62,18 @@ class SampledBaseline:
         nodes = [node for each in self.samples.passing for node in each.nodes]
         if emptied := emptied_outputs(nodes, current.nodes):
             return Comparison(broken=emptied)
-        return match(current, self.passing, embed) if self.is_matched else None
+        return self._nearest(current, embed) if self.is_matched else None
 
     def differences(self, current: Snapshot, embed: Embed) -> Comparison:
         """Compare a sample for the report alone."""
+        return replace(self._nearest(current, embed), broken=(), error=None)
+
+    def _nearest(self, current: Snapshot, embed: Embed) -> Comparison:
         found = match(current, self.passing or (self._shown,), embed)
-        return replace(found, broken=(), error=None)
+        if not (self.passing and self.snapshot.samples):
+            return replace(found, baseline_sample=None)
+        nearest = self.passing[found.baseline_sample or 0]
+        return replace(found, baseline_sample=self.samples.passing.index(nearest))
 
     def count_beside(self, samples: Sequence[Sample], embed: Embed) -> BaselineCount:
         """Count the passes that these new samples are held against."""

@@ -25,10 +25,10 @@ def match(
 
     `of_several` says that the baseline has more samples than these."""
     comparisons = []
-    in_order = sorted(passing, key=lambda other: not is_same_sample(other, current))
-    samples = [_as_snapshot(sample, current.definition) for sample in in_order]
-    for sample in samples:
-        comparison = compare_outputs(sample, current, embed)
+    in_order = sorted(range(len(passing)), key=lambda at: not is_same_sample(passing[at], current))
+    samples = [_as_snapshot(passing[at], current.definition) for at in in_order]
+    for at, sample in zip(in_order, samples, strict=True):
+        comparison = replace(compare_outputs(sample, current, embed), baseline_sample=at)
         if not comparison.broken and not comparison.error:
             if of_several or len(samples) > 1:
                 return _holding_common_facts(comparison, sample, samples)
