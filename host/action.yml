@@ -68,6 +68,10 @@ inputs:
   max-cost:
     description: >-
       US dollars after which the job starts no more model calls. Each shard has a limit of its own.
+  bisect:
+    description: >-
+      US dollars that a red check may spend to prove which edit broke it. It runs mixes of the
+      change's edits, and needs `fetch-depth: 2` on the checkout.
   python:
     description: >-
       The Python that runs your code, as a version such as `"3.12"` or as a path. By default, the

@@ -9,12 +9,14 @@ from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.conclusion import conclude, stopped_run, with_findings
 from driftgate.gate.merge import merge
 from driftgate.gate.planning.plan import Plan
+from driftgate.gate.recording.answers import NO_ANSWERS
 from driftgate.gate.run import Base, run_gate
 from driftgate.github.base_run import save_base_run
 from driftgate.github.bundle_artifacts import shard_bundles
 from driftgate.github.earlier_runs import accepted_results, answers_for
 from driftgate.github.job_baselines import store_view_of
 from driftgate.github.later_push import keep_critical_answers
+from driftgate.github.proof import with_proof
 from driftgate.github.publish import publish, publish_unsaved
 from driftgate.github.step import Step, StepResult
 from driftgate.github.trigger import Trigger, event_context, read_trigger
@@ -45,10 +47,10 @@ def publish_failure(step: Step, error: Exception) -> StepResult:
 
 
 def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
-    view = None
+    view, answers = None, NO_ANSWERS
 
     def read_base(plan: Plan, keys: Sequence[CaseKey]) -> Base:
-        nonlocal view
+        nonlocal view, answers
         view = store_view_of(step, trigger, plan.cases)
         state = read_base_state(view, plan, keys)
         answers = answers_for(step, view, trigger)
@@ -59,7 +61,7 @@ def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
     settings = replace(step.settings.run, stop_early=step.settings.run.stop_early and is_a_proposal)
     bundle = run_gate(settings, trigger.context, step.host, read_base)
     keep_critical_answers(step, bundle)
-    return bundle, view
+    return with_proof(step, bundle, answers), view
 
 
 def _merge(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:

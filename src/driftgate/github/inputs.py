@@ -20,7 +20,17 @@ _RUN_INPUTS = (
     *("weakened", "replay", "record", "record-hosts", "volatile", "reuse", "max-cost", "shard"),
     *("python", "install", "stop-early"),
 )
-_STEP_INPUTS = ("store", "comment", "retention-days", "image", "reason", "pr", "sha", "restore")
+_STEP_INPUTS = (
+    "store",
+    "comment",
+    "retention-days",
+    "image",
+    "reason",
+    "pr",
+    "sha",
+    "restore",
+    "bisect",
+)
 _FIELD_NAMES = {"timeout": "timeout_s", "record": "keep_traffic"}
 
 
