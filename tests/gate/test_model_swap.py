@@ -65,6 +65,7 @@ def test_a_swapped_run_is_priced_run_and_reproduced_but_never_blessed(project, m
         "cases": [{"id": "b", "asserts": [judge]}],
     }
     suite["cases"][0]["inputs"] = {"q": "b"}
+    suite["agent"] = {"agent": suite["agent"], "config": {"price": {"input": 90, "output": 90}}}
     project.write("evals/own.yaml", json.dumps(suite))
     project.run("run", expect=0)
     estimate = project.run("run", "--dry-run", "--json", *SWAP, expect=0).json

@@ -116,5 +116,5 @@ class _Prices:
         if node == USER_NODE:
             return (definition.user and definition.user.model) or recorded, Endpoint()
         if own := case.models.get(node or ""):
-            return self.swaps.of_model(own[0]), own[1]
+            return self.swaps.of_own_call(*own)
         return None

@@ -162,7 +162,7 @@ class ModelCalls:
             return 0.0
         if self.gap or not (self.tried or scheme == "llm"):
             return None
-        if price is None:
+        if price is None or any(self._session.swaps.is_new(one.model) for one in self.tried):
             return total_cost(one.cost for one in used)
         if any(one.cost is None and not (one.input_tokens or one.output_tokens) for one in used):
             return None

@@ -90,6 +90,7 @@ class Session(CallLog):
         super().__init__(sources, gateway.imports, redactor, caller, sample, repeats, volatile)
         self._gateway, self._environment, self.http = gateway, gateway.environment, gateway.http
         self._parts = sources.recorder.parts if sources.recorder else None
+        self.swaps = sources.swaps
         self.replaying = sources.replayer is not None
         self.has_stored_answers = self.replaying or bool(sources.reuser and sources.reuser.turns)
         self.key_variables = gateway.key_variables
@@ -117,7 +118,8 @@ class Session(CallLog):
         if endpoint.api_key:
             raw.learn_from_headers({"api_key": endpoint.api_key}, self.redactor)
         if self._swaps_for(node) and not judge:
-            request = replace(request, model=self._sources.swaps.of_model(request.model))
+            model, endpoint = self.swaps.of_own_call(request.model, endpoint)
+            request = replace(request, model=model)
         asked = Turn(replace(request, stream=True) if on_stream else request, optional=optional)
         if len(request.messages) > 2:
             asked = self._shared(asked)
@@ -197,7 +199,7 @@ class Session(CallLog):
             if sdk.route:
                 return UnrecordedCall(sdk, self.redactor)
         elif sdk.route or is_provider_call(request.method, request.url, body, environment):
-            swaps = self._sources.swaps if self._swaps_for(sdk.node) else None
+            swaps = self.swaps if self._swaps_for(sdk.node) else None
             outgoing = SdkModelCall(sdk, body, swaps, self._parts, environment, self.redactor)
             self._tool_results.note(sdk.node, outgoing.call.described.messages, self.calls)
             return outgoing
@@ -286,7 +288,7 @@ class Session(CallLog):
 
     def _swaps_for(self, node: str | None) -> bool:
         """Say whether --model applies. Checks and simulated users keep their models."""
-        return bool(self._sources.swaps) and node not in _NOT_THE_AGENT
+        return bool(self.swaps) and node not in _NOT_THE_AGENT
 
 
 def _reply(turn: Turn) -> RawReply:

@@ -13,6 +13,7 @@ from driftgate.llm.prices import Tokens
 from driftgate.llm.providers import PROVIDERS, is_openai_model, provider_at, provider_of
 from driftgate.llm.reading import Pricing
 from driftgate.llm.replay.turn import Turn
+from driftgate.llm.turns import Endpoint, Price
 
 
 class ModelSwaps:
@@ -57,6 +58,16 @@ class ModelSwaps:
         in_full = Pricing(model, lists).cost(tokens, [_bare(model)], ())
         paid = usage.cost / (usage.cost + usage.cache_saving) if usage.cost else 1
         return in_full and in_full * paid
+
+    def is_new(self, model: str) -> bool:
+        """Say whether a model stands in for another, so that the suite's price is not its own."""
+        return any(map(model.endswith, self._new.values()))
+
+    def of_own_call(self, model: str, endpoint: Endpoint) -> tuple[str, Endpoint]:
+        """Swap the model of a call that driftgate writes. A free server stays free."""
+        model = self.of_model(model)
+        keeps_price = not self.is_new(model) or endpoint.price == Price(0, 0)
+        return model, endpoint if keeps_price else replace(endpoint, price=None)
 
     def of_model(self, model: str) -> str:
         """Give the model that is called in place of one, with the same provider in front."""
