@@ -7,6 +7,7 @@ imports, and the parent imports that too before it makes the others.
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import random
@@ -55,6 +56,7 @@ def serve_forks(channel: Channel) -> tuple[Channel, Fork]:
             obstacle = obstacle_after(
                 partial(_import_as_reported, reading_end, pid), forks_of_its_own=True
             )
+        gc.freeze()  # or each collection in a fork would copy the pages that it shares
         pid = -1 if obstacle else os.fork()
         if pid == 0:
             break
