@@ -68,7 +68,6 @@ class WorkerAddress:
         """Give what the hooks need in a worker that has these variables."""
         return {
             "proxy": self.url,
-            "variables": dict(variables.items() - self._upstream.environment.items()),
             "placeholder": PLACEHOLDER_KEY,
             "added": [name for name in variables if not self._upstream.environment.get(name)],
             "has_stored_answers": session.has_stored_answers,
