@@ -10,7 +10,7 @@ from tests.support.model_server import ModelServer
 from tests.support.process import ROOT
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
 FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 NAMED_FILE = re.compile(r"^```\w+\n# (evals/\S+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
@@ -34,7 +34,8 @@ def test_every_link_leads_somewhere():
                 broken.append(f"{page.name}: {link}")
 
     assert broken == []
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in README] == []
+    manual = (page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
+    assert [page for page in manual if page not in README] == []
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from driftgate.gate.checkout import uncommitted_work
 from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.settings import Host, RunSettings
 from driftgate.llm.replay.recording import Recording
+from driftgate.report.formats import plural
 from driftgate.results.proof import Culprit, Proof
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.samples import Count, CountPair
@@ -64,7 +65,7 @@ def bisect_run(
                     f"nothing but cases and their checks has changed since {base[:12]}",
                     fix="if the change began earlier, name a commit before it with --base",
                 )
-            host.announce(f"Bisecting {len(edits):,} edits since {base[:12]}.")
+            host.announce(f"Bisecting {plural(len(edits), 'edit')} since {base[:12]}.")
             trials = Trials(scratch, edits, cases, base_answers, settings, host)
             counts = {key: _counts(case) for key, case in cases.items()}
             search, stopped = Search(len(edits), counts, trials.draw), None
