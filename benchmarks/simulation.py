@@ -17,8 +17,9 @@ from driftgate.gate.conclusion import UnconcludedRun, conclude
 from driftgate.gate.merge import merge
 from driftgate.gate.planning.plan import is_in_shard
 from driftgate.gate.settings import RunSettings
-from driftgate.gate.tries.case_rules import Case, Draw, Drawn, SampledCase, SingleCase
+from driftgate.gate.tries.case_rules import Draw, Drawn, SingleCase
 from driftgate.gate.tries.run_rule import RunRule
+from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.results.baselines import Baseline, BaseState
 from driftgate.results.run import (
     AssertResult,

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftgate.compare.cases import compare_outputs
 from driftgate.compare.similarity import Unscorable, ignored_too_much, run_similarity
 from driftgate.results.snapshot import Definition, Ignore, NodeRun, Snapshot
 
@@ -116,3 +117,12 @@ def test_an_ignore_that_eats_the_output_is_named(output, ignore, removed):
     nodes = (NodeRun("n", "completed", (output,)),)
     warning = ignored_too_much(Snapshot(Definition("s.yaml", ignore=ignore), nodes=nodes))
     assert removed in warning.message if removed else warning is None
+
+
+@pytest.mark.parametrize(("unchanged", "is_compared"), [((), False), (("facts",), True)])
+def test_a_huge_output_is_compared_only_if_something_gates_it(unchanged, is_compared):
+    def snapshot(days):
+        node = NodeRun("a", "completed", (f"{'x' * 200_000}. You have {days} days.",))
+        return Snapshot(Definition("s", unchanged=unchanged), nodes=(node,))
+
+    assert bool(compare_outputs(snapshot(30), snapshot(14), None).changes) == is_compared

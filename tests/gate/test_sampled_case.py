@@ -9,7 +9,8 @@ from driftgate.compare.samples.baseline import SampledBaseline
 from driftgate.compare.samples.summary import as_baseline
 from driftgate.compare.similarity import Unscorable
 from driftgate.core.diagnostics import Diagnostic, Location
-from driftgate.gate.tries.case_rules import Drawn, FollowUp, SampledCase
+from driftgate.gate.tries.case_rules import Drawn
+from driftgate.gate.tries.sampled_case import FollowUp, SampledCase
 from driftgate.results.baselines import Baseline
 from driftgate.results.run import AssertResult, Attempt, Sample
 from driftgate.results.samples import Count, Score

@@ -75,3 +75,22 @@ def test_a_long_insertion_is_one_change():
     before, inserted, after = (" ".join(f"{c}{n}" for n in range(9000)) for c in "abc")
     found = changed(f"{before} {after} yes", f"{before} {inserted} {after} no")
     assert [(old, new.strip()) for old, new in found] == [("", inserted), ("yes", "no")]
+
+
+@pytest.mark.parametrize("changes", [3, 200])
+def test_the_edits_of_huge_texts_turn_one_into_the_other(monkeypatch, changes):
+    monkeypatch.setattr("driftgate.report.diff.words.MOST_ALIGNED", 8000)
+    monkeypatch.setattr("driftgate.report.diff.words._WINDOW", 400)
+    dice = random.Random(changes)
+    words = [f"w{dice.randrange(999)}" for _ in range(20_000)]
+    old = " ".join(words)
+    for at in [0, -1, *dice.sample(range(len(words)), changes - 2)]:
+        words[at] = "quite another thing"
+    new = rebuilt = " ".join(words)
+
+    edits = text_edits(old, new)
+
+    for region, _ in reversed(edits):
+        rebuilt = rebuilt[: region.new_start] + old[region.old] + rebuilt[region.new_end :]
+    assert rebuilt == old
+    assert len(edits) == 3 if changes == 3 else len(edits) < changes

@@ -23,7 +23,8 @@ from driftgate.compare.samples.rates import (
 from driftgate.compare.samples.suspects import fell_sharply
 from driftgate.gate.conclusion import UnconcludedRun, conclude
 from driftgate.gate.planning.changes import block_changes
-from driftgate.gate.tries.case_rules import Case, Draw, Drawn, FollowUp, SampledCase
+from driftgate.gate.tries.case_rules import Draw, Drawn
+from driftgate.gate.tries.sampled_case import Case, FollowUp, SampledCase
 from driftgate.results.run import LOW_RATE_FINDINGS, Attempt, Comparison, RunResult, Sample
 from driftgate.results.samples import Count, CountPair
 from driftgate.results.snapshot import CaseKey, Snapshot

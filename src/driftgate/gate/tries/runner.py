@@ -11,8 +11,9 @@ from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.parallel import Stop
 from driftgate.core.values import content_id
 from driftgate.gate.settings import Host, RunSettings
-from driftgate.gate.tries.case_rules import TRY_STRIDE, Case, Draw, Drawn, SampledCase, SingleCase
+from driftgate.gate.tries.case_rules import TRY_STRIDE, Draw, Drawn, SingleCase
 from driftgate.gate.tries.masking import aligned_baseline, with_secrets_masked
+from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.llm.gateway import Gateway, Session
 from driftgate.llm.turns import LLMError
 from driftgate.results.codec import encode

@@ -10,7 +10,7 @@ from driftgate.core.wording import clip
 from driftgate.report.diff.fields import Field
 from driftgate.report.diff.invisible import revealed
 from driftgate.report.diff.salience import Salience
-from driftgate.report.diff.words import TextEdit, text_edits
+from driftgate.report.diff.words import MOST_ALIGNED, TextEdit, text_edits
 from driftgate.report.formats import head, plural
 from driftgate.results.changes import Change
 
@@ -102,6 +102,7 @@ def lay_out(
 
     `ignore` holds patterns. With `folds`, the room that changes leave goes to what is equal.
     """
+    fields, beyond = _within_reach(fields)
     edits = [each for at, field in enumerate(fields) for each in _edits(at, field, ignore)]
     salience = Salience(facts)
 
@@ -131,8 +132,20 @@ def lay_out(
     writer = _Writer(salience, context, longest)
     parts = list(writer.parts(fields, edits, chosen))
     rest = [each.edit.ignored for position, each in enumerate(edits) if position not in chosen]
+    rest += (field.ignored for field in beyond if field.old != field.new)
     kept = _with_folds(parts, spare) if folds else (p for p in parts if isinstance(p, Hunk))
     return Diff(tuple(kept), rest.count(False), rest.count(True))
+
+
+def _within_reach(fields: Sequence[Field]) -> tuple[Sequence[Field], Sequence[Field]]:
+    """Split the fields where their changes get too many to align. The rest are only counted."""
+    left = MOST_ALIGNED
+    for at, field in enumerate(fields):
+        if left < 0:
+            return fields[:at], fields[at:]
+        if field.old != field.new and not field.ignored:
+            left -= max(len(field.old or ""), len(field.new or "")) + _COST_OF_AN_EDIT
+    return fields, ()
 
 
 def _edits(at: int, field: Field, ignore: Sequence[str]) -> Iterator[_Placed]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from driftgate.report.diff.invisible import look_alike
-from driftgate.report.diff.words import TOKEN
+from driftgate.report.diff.words import MOST_ALIGNED, TOKEN
 from driftgate.results.changes import Change
 
 _KEY_WORD = re.compile(
@@ -38,6 +38,7 @@ class Salience:
 
     def key_words(self, text: str, other: str) -> list[tuple[int, int]]:
         """Find the facts and key words that only this side of an edit has, the rarest first."""
+        text, other = text[:MOST_ALIGNED], other[:MOST_ALIGNED]
         shared = set(TOKEN.findall(other))
         seen: Counter[str] = Counter()
         found = []
@@ -54,6 +55,8 @@ class Salience:
     def _kind(self, old: str, new: str, ignored: bool) -> tuple[int, str]:
         if ignored:
             return _IGNORED, "ignored"
+        if max(len(old), len(new)) > MOST_ALIGNED:
+            return _WORDING, "wording"
         if look_alike(old, new):
             return _BLANKS, "blanks"
         if self._facts and self._facts & (set(TOKEN.findall(old)) ^ set(TOKEN.findall(new))):

@@ -18,6 +18,9 @@ _LONG_WORD = re.compile(rf"(?<!\S)\S{{{_LONG}}}")
 _LONGEST_ALIGNED, _MOST_EDITS_IN_A_WORD = 50_000, 20
 _SHORT_TEXT = 400
 _SMALLEST_USEFUL_SHARE = 0.3
+MOST_ALIGNED = 400_000
+"""The changed characters that one diff aligns. A page shows far fewer."""
+_WINDOW = 20_000
 
 
 class TextEdit(NamedTuple):
@@ -30,6 +33,8 @@ def text_edits(old: str, new: str, ignore: Sequence[str] = ()) -> list[TextEdit]
     """List the edits in order. One that lies in matches of the `ignore` patterns is ignored."""
     if old == new:
         return []
+    if max(len(old), len(new)) > MOST_ALIGNED:
+        return _by_window(old, new, ignore)
     (was, old_keys), (now, new_keys) = _tokens(old, ignore), _tokens(new, ignore)
     edits = [
         TextEdit(region, {*old_keys[region.old], *new_keys[region.new]} == {_IGNORED})
@@ -54,6 +59,32 @@ def text_edits(old: str, new: str, ignore: Sequence[str] = ()) -> list[TextEdit]
     )
     changed = (edit for edit in trimmed if old[edit.region.old] != new[edit.region.new])
     return [part for edit in changed for part in _within_long_words(old, new, edit)]
+
+
+def _by_window(old: str, new: str, ignore: Sequence[str]) -> list[TextEdit]:
+    """Align huge texts only where they differ. What is left after `MOST_ALIGNED` is one edit."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    edits: list[TextEdit] = []
+    i = j = 0
+    for _ in range(MOST_ALIGNED // _WINDOW):
+        # Going back a little keeps the changed word, and what `ignore` matches there, whole.
+        skipped = max(Prefix.similarity(old[i:], new[j:]) - _WINDOW // 10, 0)
+        i, j = i + skipped, j + skipped
+        was, now = old[i : i + _WINDOW], new[j : j + _WINDOW]
+        found = text_edits(was, now, ignore)
+        is_last = i + len(was) == len(old) and j + len(now) == len(new)
+        # An edit near the window's end may only be its cut, so the next window starts before it.
+        kept = [e for e in found if is_last or max(e.region[1::2]) < _WINDOW * 0.9] or found[:1]
+        for (a, b, c, d), ignored in kept:
+            edits.append(TextEdit(Region(i + a, i + b, j + c, j + d), ignored))
+        if is_last:
+            return edits
+        i, j = edits[-1].region[1::2] if kept else (i + len(was), j + len(now))
+    start = Prefix.similarity(old[i:], new[j:])
+    end = Postfix.similarity(old[i + start :], new[j + start :])
+    rest = Region(i + start, len(old) - end, j + start, len(new) - end)
+    return edits if old[rest.old] == new[rest.new] else [*edits, TextEdit(rest)]
 
 
 def _within_long_words(old: str, new: str, edit: TextEdit) -> list[TextEdit]:
