@@ -84,7 +84,7 @@ def test_shards_store_counts_and_answers_and_only_their_merge_sees_a_decline(hub
 
 def test_baselines_from_before_samples_stay_and_count_as_one_pass(hub):
     hub.push("main", quiz(5, 5, samples="")).execute(expect=0)
-    assert kinds(hub.push("main", quiz(5, 5)).execute(expect=1)) == ["gate_weakened"]
+    assert kinds(hub.push("main", quiz(5, 5)).execute(expect=1)) == {"gate_weakened"}
 
     assert "suite_declined" in kinds(hub.open_pull("worse", quiz(2, 2)).run.execute(expect=1))
 

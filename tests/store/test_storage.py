@@ -50,7 +50,7 @@ def test_a_disk_that_fills_during_the_first_blessing(project, store):
 
 
 def test_a_full_disk_leaves_no_passing_results(project, store):
-    project.write("out/results.json", '{"verdict": "pass"}')
+    project.write("out/results.json", '{"schema_version": 1, "verdict": "pass"}')
     outcome = project.run("run", "--out", "out", preexec_fn=no_file_past(20_000), expect=2)
     assert "out: cannot write the results: File too large" in outcome.stderr
     assert files_in(project.path / "out") == {}
@@ -95,8 +95,8 @@ def test_a_download_that_breaks_off(project, store):
     with S3Server() as s3:
         project.env.update(s3.env, DRIFTGATE_STORE=s3.store)
         s3.write(store.read_bytes())
-        s3.truncate(times=5)
-        assert "the download broke off 3 times" in project.run("bless", expect=2).stderr
+        s3.truncate(times=8)
+        assert "the download broke off 6 times" in project.run("bless", expect=2).stderr
         assert project.run("run", "--json", expect=0).json["passed"] == 3
         assert s3.read() == store.read_bytes()
 

@@ -29,8 +29,8 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          persist-credentials: false
           fetch-depth: 2 # the base too, which the input `bisect` needs
+          persist-credentials: false
       - uses: OWNER/driftgate@v1
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
