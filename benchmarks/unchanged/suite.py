@@ -26,16 +26,17 @@ class _Task(SimulatedCase):
     _compared: dict = field(default_factory=dict, init=False)
 
     def _sample(self, draw: Draw, outcome: tuple[int, bool]) -> Sample:
-        if outcome not in self._compared:
+        seen = outcome, draw.number % 3
+        if seen not in self._compared:
             trial, strays = outcome
             calls = self.conversations[trial].calls + [STRAY] * strays
             made = tuple(ToolCall(c.name, c.args, "agent", 1, c.result) for c in calls)
             snapshot = Snapshot(self.definition, tool_calls=made)
-            self._compared[outcome] = (
+            self._compared[seen] = (
                 Attempt(snapshot),
-                self.held and self.held.compare(snapshot, None),
+                self.held and self.held.compare(snapshot, None, draw.number),
             )
-        return Sample(draw.number, *self._compared[outcome])
+        return Sample(draw.number, *self._compared[seen])
 
 
 def red_runs(

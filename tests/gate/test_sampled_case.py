@@ -48,8 +48,7 @@ def concluded(definition, baseline, sample_of, known_crashes=None, level=4e-5):
         while case.wanted:
             sample = sample_of(case.wanted[0])
             if held and sample.attempt.passed:
-                comparison = held.compare(sample.attempt.snapshot, no_embeddings)
-                sample = replace(sample, comparison=comparison)
+                sample = held.scored(sample, no_embeddings)
             case = case.after(case.wanted[0], Drawn(sample))
         case = replace(case, before=held and held.count_beside(case.samples, no_embeddings))
     return case.result
@@ -188,8 +187,8 @@ DAYS_30 = ["Within 30 days.", "You have thirty days.", "30 days."]
     [
         (DAYS_30, ["It takes 30 days."], ("3 of 3", "3 of 3")),
         (DAYS_30, ["30 days.", "14 days.", "F"], ("3 of 3", "1 of 3")),
-        # The baseline's odd one out counts as failed, and is still there to be matched.
-        (["30 days.", "In 14 days.", "In 30 days."], ["14 days."], ("2 of 3", "3 of 3")),
+        # Each new sample has as many to match as each of the baseline's had.
+        (["30 days.", "In 14 days.", "In 30 days."], ["14 days."], ("2 of 3", "2 of 3")),
         (["1 day.", "2 days.", "3 days."], ["4 days."], ("0 of 3", "0 of 3")),
         # Its own samples match themselves, which must not look like a gain.
         (["1 day.", "2 days.", "3 days."], ["1 day.", "2 days.", "3 days."], ("3 of 3", "3 of 3")),

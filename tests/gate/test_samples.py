@@ -155,11 +155,13 @@ def test_what_needs_no_baseline_to_block_cannot_be_blessed(project, gate, replie
 
 
 def test_a_changed_fact_in_every_sample_can_be_blessed(project, gate):
-    write_suite(project, AGENT, {"a": {"critical": True}}, samples=3, unchanged=["facts"])
+    write_suite(project, AGENT, {"a": {}}, samples=3, unchanged=["facts"])
     gate(expect=0, a=["right, 30 days", "right: thirty days"])
     project.run("bless", expect=0)
     gate(expect=0, a=["right, in 30 days"])
-    assert kinds(gate(expect=1, a=["right, 14 days"])) == ["no_sample_passed"]
+    red = gate(expect=1, a=["right, 14 days"])
+    assert (kinds(red), verdicts(red)) == (["no_sample_passed"], {"a": "fail"})
+    assert "If the change is intended" in (project.path / "out/summary.md").read_text()
     project.run("bless", expect=0)
     gate(expect=0, a=["right, in 14 days"])
 

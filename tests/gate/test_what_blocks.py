@@ -191,3 +191,35 @@ def test_max_calls_needs_no_baseline_and_does_not_count_a_judge(project, model):
     )
     write_suite(project, model.url, {"a": {"asserts": []}}, thresholds={"max_calls": 2})
     assert "the model calls cannot be counted" in project.run("run", expect=1).output
+
+
+ACTOR = """import json, os, urllib.request
+
+def answer(q):
+    body = json.dumps({"model": "gpt-4o-mini", "messages": [{"role": "user", "content": q}]})
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    request = urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"})
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+"""
+
+
+@pytest.mark.parametrize("changed", [1, 6])
+def test_noise_in_the_wording_does_not_hide_a_changed_action(project, gate, changed):
+    names = [f"c{number}" for number in range(12)]
+    settings = {"samples": 3, "unchanged": ["actions", "facts"], "actions": ["refund", "credit"]}
+    write_suite(project, "python://app:answer", {name: {} for name in names}, **settings)
+    project.write("app.py", ACTOR)
+
+    def doing(tool, ending):
+        return [Reply(f"right, {days} days{ending}", [(tool, {})]) for days in (3, 3, 5)]
+
+    gate(expect=0, **{name: doing("refund", ".") for name in names})
+    project.run("bless", expect=0)
+    now = {name: doing("credit" if name in names[:changed] else "refund", "!") for name in names}
+
+    red = gate("--stop-early", expect=1, **now)
+
+    assert [name for name, verdict in verdicts(red).items() if verdict == "fail"] == names[:changed]
+    assert "differently" in summary(project)
+    project.run("bless", expect=0)
+    gate(expect=0, **now)

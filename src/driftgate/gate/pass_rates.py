@@ -11,8 +11,8 @@ from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.core.wording import listed
 from driftgate.results.findings import Finding, FindingKind, Severity
-from driftgate.results.run import CaseResult, Sampling
-from driftgate.results.samples import Count, PassRate
+from driftgate.results.run import LOW_RATE_FINDINGS, CaseResult, Comparison, Sampling
+from driftgate.results.samples import Count, CountPair, PassRate
 
 Extent = Literal["whole", "selection", "fragment"]
 """How much of its suites a run has. A selection is tested against its own baselines, and a whole
@@ -56,7 +56,37 @@ def assess_sampled_suites(cases: Sequence[CaseResult], extent: Extent) -> Sample
         else case
         for case in cases
     )
-    return SampledSuites(rates, findings, tuple(marked))
+    blocked = {key for each in findings if each.kind in LOW_RATE_FINDINGS for key in each.cases}
+    named = (_declined(c) if c.key in blocked and _has_collapsed(c) else c for c in marked)
+    return SampledSuites(rates, findings, tuple(named))
+
+
+def _has_collapsed(case: CaseResult) -> bool:
+    """Say whether a case mostly passed, and now never does. Where a rate blocks, it is why."""
+    sampling = case.sampling
+    if not (sampling and sampling.baseline and case.passed):
+        return False
+    pairs = CountPair(sampling.baseline, sampling.count), *filter(None, [sampling.acts])
+    return any(before.rate > 0.5 and not after.passed for before, after in pairs)
+
+
+def _declined(case: CaseResult) -> CaseResult:
+    """Fail a case for its fall, and show the sample that does the worst."""
+    assert case.sampling
+    shown = min(case.sampling.samples, key=lambda each: (each.acts_alike, each.passed))
+    own = shown.comparison or Comparison()
+    comparison = case.comparison and replace(case.comparison, broken=own.broken)
+    if comparison and shown.number != case.sampling.shown:
+        comparison = replace(
+            comparison,
+            similarity=own.similarity,
+            changes=own.changes,
+            baseline_sample=own.baseline_sample,
+        )
+    sampling = replace(case.sampling, faults=("declined",), shown=shown.number)
+    return replace(
+        case, verdict="fail", attempts=(shown.attempt,), comparison=comparison, sampling=sampling
+    )
 
 
 def _with_broken_failed(cases: Sequence[CaseResult]) -> Sequence[CaseResult]:
@@ -68,7 +98,7 @@ def _with_broken_failed(cases: Sequence[CaseResult]) -> Sequence[CaseResult]:
         sampling = case.sampling
         if not sampling or sampling.faults or (sampling.breaks_needed or broken + 1) > broken:
             return case
-        return replace(case, verdict="fail", sampling=replace(sampling, faults=("declined",)))
+        return _declined(case)
 
     return list(map(failed_if_broken, cases)) if broken else cases
 
@@ -82,7 +112,12 @@ def _gates_single_cases(cases: _Sampled, baselines: Sequence[Count]) -> bool:
 def _counts(cases: _Sampled, extent: Extent) -> list[CaseCounts]:
     is_tested = extent != "fragment"
     return [
-        CaseCounts(case.definition.tags, sampling.baseline if is_tested else None, sampling.count)
+        CaseCounts(
+            case.definition.tags,
+            sampling.baseline if is_tested else None,
+            sampling.count,
+            acts=sampling.acts,
+        )
         for case, sampling in cases
     ]
 

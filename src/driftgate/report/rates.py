@@ -25,6 +25,8 @@ def remarks(passes: PassRate, *, green: bool) -> Iterator[str]:
     if change := passes.change:
         if change.declined:
             yield "That is more than chance."
+            if change.is_of_acts:
+                yield "It counts what the agent did, whatever it said."
         elif change.gained:
             yield "That is a clear gain."
         elif which := lean(change):

@@ -349,7 +349,9 @@ class Sections:
     def _needs_a_fix(self) -> bool:
         """Whether something blocks that accepting would not clear."""
         floors = self._blocking_kinds & {"below_min_pass_rate", "no_sample_passed"}
-        return bool(floors) or any(c.findings or not c.can_be_accepted for c in self.failures)
+        # A new baseline lifts a suite whose samples only differ from the old one.
+        is_low = floors and any(c.sampling and c.sampling.under_floor for c in self.run.cases)
+        return bool(is_low) or any(c.findings or not c.can_be_accepted for c in self.failures)
 
     def _what_accepting_does(self) -> str | None:
         """Give the title of the accept command, or None if there is nothing to accept."""
@@ -357,7 +359,7 @@ class Sections:
             return None
         kinds = {finding.kind for finding in self.run.findings}
         changed = any(case.can_be_accepted and not case.findings for case in self.failures)
-        declined = kinds & {"suite_declined", "tag_declined"} and self.run.acceptable_keys
+        declined = kinds.intersection(LOW_RATE_FINDINGS) and self.run.acceptable_keys
         if changed or declined or self.gate_changes or self.run.removed:
             return "If the change is intended"
         if "suite_improved" in kinds:

@@ -13,7 +13,7 @@ from driftgate.results.changes import Change
 from driftgate.results.codec import added
 from driftgate.results.findings import Finding, FindingKind
 from driftgate.results.proof import Proof
-from driftgate.results.samples import Count, PassRate, Score
+from driftgate.results.samples import Count, CountPair, PassRate, Score
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 from driftgate.results.spending import Spending, total_cost
 from driftgate.results.transcript import Transcript
@@ -200,6 +200,12 @@ class Sample:
     """How often it was lost, and drawn again."""
     repeats: int = added(0)
     """How often it was run again on the same answers, to see whether it fails by chance."""
+    is_only_reworded: bool = added(False)
+    """It fails a check of its wording, but did what one of the baseline's samples did."""
+
+    @property
+    def acts_alike(self) -> bool:
+        return self.passed or self.is_only_reworded
 
     @property
     def crash(self) -> str | None:
@@ -242,6 +248,8 @@ class Sampling:
     when so many cases of the run do the same."""
     is_unresolved: bool = added(False)
     """It is a suspect, but got no further samples, as the run's verdict was certain."""
+    acts: CountPair | None = added(None)
+    """The counts by what the agent did alone, if its wording is checked too."""
 
     @property
     def planned(self) -> int:

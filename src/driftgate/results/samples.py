@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from driftgate.results.codec import added
+
 
 @dataclass(frozen=True)
 class Count:
@@ -57,6 +59,8 @@ class RateChange:
     gained: bool
     could_miss: float
     """The largest fall that could well have passed. A larger one is caught 4 times in 5."""
+    is_of_acts: bool = added(False)
+    """It counts what the agent did, and leaves out the checks of its wording."""
 
     @property
     def change(self) -> float:

@@ -7,6 +7,7 @@ shares are fixed, so that a shard can work out a case's share by itself.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from driftgate.compare.statistics import stratified_p_value, wilson_interval
@@ -33,6 +34,12 @@ class CaseCounts(NamedTuple):
     undrawn: int = 0
     """The samples that it could still get."""
     key: CaseKey | None = None
+    acts: CountPair | None = None
+    """Its counts by what the agent did alone, if its wording is checked too."""
+
+    @property
+    def of_acts(self) -> "CaseCounts":
+        return self._replace(before=self.acts.before, after=self.acts.after) if self.acts else self
 
 
 def case_level(baselines: Iterable[Count]) -> float:
@@ -71,8 +78,10 @@ def groups_to_test(
     """Yield the cases of each suite and of each tag, with the level that they are tested at."""
     for_a_suite, for_a_tag = _levels(suites)
     for cases in suites.values():
-        yield cases, for_a_suite
-        yield from ((own, for_a_tag) for own in _by_tag(cases).values())
+        groups = [(cases, for_a_suite), *((own, for_a_tag) for own in _by_tag(cases).values())]
+        yield from groups
+        if any(case.acts for case in cases):
+            yield from (([case.of_acts for case in own], level) for own, level in groups)
 
 
 def could_still_decline(cases: Sequence[CaseCounts], level: float) -> bool:
@@ -145,7 +154,15 @@ def _total(cases: Sequence[CaseCounts]) -> Count:
 
 def _change(cases: Sequence[CaseCounts], level: float) -> RateChange | None:
     pairs = [CountPair(case.before, case.after) for case in cases if case.before]
-    return compare_rates(pairs, level) if pairs else None
+    if not pairs:
+        return None
+    if not any(case.acts for case in cases):
+        return compare_rates(pairs, level)
+    # Noise in the wording must not hide a change in what the agent does, so that has its own test.
+    change = compare_rates(pairs, level / 2)
+    acts = [case.acts or CountPair(case.before, case.after) for case in cases if case.before]
+    of_acts = replace(compare_rates(acts, level / 2), is_of_acts=True)
+    return of_acts if of_acts.declined and not change.declined else change
 
 
 def compare_rates(pairs: Sequence[CountPair], level: float) -> RateChange:

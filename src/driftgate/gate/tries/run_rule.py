@@ -89,7 +89,9 @@ class RunRule:
         floors: dict[str, float] = {}
         for case in cases:
             if case.pair and case.tries:
-                counts = CaseCounts(case.definition.tags, *case.pair, case.undrawn, case.key)
+                counts = CaseCounts(
+                    case.definition.tags, *case.pair, case.undrawn, case.key, case.acts
+                )
                 suites[case.key.suite].append(counts)
                 floors[case.key.suite] = case.definition.min_pass_rate or 0
         groups = [own for own, level in groups_to_test(suites) if could_still_decline(own, level)]
@@ -132,8 +134,10 @@ def _goal(case: SampledCase, is_in_undecided_rate: bool) -> int:
         return min(case.planned, max(2, math.ceil(case.planned * _FIRST_ROUND_SHARE)))
     if case.looks_wrong or any(each.crash for each in case.tries):
         return case.planned
-    at_worst = CountPair(pair.before, pair.after + Count(0, case.undrawn))
-    may_be_a_suspect = pair.after.rate < pair.before.rate and fell_sharply(at_worst)
+    may_be_a_suspect = any(
+        after.rate < before.rate and fell_sharply(CountPair(before, after + Count(0, case.undrawn)))
+        for before, after in (pair, case.acts or pair)
+    )
     if is_in_undecided_rate or may_be_a_suspect:
         return min(case.planned, drawn + math.ceil(case.planned * _LATER_ROUNDS_SHARE))
     is_free = case.is_stored(drawn + 1) and (case.is_replayed or not case.is_live)
@@ -150,7 +154,9 @@ def _fallen_suites(run: RunResult) -> set[str]:
     suites: dict[str, list[CaseCounts]] = defaultdict(list)
     for case in run.cases:
         if case.sampling:
-            suites[case.key.suite].append(CaseCounts((), case.sampling.baseline, case.count))
+            suites[case.key.suite].append(
+                CaseCounts((), case.sampling.baseline, case.count, acts=case.sampling.acts)
+            )
     rates = pass_rates(suites)
     return {name for name, rate in rates.items() if rate.change and rate.change.declined}
 

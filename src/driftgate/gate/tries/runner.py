@@ -81,10 +81,10 @@ class CaseRunner:
         finds its embedding calls as they were made."""
         if not (case.held and sample.attempt.passed):
             return sample
-        current = sample.attempt.snapshot
-        comparison = self._aligned(case.held, current).compare(current, self._embedder(case))
-        self._stop_if_unscorable(case, comparison.error if comparison else None)
-        return replace(sample, comparison=comparison)
+        held = self._aligned(case.held, sample.attempt.snapshot)
+        sample = held.scored(sample, self._embedder(case))
+        self._stop_if_unscorable(case, sample.comparison.error if sample.comparison else None)
+        return sample
 
     def with_baseline_count(self, case: SampledCase) -> SampledCase:
         """Give a case the count that its samples so far are tested against."""

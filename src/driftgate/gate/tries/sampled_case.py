@@ -112,10 +112,18 @@ class SampledCase(CaseSoFar):
         return CountPair(self.before.passes, after) if self.before else None
 
     @cached_property
+    def acts(self) -> CountPair | None:
+        """Its counts by what the agent did alone, if its wording is checked too."""
+        if not (self.before and self.before.acts):
+            return None
+        return CountPair(self.before.acts, Count.of(each.acts_alike for each in self.samples))
+
+    @cached_property
     def looks_wrong(self) -> bool:
         """Whether its samples so far show something that a follow-up could confirm."""
         pair = self.pair
         has_fallen = pair and (suspects.fell_sharply(pair) or suspects.stopped_passing(pair))
+        has_fallen = has_fallen or (self.acts and suspects.fell_sharply(self.acts))
         return bool(has_fallen or self._new_crashes or self._broken_on_reuse)
 
     @cached_property
@@ -139,6 +147,7 @@ class SampledCase(CaseSoFar):
             scores=mean_scores(samples, self.held.samples.scores if self.held else ()),
             matching_skipped=bool(self.held and self.held.is_matching_skipped),
             undrawn=self.undrawn,
+            acts=self.acts,
             new_crashes=self._new_crashes,
             breaks_needed=self._breaks_needed,
             is_unresolved=self.looks_wrong and not self.follow_up,
@@ -193,7 +202,9 @@ class SampledCase(CaseSoFar):
             yield "broke_on_reuse", broken[0]
         if self._new_crashes and suspects.crash_standing(self._uncrashed) == "confirmed":
             yield "crashed", next(each for each in failed if each.crash in self._new_crashes)
-        if self._fall_standing(self._further_count) == "confirmed":
+        if self._acts_standing(Count(0, 0)) == "confirmed":
+            yield "declined", _typical([each for each in self.samples if not each.acts_alike])
+        elif self._fall_standing(self._further_count) == "confirmed":
             yield "declined", _typical([each for each in failed if each.number <= self.planned])
 
     @cached_property
@@ -228,6 +239,12 @@ class SampledCase(CaseSoFar):
             return "cleared"
         return suspects.fall_standing(self.pair, self.follow_up.level, further)
 
+    def _acts_standing(self, more: Count) -> suspects.Standing:
+        if not (self.acts and self.follow_up):
+            return "cleared"
+        further = Count.of(each.acts_alike for each in self._further) + more
+        return suspects.fall_standing(self.acts, self.follow_up.level, further)
+
     @property
     def _may_be_broken(self) -> bool:
         """Whether it stopped passing, in a suite so steady that this is worth a closer look."""
@@ -245,6 +262,7 @@ class SampledCase(CaseSoFar):
         """Say how each of its tests would stand after `more` samples, whose failures crash."""
         further = self._further_count + more
         yield self._fall_standing(further)
+        yield self._acts_standing(more)
         if self._may_be_broken:
             yield suspects.break_standing(further)
         if self._new_crashes and self.follow_up:
