@@ -86,7 +86,9 @@ def test_baselines_from_before_samples_stay_and_count_as_one_pass(hub):
     hub.push("main", quiz(5, 5, samples="")).execute(expect=0)
     assert kinds(hub.push("main", quiz(5, 5)).execute(expect=1)) == {"gate_weakened"}
 
-    assert "suite_declined" in kinds(hub.open_pull("worse", quiz(2, 2)).run.execute(expect=1))
+    # This model gives its right answers first, which no early look could tell from a steady one.
+    worse = hub.open_pull("worse", quiz(2, 2)).run
+    assert "suite_declined" in kinds(worse.execute({"stop-early": "false"}, expect=1))
 
 
 def test_a_run_of_one_tag_leaves_the_other_cases_answers_in_the_store(hub, model):
