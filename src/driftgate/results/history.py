@@ -1,5 +1,6 @@
 """Past runs in outline: a few figures for each run, and a few bytes for each of its cases."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -54,16 +55,18 @@ class Outcomes:
     @property
     def rate(self) -> float | None:
         """The mean pass rate of the cases that could be checked. Each weighs the same."""
-        rates = []
-        for at, letter in enumerate(self.letters):
-            if letter != LETTERS["errored"]:
-                passed, total = self.counts[2 * at : 2 * at + 2] or (0, 0)
-                rates.append(passed / total if total else letter == LETTERS["passed"])
-        return sum(rates) / len(rates) if rates else None
-
-    @property
-    def suites(self) -> str:
-        return ", ".join(sorted({key.suite for key in self.positions}))
+        errored, passed = LETTERS["errored"], LETTERS["passed"]
+        if not (checked := len(self.letters) - self.letters.count(errored)):
+            return None
+        if not self.counts:
+            return self.letters.count(passed) / checked
+        kinds = Counter(zip(self.letters, self.counts[::2], self.counts[1::2], strict=True))
+        rates = (
+            cases * (passes / total if total else letter == passed)
+            for (letter, passes, total), cases in kinds.items()
+            if letter != errored
+        )
+        return sum(rates) / checked
 
     def tally(self) -> dict[Outcome, int]:
         """Count the cases by outcome, worst first."""

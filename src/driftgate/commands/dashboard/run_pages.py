@@ -41,8 +41,10 @@ def runs_page(frame: PageFrame, history: History, blessed: VersionInfo | None = 
     window = address.number("last", _WINDOWS[0])
     # So have other suites.
     series: dict[str, list[PastRun]] = {}
+    case_lists = {id(run.outcomes.positions): run.outcomes.positions for run in whole}
+    names = {at: ", ".join(sorted({k.suite for k in keys})) for at, keys in case_lists.items()}
     for run in reversed(whole):
-        series.setdefault(run.outcomes.suites, []).insert(0, run)
+        series.setdefault(names[id(run.outcomes.positions)], []).insert(0, run)
     suites = address.get("suites") if address.get("suites") in series else next(iter(series), "")
     alike = series.get(suites, [])
     charted = alike[-window:]
