@@ -7,7 +7,8 @@ def test_the_comment_has_the_proof_or_else_says_how_to_get_it(hub, first):
     pr = hub.open_pull("stricter", {**suite(refund=NEW_REFUND), "NOTES.md": "Harmless\n"})
 
     pr.run.execute(expect=1)
-    assert " bisect driftgate-bundle-" in gate_comment(pr)
+    unfolded = gate_comment(pr).partition("<details>")[0]
+    assert "gh run download" in unfolded and " bisect driftgate-bundle-" in unfolded
 
     pr.push({"NOTES.md": "Still harmless\n"}).execute({"bisect": "1"}, expect=1)
     assert "fetch-depth: 2" in gate_comment(pr)

@@ -326,7 +326,8 @@ class Sections:
             lines = filter(None, (commands.download, command))
             reproduce.append(NextCommand("Reproduce", "\n".join(lines)))
         if commands.bisect and not self.run.proof:
-            prove.append(NextCommand("To prove which edit did it", commands.bisect, is_open=True))
+            whole = "\n".join(filter(None, (commands.download, commands.bisect)))
+            prove.append(NextCommand("To prove which edit did it", whole, is_open=True))
         if purpose := self._what_accepting_does():
             if commands.accept_comment:
                 accept.append(NextCommand(f"{purpose}, comment", commands.accept_comment))
