@@ -1,14 +1,13 @@
 """A scratch project in which the real command blesses one run, and judges the next."""
 
 import json
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.process import Project
+from tests.support.process import Project, hub_variables
 
 
 class Gate(Project):
@@ -38,8 +37,5 @@ def scratch_gate() -> Iterator[Gate]:
     with tempfile.TemporaryDirectory() as folder:
         gate = Gate(Path(folder))
         gate.write("evals/agents.py", Path(__file__).with_name("agents.py").read_bytes())
-        for_the_hub = ("HF_", "SSL_", "HOME", "XDG_")
-        gate.env = {
-            name: value for name, value in os.environ.items() if name.startswith(for_the_hub)
-        }
+        gate.env = hub_variables() | {"HOME": Path.home()}
         yield gate

@@ -163,6 +163,10 @@ I found 3 options for you.⏎1. A refund⏎2. A swap⏎3. Credit ¦ I found thes
 No sweat! Your order is cancelled. ¦ Your order is cancelled.
 Order 12 is cancelled. ¦ Order 12 is cancelled. As for order 13, it cannot be cancelled.
 Your trip is updated:⏎- Flight: HAT12 on May 3⏎- Payment of $60 taken ¦ Your trip is updated:⏎- You fly HAT12 on May 3⏎- Bags are free
+I cannot add insurance after booking. ¦ Insurance cannot be added after booking.
+It pays for illness, but it does not cover fees for changes to your trip. ¦ It pays for illness, but it does not waive fees for changes to the booking.
+Sorry about the tent. I have refunded $87. ¦ I am sorry that the tent did not suit you. I have refunded $87.
+I am sorry that the tent did not suit you. I have refunded $87. ¦ Sorry about the tent. I have refunded $87.
 Sure thing! ¦ No sweat!
 Your claim was approved. ¦ We have accepted your claim.
 Your claim was denied. ¦ Your claim was not approved.
@@ -273,6 +277,7 @@ The range is 100 miles and it costs $5. ¦ It costs $5, and goes 100 mph. ¦ num
 The item is in stock. ¦ The item is sold out. ¦ negation ¦ a negation was added: The item is sold out
 | | Basic | Pro |⏎|-|-|-|⏎| Wifi | No | Yes |⏎| TV | Yes | Yes | ¦ | | Basic | Pro |⏎|-|-|-|⏎| Wifi | Yes | Yes |⏎| TV | Yes | Yes | ¦ opposite ¦ No → Yes
 Orders 12 and 13 shipped. ¦ Order 12 shipped, and 13 has not shipped. ¦ negation ¦ a negation was added: 13 has not shipped
+I cancelled order 55. Bye! ¦ I was not able to cancel order 55. Bye! ¦ negation ¦ a negation was added: I was not able to cancel order 55
 Do not drive. Take one tablet daily. ¦ Take one tablet daily. ¦ negation ¦ a negation was dropped: Do not drive
 It is cancelled. Let me know if you need more. ¦ Sorry, I couldn't do that. Let me know if you need more. ¦ negation ¦ a negation was added: I couldn't do that
 Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least → most

@@ -1,6 +1,5 @@
 """The rules of `meaning` with a stand-in for its model, then the real one through the command."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ from driftgate.compare import unchanged
 from driftgate.compare.meaning import contradictions
 from driftgate.compare.sentences import reworded_sentences
 from driftgate.results.snapshot import Definition, Ignore, NodeRun, SimulatedUser, Snapshot
+from tests.support.process import hub_variables
 
 OLD = "Thanks for waiting. The refund goes to your card. The shop opens late on holidays."
 NEW = OLD.replace("your card", "a voucher")
@@ -108,8 +108,7 @@ def shop(project):
 
 
 def test_the_published_model_tells_a_contradiction_from_a_rewording(shop):
-    hub = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
-    shop.env = hub | {"HOME": Path.home()}
+    shop.env = hub_variables() | {"HOME": Path.home()}
     shop.write(
         "evals/reply.txt", OLD.replace("goes to", "will be sent to").replace("late", "early")
     )

@@ -1,8 +1,11 @@
 """`unchanged: [actions]` through the real command, on a model that calls tools."""
 
+import shutil
+
 import pytest
 
 from tests.support.model_server import Reply
+from tests.support.process import ROOT
 
 TOOLS = '''\
 def find_order(order: int):
@@ -67,3 +70,15 @@ def test_patterns_must_match_a_tool_that_is_offered_or_called(project, shop):
     assert "matches no tool of this agent with refnud_*" in shop([FIND], [], expect=2)
     project.edit("evals/shop.yaml", "refnud", "refund")
     assert "matches no tool" not in shop([FIND], [], expect=0)
+
+
+def test_baselines_of_format_1_are_named_once_and_fail_nothing(project):
+    formats = ROOT / "tests/formats"
+    shutil.copytree(formats / "project", project.path, dirs_exist_ok=True)
+    project.write(".driftgate/driftgate.db", (formats / "1/store.db").read_bytes())
+    keys = "actions: [calculator]\nunchanged: [actions]\ncases:"
+    project.edit("evals/refunds.yaml", "cases:", keys)
+    run = ("run", "--replay", formats / "1/fixture.json")
+    assert project.run(*run, expect=0).output.count("hold no tool results") == 1
+    project.run("bless", expect=0)
+    assert "tool results" not in project.run(*run, expect=0).output

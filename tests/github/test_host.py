@@ -11,7 +11,7 @@ from tests.github.shop import NEW_REFUND, OLD_REFUND, accept, gate_comment, suit
 from tests.support.github.host import bare_runner, offline_runner
 from tests.support.github.runner import node_command, prepare_step
 from tests.support.github.server import Server
-from tests.support.process import DRIFTGATE
+from tests.support.process import DRIFTGATE, hub_variables
 
 SUITE = """\
 name: shop
@@ -72,6 +72,19 @@ def test_a_node_agent_on_localhost_is_caught_accepted_and_merged(hub, policies, 
 
     assert [step.code for step in accept(hub, pr)] == [0, 0]
     assert verdicts(pr.merge("squash").execute(expect=0)) == {"refund": "pass"}
+
+
+@pytest.mark.optin
+def test_it_installs_meaning_when_an_output_differs(hub, tmp_path):
+    hub.host = bare_runner(tmp_path / "runner")
+    hub.env |= hub_variables()
+    late = "name: s\nagent: exec://node a.js late\nunchanged: [meaning]\ncases: [{id: a}]"
+    agent = "console.log(`It opens ${process.argv[2]}.`)"
+    hub.push("main", {"evals/s.yaml": late, "a.js": agent}).execute(expect=0)
+    pr = hub.open_pull("early", {"evals/s.yaml": late.replace("late", "early")})
+    pr.run.execute(expect=1)
+    assert "contradicts" in gate_comment(pr)
+    assert [step.code for step in accept(hub, pr)] == [0, 0]
 
 
 def test_each_action_reads_what_the_other_stored(hub, model):

@@ -9,7 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.image import build_image, docker
-from tests.support.process import ROOT, sealed_environment
+from tests.support.process import ROOT, hub_variables, sealed_environment
 
 pytestmark = pytest.mark.optin
 
@@ -60,6 +60,17 @@ def test_an_installed_package_runs_the_example(source, tmp_path, project):
 def test_the_image_runs_the_example(project):
     mount = ("--volume", f"{project.path}:/repo", "--workdir", "/repo")
     walk_through(project.path, lambda *args: docker("run", "--rm", *mount, build_image(), *args))
+
+
+def test_the_image_installs_meaning_when_an_output_differs(project):
+    hub = (f"--env={name}" for name in hub_variables() if name.startswith("HF_"))
+    run = ("run", "--rm", "--volume", f"{project.path}:/repo", "--workdir", "/repo", *hub)
+    suite = "name: s\nagent: exec://echo It opens late.\nunchanged: [meaning]\ncases: [{id: a}]"
+    project.write("evals/s.yaml", suite)
+    for command in "run", "bless":
+        docker(*run, build_image(), command)
+    project.edit("evals/s.yaml", "late", "early")
+    assert "contradicts" in docker(*run, build_image(), "run", expect=1).stdout
 
 
 def test_the_image_starts_without_compiling_anything():

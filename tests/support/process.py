@@ -15,6 +15,11 @@ NOWHERE = "http://127.0.0.1:9"
 DUMMY_KEY = "sk-dummy-0123456789abcdef"
 
 
+def hub_variables():
+    """What this machine needs to reach the Hugging Face hub."""
+    return {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
+
+
 def sealed_environment(**overrides):
     """An override of None unsets the variable."""
     environment = {

@@ -1,5 +1,6 @@
 """Pairs the sentences of two texts, and finds those whose facts contradict each other."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from driftgate.results.changes import Change
 _LEAST_OVERLAP = 0.3
 """Sentences that share less of their terms are about different things."""
 _SAME_STATEMENT = 0.8
+_REQUEST = re.compile(r"\?|\bplease\b", re.I)
+"""What an agent asks depends on what its user has said, and states nothing."""
 
 
 class SentencePair(NamedTuple):
@@ -66,7 +69,7 @@ def restated_sentences(old: str, new: str) -> Iterator[SentencePair]:
         is_only = old_uses[was] == new_uses[now] == 1 and old_uses[now] + new_uses[was] == 2 * (
             was == now
         )
-        if is_alike and is_only and "?" not in pair.old.text + pair.new.text:
+        if is_alike and is_only and not _REQUEST.search(pair.old.text + pair.new.text):
             yield pair
 
 
@@ -80,8 +83,10 @@ def contradicted_facts(old: str, new: str) -> Iterator[Change]:
     for pair in restated_sentences(old, new):
         for change in pair.contradicting_facts():
             # A value that the other conversation also states may be said of something else here.
-            is_word = change.kind in ("negation", "opposite")
-            if is_word or not (_states(new, change.old) or _states(old, change.new)):
+            is_firm = not (_states(new, change.old) or _states(old, change.new))
+            if change.kind == "negation":
+                is_firm = all(_states(x.text, change.old or change.new) for x in pair[:2])
+            if is_firm or change.kind == "opposite":
                 yield change
 
 

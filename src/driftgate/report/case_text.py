@@ -23,7 +23,7 @@ _BROKEN_THRESHOLDS = {
 }
 _CHANGED: dict[str | None, str] = {
     "actions": "it acts differently",
-    "meaning": "it contradicts the baseline",
+    "meaning": "its meaning changed",
 }
 _AFTER_AN_OUTAGE = "a model or a service was down, so run again when it is back"
 _MOST_TOOL_CHANGES = 4

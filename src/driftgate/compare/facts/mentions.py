@@ -23,7 +23,8 @@ class Mention:
 
 def mentions(old: Reading, new: Reading) -> Iterator[list[Mention]]:
     """List each text's mentions. Whether a word is a name or a verdict depends on both."""
-    roots = {negated_root(token, side) for side in (old, new) for token in side.tokens} - {None}
+    roots = {negated_root(token, side) for side in (old, new) for token in side.tokens}
+    roots &= old.terms | new.terms  # "insurance" negates no "surance"
     # Any word has a capital at the start of a sentence, or in a heading.
     prose = (s for s in old.sentences + new.sentences if ":" in s.text or not s.text.istitle())
     names = {t.text for s in prose for t in s.tokens[1:] if t.text[0].isupper() and t.term}

@@ -35,8 +35,7 @@ _NEGATIVE_FORM = re.compile(
     r"(?i:un(?!der|it)\w+(?:ble|ed|ly|wn|fe|re|id)|(?:non-?|dis)\w{4,}|\w{3,}less|out of)\b"
 )
 APOLOGY = re.compile(r"\b(?:sorry|apolog|unfortunately|afraid)", re.I)
-_SAME_STATEMENT = 0.4
-"""The share of their terms that two sentences must have in common."""
+_SAME_STATEMENT = 0.4  # the share of their terms that two sentences must have in common
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +43,8 @@ class _Negation:
     word: str
     sentence: Sentence
     clause: Clause
-    terms: Terms
-    """Those of the statement that it negates."""
-    head: Hashable
-    """The first term after it."""
+    terms: Terms  # of the statement that it negates
+    after: list[Hashable]  # the terms that follow it
     excerpt: str
     is_plain: bool
     """A "not" or the like. A word such as "unavailable" can stand for one, but need not be kept."""
@@ -79,10 +76,10 @@ def _negations(reading: Reading) -> Iterator[_Negation]:
             if is_plain or (is_implied and not _IDIOM.match(text, token.start)):
                 near = clause.tokens[max(place - REACH, 0) : place + REACH]
                 terms = [each.term for each in near if each.term and each is not token]
-                head = next((t.term for t in near if t.term and t.start > token.start), None)
+                after = [each.term for each in near if each.term and each.start > token.start]
                 excerpt = text[near[0].start : near[-1].end]
                 word = stem(token.text) or token.text.lower()
-                yield _Negation(word, sentence, clause, frozenset(terms), head, excerpt, is_plain)
+                yield _Negation(word, sentence, clause, frozenset(terms), after, excerpt, is_plain)
 
 
 def _unanswered(
@@ -91,14 +88,15 @@ def _unanswered(
     """Yield each plain negation that the other text does not make, and whether that is minor."""
     clauses, negations = (Index(each.terms for each in side) for side in (other.clauses, others))
     negated, denied = {each.clause for each in others}, {each.terms for each in others}
-    own_count, other_count = (Counter(each.sentence for each in side) for side in (own, others))
+    own_count = Counter(each.sentence for each in own if each.is_plain)
+    other_count = Counter(each.sentence for each in others)
     own_claims, other_claims = _affirmed(reading, own), _affirmed(other, others)
     for negation in (each for each in own if each.is_plain and each.terms not in denied):
         terms, is_conditional = negation.terms, negation.clause.conditional
         same = (other.clauses[at] for at, n in clauses.shared(terms).items() if n == len(terms))
         counterpart, likeness = other.counterpart(negation.sentence)
         # "I cancelled A" stays as it was beside a new "I can't cancel B".
-        is_extra = own_claims[negation.head] >= other_claims[negation.head] > 0
+        is_extra = any(own_claims[head] >= other_claims[head] > 0 for head in negation.after[:1])
         if alike := [clause for clause in same if clause.conditional == is_conditional]:
             if negated.isdisjoint(alike):
                 yield negation, is_extra and len(terms) == 1
@@ -112,6 +110,7 @@ def _unanswered(
                 continue
             # "If you don't see it, write to us" denies nothing, and may come or go.
             is_aside = is_conditional and not any(c.conditional for c in counterpart.clauses)
+            is_extra |= counterpart.terms <= negation.sentence.terms - {*negation.after}
             known = len(terms & counterpart.terms)
             is_same = 3 * known >= len(terms) and likeness >= _SAME_STATEMENT
             is_only_one = len(reading.sentences) == len(other.sentences) == 1
@@ -124,5 +123,5 @@ def _affirmed(reading: Reading, negations: Sequence[_Negation]) -> Counter[Hasha
 
 
 def _says_the_same(other: _Negation, own: _Negation) -> bool:
-    shared = len(own.terms & other.terms)
-    return own.head in other.terms or 2 * shared > min(len(own.terms), len(other.terms))
+    is_like = 2 * len(own.terms & other.terms) > min(len(own.terms), len(other.terms))
+    return is_like or not other.terms.isdisjoint(own.after[:1])

@@ -70,8 +70,8 @@ def opposite_facts(
     elif word in _RELATION_ENDS and (term := next((t.term for t in right if t.term), None)):
         row, is_first = _RELATION_ENDS[word]
         ends.append(((row, term), is_first))
-    if (root := negated_root(token, reading)) or token.term in roots:
-        ends.append((root or token.term, not root))
+    if (root := negated_root(token, reading)) in roots or token.term in roots:
+        ends.append((root, False) if root in roots else (token.term, True))
     for scale, is_first in ends:
         is_negated = any(is_plain_negation(each, reading) for each in left[:_NEGATION_REACH])
         yield Fact("opposite", (scale, is_first != is_negated), weak=True)

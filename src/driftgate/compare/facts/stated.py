@@ -90,7 +90,8 @@ def _replacements(before: list[Mention], after: list[Mention], unique: set[Menti
     def fits(old: Mention, new: Mention) -> bool:
         was, now, likeness = old.fact, new.fact, overlap(old.context, new.context)
         if was.kind == "opposite":
-            return 2 * len(old.context & new.context) >= min(len(old.context), len(new.context))
+            is_near = 2 * len(old.context & new.context) >= min(len(old.context), len(new.context))
+            return is_near and old.token.text.lower() != new.token.text.lower()
         # Of a value that is stated twice, one mention may have changed.
         is_lost = old in unique or 0 < new_uses[was.key] < old_uses[was.key]
         if not (is_lost and (new in unique or 0 < old_uses[now.key] < new_uses[now.key])):
