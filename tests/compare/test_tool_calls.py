@@ -95,6 +95,7 @@ def test_a_baseline_without_results_decides_nothing_that_needs_them():
     ]
     with pytest.raises(Unscorable, match="whether its call refund"):
         failing(unknown, [REFUND])
+    assert "may have failed" in failing(unknown, [REFUND], replace(ACTIONS, samples=3))[0]
 
 
 calls = st.lists(st.sampled_from([REFUND, OTHER_REFUND, REFUSED, FIND, call("book_seat", n=3)]))

@@ -12,7 +12,7 @@ from driftgate.compare.similarity import Unscorable, compared_part
 from driftgate.core.values import Json, as_text
 from driftgate.core.wording import clip
 from driftgate.results.changes import Change
-from driftgate.results.snapshot import Snapshot
+from driftgate.results.snapshot import Definition, Snapshot
 
 _CALLS_TRIED = 8
 """How many calls of a tool are tried as the rewording of one, which keeps the time linear."""
@@ -54,7 +54,7 @@ def tool_call_changes(baseline: Snapshot, current: Snapshot) -> Iterator[Change]
         if is_action:
             found = _action_changes(old, new)
             if lacks_results(baseline):
-                found = _against_unknown_results(old, new, "actions" in definition.unchanged)
+                found = _against_unknown_results(old, new, definition)
             yield from (replace(change, tool=tool) for change in found)
         # A suite that names its actions cares for the other differences only if it checks them.
         if definition.actions and {"tools", "tool_args"}.isdisjoint(definition.unchanged):
@@ -151,14 +151,17 @@ def _in_an_action(change: Change) -> Change:
 
 
 def _against_unknown_results(
-    before: Sequence[_Call], after: Sequence[_Call], is_gated: bool
+    before: Sequence[_Call], after: Sequence[_Call], definition: Definition
 ) -> Iterator[Change]:
     """Find the changed actions that are certain, whichever of the baseline's calls had failed."""
     unmatched = [pair for pair in _paired(before, after) if pair.changes or not all(pair[:2])]
     added = [pair for pair in unmatched if pair.new and pair.new.error is None]
     for old, new, changes in added:
         yield from map(_in_an_action, changes) if old else [Change("action", None, str(new))]
-    if is_gated and not added and (lost := next((old for old, *_ in unmatched if old), None)):
+    lost = next((old for old, *_ in unmatched if old and not added), None)
+    if lost and definition.samples:  # an error would keep a sampled case from being blessed
+        yield Change("action", f"{lost}, which may have failed in the baseline", None)
+    elif lost and "actions" in definition.unchanged:
         raise Unscorable(
             f"the baseline does not say whether its call {lost} succeeded",
             fix="bless or accept the case again",
