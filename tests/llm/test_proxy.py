@@ -236,6 +236,14 @@ def test_an_sdk_keeps_the_retries_that_it_would_have_made_by_itself(twice, serve
     assert twice(agent)[0] == "ok"
 
 
+def test_a_stream_that_its_caller_left_is_kept_before_the_job_ends(address, start, server):
+    server.answer = in_turn(Reply("Hello there", [("refund", {})], pace=0.02))
+    session = start(KEYS).session()
+    with address.serving(session):
+        next(openai.OpenAI().chat.completions.create(**GPT, **user(), stream=True))
+    assert [made.tool for call in session.calls for made in call.tool_calls] == ["refund"]
+
+
 def test_an_sdk_that_gives_up_does_so_in_a_replay_too(twice, server, waits):
     server.answer = in_turn(Reply("still down", status=503, headers={"Retry-After-Ms": 1}))
 
@@ -271,7 +279,7 @@ def test_a_key_in_the_code_is_sent_on_and_never_recorded(address, start, server)
             stream.until_done()
     assert server.seen[0].headers["authorization"] == f"Bearer {KEY}"
     assert PLACEHOLDER_KEY not in str(server.seen[1].headers)
-    written = run.traffic.for_bundle().decode()
+    written = run.traffic.for_bundle().to_bytes().decode()
     assert not any(KEY[start : start + 5] in written for start in range(len(KEY) - 4))
 
 

@@ -14,6 +14,7 @@ from driftgate.clients.http import host_of, shown_url
 from driftgate.core.values import Json
 from driftgate.harness import messages
 from driftgate.llm.gateway import Session
+from driftgate.llm.gateway.exchange import Exchange
 from driftgate.llm.gateway.sdk_calls import SdkRequest, ServiceCall, UnrecordedCall, error_reply
 from driftgate.llm.gateway.transport import DirectTransport, Headers, HttpCall, OnChunk, OnStart
 from driftgate.llm.hosts import is_provider_host
@@ -27,7 +28,7 @@ from driftgate.llm.proxy.variables import (
     base_path,
     redirected,
 )
-from driftgate.llm.replay.turn import RawReply
+from driftgate.llm.replay.turn import RawReply, Turn
 from driftgate.llm.turns import LLMError
 from driftgate.llm.wires import wire_for
 
@@ -121,8 +122,18 @@ class Job:
             outgoing = UnrecordedCall(sdk, self.session.redactor)
         transport = DirectTransport(self.session.http, on_start, on_chunk)
         exchange = self.session.exchange(outgoing, transport, self._deadline - time.monotonic())
-        with self._flying(exchange, lambda: None):
-            turn = exchange.run()
+        ended = threading.Event()
+
+        def abandon() -> None:
+            # A caller may leave a stream early, and what it was billed for is still to be read.
+            if not (transport.has_passed_on and ended.wait(self._deadline - time.monotonic())):
+                _cancel(exchange, sdk.http.url)
+
+        with self._flying(exchange, abandon):
+            try:
+                turn = exchange.run()
+            finally:
+                ended.set()
         if transport.has_passed_on and turn.raw_reply is None:
             raise turn.failure
         return outgoing.reply_for(turn, is_stored=not exchange.has_sent)
@@ -173,12 +184,8 @@ class Job:
         exchange = session.exchange(outgoing, transport, self._deadline - time.monotonic())
 
         def abandon() -> object:
-            if not exchange.has_sent:  # it is being looked up
-                return None
-            if reply := transport.streamed:
-                return exchange.finish(reply)
-            what = "the call was cancelled (its case ended first)"
-            return exchange.fail(LLMError("deadline", f"{shown_url(url)}: {what}"))
+            reply = transport.streamed
+            return exchange.finish(reply) if reply else _cancel(exchange, url)
 
         with self._flying(exchange, abandon):
             turn = exchange.run()
@@ -230,6 +237,12 @@ def provider_and_path(target: str) -> tuple[Provider | None, str]:
     if provider:
         path = path.removeprefix(f"{base_path(provider)}/".removeprefix("/"))
     return provider, f"/{path}"
+
+
+def _cancel(exchange: Exchange, url: str) -> Turn | None:
+    """End a call that has outlived its job, unless it is still being looked up."""
+    message = f"{shown_url(url)}: the call was cancelled (its case ended first)"
+    return exchange.fail(LLMError("deadline", message)) if exchange.has_sent else None
 
 
 def _named_server(target: str) -> str | None:
