@@ -69,6 +69,11 @@ def test_conversations_of_other_lengths_are_compared_as_wholes(shop, model):
     shop.run("bless", expect=0)
     model.answer = lambda body: play(body, ["Cancel order 7. [END]"])
     shop.run("run", expect=0)
+    model.answer = lambda body: play(body, ["Cancel order 7.", '"[END'], {})
+    assert shop.run("run", "--json", expect=0).json["spending"]["made"] == 8
+    other = {**AGENT, "It is 7.": Reply(tool_calls=[("cancel", {"id": 8})])}
+    model.answer = lambda body: play(body, agent=other)
+    assert "7 → 8" in shop.run("run", expect=1).stdout
     model.answer = lambda body: play(body, agent={**AGENT, "Cancel my order.": "Card 4242?"})
     assert "turn 1" in shop.run("run", expect=1).stdout
 

@@ -44,7 +44,12 @@ def migrate_manifest(manifest: Json) -> Json:
 
 
 def migrate_snapshot(snapshot: Json) -> Json:
-    """Count each metric's values of another type from the subcases: format 1 has no `others`."""
+    for each in (snapshot, *(snapshot.get("samples") or {}).get("passing", ())):
+        for call in each.get("tool_calls", ()):
+            # Format 2 has this as the result of a tool that is only declared, which has none.
+            if call.get("result") == f"Error: the tool {call['name']} has no handler":
+                del call["result"]
+    # Format 1 has no `others`, so a metric's values of another type are counted from the subcases.
     subcases = [each for each in snapshot.get("subcases", ()) if each["status"] != "skipped"]
     for metric in snapshot.get("metrics", ()):
         name, types = metric["name"], _METRIC_TYPES.get(metric["type"])

@@ -11,6 +11,7 @@ from driftgate.results.run import AssertResult
 from driftgate.results.snapshot import Snapshot, ToolCall
 from driftgate.results.spending import total_cost
 from driftgate.runner.task import NodeFailure, NodeTask
+from driftgate.spec.workflow_format import InlineTool
 
 _WITH_A_DIGIT = re.compile(r"\S*\d\S*")
 _ABOUT_THE_CONTENT = re.compile(
@@ -143,8 +144,16 @@ class ModelCalls:
     def tool_calls(self) -> tuple[ToolCall, ...]:
         asking = [one for one in self._replies if one[2].tool_calls and not one[2].error_kind]
         results = self._session.tool_results() if asking else []
+        # Nothing runs a tool that is only declared, so the error that it gives is no failure.
+        declared = {tool.name for tool in self._task.node.tools if isinstance(tool, InlineTool)}
         return tuple(
-            ToolCall(made.tool, made.args, self._task.id, reply, result)
+            ToolCall(
+                made.tool,
+                made.args,
+                self._task.id,
+                reply,
+                None if made.tool in declared else result,
+            )
             for reply, position, call in asking
             for made, result in zip(call.tool_calls, results[position], strict=True)
         )

@@ -17,7 +17,8 @@ from driftgate.runner.model_calls import in_live_order
 from driftgate.runner.runtime import Runtime
 
 END = "[END]"
-_END = re.compile(rf"[*`]*{re.escape(END)}[*`.]*", re.IGNORECASE)
+# With the markup around it, and as small models mistype it.
+_END = re.compile(r"""["*`]*(?:(?i:\[end\])|\[END\b|\AEND\W*\Z)["*`.]*""")
 _ROLE = f"""\
 You are playing a person who is chatting with an agent. You are the one who wants something.
 

@@ -64,7 +64,7 @@ class Answerer:
         try:
             return self._turn(question.options, question.judge, send_event)
         except LLMError as error:
-            self._note_told(earlier, str(error))
+            self._note_raised(earlier, str(error))
             return {"error": {"kind": error.kind, "message": str(error)}}
         except Exception as error:  # unanswered, the block would wait out its whole time limit
             return {"error": {"kind": "provider", "message": f"the call failed: {error!r}"}}
@@ -113,7 +113,7 @@ class Answerer:
         )
         return replace(request, messages=tuple(messages))
 
-    def _note_told(self, earlier: int, message: str) -> None:
+    def _note_raised(self, earlier: int, message: str) -> None:
         with self._lock:
             for position, call in list(enumerate(self._session.calls))[earlier:]:
                 fault = call.error or call.shortfall

@@ -147,9 +147,9 @@ def test_other_requests_have_no_wire(method, path, body):
 def test_a_request_may_lean_on_the_providers_state(api, fields):
     path, body = call(api)
     wire = wire_for("POST", path, body)
-    assert wire.leans_on_state({**body, **fields}, path)
-    assert not wire.leans_on_state({**body, **SAME_REQUEST[api]}, path)
-    assert not wire.leans_on_state({})
+    assert wire.depends_on_provider_state({**body, **fields}, path)
+    assert not wire.depends_on_provider_state({**body, **SAME_REQUEST[api]}, path)
+    assert not wire.depends_on_provider_state({})
 
 
 @pytest.mark.parametrize("api", CALLS)

@@ -159,7 +159,8 @@ class CaseRunner:
 
     def _compare(self, case: Case, attempt: Attempt, embed: Embed) -> Comparison | None:
         baseline = aligned_baseline(case.baseline, attempt.snapshot, self.host.redactor)
-        if baseline is None or attempt.error:
+        lost_its_user = any(each.type == "user" for each in attempt.asserts)
+        if baseline is None or attempt.error or lost_its_user:
             return None
         threshold = self.settings.regression_threshold
         return compare(baseline.snapshot, attempt.snapshot, threshold, embed)

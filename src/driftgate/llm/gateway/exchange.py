@@ -112,10 +112,10 @@ class Exchange:
 def send_to_model(send: Send, request: HttpCall, body: Json, route: Route | None) -> HttpReply:
     """Send a request with the route's key, and ask its stream to count tokens if the server can."""
     wire = request.wire
-    if wire and body and (counted := wire.counted(body)):
-        counting = replace(request, content=json.dumps(counted).encode(), hides=wire.is_added)
+    if wire and body and (counted := wire.with_usage(body)):
+        counting = replace(request, content=json.dumps(counted).encode(), hides=wire.is_usage_event)
         reply = send(_authorised(counting, route))
-        if not wire.refuses_counting(reply):
+        if not wire.refuses_usage(reply):
             return reply
     return send(_authorised(request, route))
 

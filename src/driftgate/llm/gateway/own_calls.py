@@ -139,7 +139,7 @@ def _reuse_key(asked: Turn, route: Route, endpoint: Endpoint) -> str:
 def _leans_on_state(own: Wire, model: str, extra_body: str) -> bool:
     options = {"model": model, **json.loads(extra_body)}
     wires = (own, Responses()) if own.api == Responses.api else (own,)
-    return any(wire.leans_on_state(options, f"/model/{model}") for wire in wires)
+    return any(wire.depends_on_provider_state(options, f"/model/{model}") for wire in wires)
 
 
 def _tokens(answer: Answer, result: Result) -> tuple[StreamEvent, ...]:

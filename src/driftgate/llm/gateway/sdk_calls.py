@@ -146,8 +146,13 @@ class SdkModelCall(SdkCall):
     def reply_for(self, turn: Turn, is_stored: bool) -> RawReply:
         """Hide the events that only driftgate asked for, and say whether the SDK may retry."""
         reply, wire = super().reply_for(turn, is_stored), self._wire
-        if wire and self._body and is_event_stream(reply.content_type) and wire.counted(self._body):
-            reply = replace(reply, body=without_events(reply.body, wire.is_added).decode())
+        if (
+            wire
+            and self._body
+            and is_event_stream(reply.content_type)
+            and wire.with_usage(self._body)
+        ):
+            reply = replace(reply, body=without_events(reply.body, wire.is_usage_event).decode())
         if not turn.sdk_may_retry:
             return replace(reply, headers={**reply.headers, "x-should-retry": "false"})
         asked_s = retry_after(HttpReply(reply.status, ReplyHeaders(reply.headers.items()), b""))

@@ -29,7 +29,7 @@ def reuse_key(
 ) -> str:
     """Digest a request. It has no key if its answer depends on more than the request holds."""
     names_a_file = b'url"' in content and _has_remote_file(body)
-    if names_a_file or wire.leans_on_state(_without_references(body), url):
+    if names_a_file or wire.depends_on_provider_state(_without_references(body), url):
         return ""
     head = [method, host_of(url), target_of(url), _answer_shaping(headers)]
     return content_id(json.dumps(head).encode() + content)

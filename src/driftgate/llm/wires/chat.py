@@ -56,17 +56,17 @@ class Chat(OpenAiWire):
         }
         return common.without_none(body)
 
-    def counted(self, body: Json) -> Json:
+    def with_usage(self, body: Json) -> Json:
         options = body.get("stream_options")
         options = options if isinstance(options, dict) else {}
         if not body.get("stream") or options.get("include_usage"):
             return None
         return {**body, "stream_options": {**options, "include_usage": True}}
 
-    def refuses_counting(self, reply: HttpReply) -> bool:
+    def refuses_usage(self, reply: HttpReply) -> bool:
         return reply.status in (400, 422) and b"stream_options" in reply.body
 
-    def is_added(self, event: bytes) -> bool:
+    def is_usage_event(self, event: bytes) -> bool:
         # Code that did not ask for the last chunk, which has no choices, would trip over it.
         data = event_data(event.decode(errors="replace")) if b"_tokens" in event else None
         return isinstance(data, dict) and bool(data.get("usage")) and not data.get("choices")

@@ -85,16 +85,16 @@ class Wire(ABC):
         """Give the headers that authorise a request, which they may sign."""
         return {"authorization": f"Bearer {route.key}"} if route.key else {}
 
-    def counted(self, body: Json) -> Json:
+    def with_usage(self, body: Json) -> Json:
         """Add to a body what makes its stream count tokens. None when nothing needs adding."""
         return None
 
-    def refuses_counting(self, reply: HttpReply) -> bool:
-        """Say whether a server refused what `counted` added."""
+    def refuses_usage(self, reply: HttpReply) -> bool:
+        """Say whether a server refused what `with_usage` added."""
         return False
 
-    def is_added(self, event: bytes) -> bool:
-        """Say whether a stream's event is the one that `counted` asks for."""
+    def is_usage_event(self, event: bytes) -> bool:
+        """Say whether a stream's event is the one that `with_usage` asks for."""
         return False
 
     def describe(self, url: str, body: Json) -> Request:
@@ -134,7 +134,7 @@ class Wire(ABC):
         """Give a request's other fields, flat, and under `Request`'s names where it has one."""
         return fields
 
-    def leans_on_state(self, body: Json, url: str = "") -> bool:
+    def depends_on_provider_state(self, body: Json, url: str = "") -> bool:
         """Say whether the answer depends on something that the provider keeps or looks up."""
         try:
             return not isinstance(body, dict) or self.uses_state(path_of(url), body)
@@ -142,7 +142,7 @@ class Wire(ABC):
             return True
 
     def uses_state(self, path: str, body: Json) -> bool:
-        """Answer `leans_on_state` for this format. It may raise on a body of the wrong shape."""
+        """Answer `depends_on_provider_state` for this format. It may raise on a wrong shape."""
         return False
 
     def read_reply(self, reply: HttpReply) -> Answer:

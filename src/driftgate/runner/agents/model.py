@@ -152,7 +152,7 @@ def _converse(task: NodeTask, name: str, messages: list[Message], toolbox: Toolb
             stop=(config.stop,) if isinstance(config.stop, str) else tuple(config.stop or ()),
             reasoning_effort=config.reasoning_effort or "",
             # They are in one provider's words, which another would refuse.
-            extra_body=config.extra_body if _is_at_home(task, name) else {},
+            extra_body=config.extra_body if _is_at_own_server(task, name) else {},
         )
         result = through_pauses(partial(_turn, task), request)
         _require_an_answer(result, request)
@@ -211,10 +211,10 @@ def endpoint_of(node: PlannedNode) -> Endpoint:
 
 def _endpoint(task: NodeTask, name: str) -> Endpoint:
     own = endpoint_of(task.node)
-    return own if _is_at_home(task, name) else Endpoint(price=own.price)
+    return own if _is_at_own_server(task, name) else Endpoint(price=own.price)
 
 
-def _is_at_home(task: NodeTask, name: str) -> bool:
+def _is_at_own_server(task: NodeTask, name: str) -> bool:
     """Say whether a model is at the node's own server, which alone gets its address and key."""
     own = task.node.agent.target
     if task.node.config.api_base and is_openai_model(name) and not is_openai_model(own):
