@@ -55,10 +55,10 @@ def test_an_outage_that_the_agent_catches_is_not_a_pass(project):
     with ModelServer(refuse) as model:
         outcome = project.run("run", "--json", env=model.env, expect=1)
 
-    assert "its last model call failed" in outcome.cases["503"]["error"]
-    assert (outcome.json["failed"], outcome.cases["400"]["verdict"]) == (2, "no_baseline")
-    assert "its last model call failed" in outcome.cases["block"]["error"]
-    assert messages(outcome).count("its last model call failed") == 1
+    assert "a model call failed" in outcome.cases["503"]["error"]
+    assert (outcome.json["failed"], outcome.cases["400"]["verdict"]) == (3, "fail")
+    assert "a model call failed" in outcome.cases["block"]["error"]
+    assert "a model call was refused" in outcome.stdout
 
 
 def test_text_in_a_structure_is_searched_as_it_was_written(project):
