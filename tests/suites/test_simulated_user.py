@@ -88,6 +88,10 @@ def test_the_users_outage_loses_the_sample(shop, model):
     model.answer = answer
     rate = shop.run("run", "--json", expect=0).json["suites"][0]["pass_rate"]
     assert (rate["passed"], rate["total"], down) == (2, 2, [])
+    shop.run("bless", expect=0)
+    down += [Reply(status=503, headers={"x-should-retry": "false"})] * 99
+    printed = shop.run("run", expect=1).stdout
+    assert "the simulated user failed" in printed and "no longer" not in printed
 
 
 def test_max_turns_is_shown_and_the_checks_decide(shop, model):

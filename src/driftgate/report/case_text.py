@@ -240,7 +240,9 @@ def behaviour(case: CaseResult) -> list[str]:
     found: list[str] = []
     attempt = shown_try(case).attempt
     # A run that crashed did not choose to leave its tools out, and actions say it better.
-    if (baseline := baseline_snapshot(case)) and not (attempt.error or changed_actions(case)):
+    if (baseline := baseline_snapshot(case)) and not (
+        attempt.is_incomplete or changed_actions(case)
+    ):
         changes = tool_changes(baseline.tool_calls, attempt.snapshot.tool_calls)
         found += islice(changes, _MOST_TOOL_CHANGES)
     for now_passes, title in (False, "newly failing"), (True, "newly passing"):

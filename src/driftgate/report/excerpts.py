@@ -33,7 +33,7 @@ def excerpt(case: CaseResult, room: int = ROOM) -> list[DiffLine]:
     attempt = case_text.shown_try(case).attempt
     messages = _MESSAGES_BESIDE_AN_ACTION if case_text.changed_actions(case) else _MOST_MESSAGES
     lines = _conversation(attempt, messages) or input_lines(attempt)
-    if attempt.error or case.findings:
+    if attempt.is_incomplete or case.findings:
         return lines
     old, is_baseline = _counterpart(case)
     if old is None:
@@ -58,7 +58,7 @@ def edits_line(case: CaseResult) -> str:
     """Write a case's main edits on one line, as "APPROVED → REJECTED", and count the rest."""
     attempt = case_text.shown_try(case).attempt
     old, _ = _counterpart(case)
-    if old is None or attempt.error or case.findings:
+    if old is None or attempt.is_incomplete or case.findings:
         return ""
     if actions := [change for each in case_text.changed_actions(case) for change in each.changes]:
         return case_text.changes_line(actions, 3)

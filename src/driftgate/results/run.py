@@ -104,6 +104,11 @@ class Attempt:
         return any(each.critical and each.status == "failed" for each in self.asserts)
 
     @property
+    def is_incomplete(self) -> bool:
+        """Whether its agent or its simulated user failed, which leaves nothing to compare."""
+        return self.error is not None or any(each.type == "user" for each in self.asserts)
+
+    @property
     def errored(self) -> bool:
         return self.error is not None or any(result.status == "error" for result in self.asserts)
 

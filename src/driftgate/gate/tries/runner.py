@@ -120,7 +120,7 @@ class CaseRunner:
         """Give a case's result, with the differences from its baseline that only reports need."""
         result, redactor = case.result, self.host.redactor
         current, found = result.attempt.snapshot, result.comparison
-        is_undescribed = found and found.similarity is None and not result.attempt.error
+        is_undescribed = found and found.similarity is None and not result.attempt.is_incomplete
         if isinstance(case, SampledCase) and case.held and found and is_undescribed:
             shown = self._aligned(case.held, current).differences(current, self._embedder(case))
             found = replace(found, similarity=shown.similarity, changes=shown.changes)
@@ -159,8 +159,7 @@ class CaseRunner:
 
     def _compare(self, case: Case, attempt: Attempt, embed: Embed) -> Comparison | None:
         baseline = aligned_baseline(case.baseline, attempt.snapshot, self.host.redactor)
-        lost_its_user = any(each.type == "user" for each in attempt.asserts)
-        if baseline is None or attempt.error or lost_its_user:
+        if baseline is None or attempt.is_incomplete:
             return None
         threshold = self.settings.regression_threshold
         return compare(baseline.snapshot, attempt.snapshot, threshold, embed)
