@@ -1,5 +1,7 @@
 """`driftgate compare A B`."""
 
+from tests.support.model_server import Reply, in_turn
+
 AGENT = """\
 import os
 
@@ -34,3 +36,16 @@ def test_it_exits_1_only_when_b_is_worse_by_more_than_chance(project):
     failed = project.run("compare", "good", "missing", "--report", "pages/both.html", expect=2)
     assert "missing: cannot read the bundle" in failed.stderr
     assert "row10" not in (project.path / "pages/both.html").read_text(encoding="utf-8")
+
+
+def test_a_rejected_call_leaves_the_cost_known_and_the_models_are_named(project, model):
+    suite = "name: s\nagent: {{agent: llm://{}, prompt: Hi}}\nsamples: 3\ncases: [{{id: a}}]\n"
+    project.env = model.env
+    for name in "gpt-4o", "gpt-4o-mini":
+        project.write("evals/s.yaml", suite.format(name))
+        project.run("run", "--out", name, "--parallel", 1)
+        model.answer = in_turn(Reply(status=400), "Hello")
+    compared = project.run("compare", "gpt-4o", "gpt-4o-mini", "--json").json
+    a, b = compared["a"], compared["b"]
+    assert (a["models"], b["models"], b["crashed"]) == (["gpt-4o"], ["gpt-4o-mini"], 1)
+    assert a["cost"] > b["cost"] > 0

@@ -11,6 +11,7 @@ from driftgate.report.annotations import annotations
 from driftgate.report.junit import junit_xml
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.results_json import results_json
+from driftgate.report.sections import Sections
 from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.changes import Change
 from driftgate.results.run import PairedTest, RunContext, Shard, Violation
@@ -302,3 +303,9 @@ def test_a_similarity_is_shown_only_where_it_is_gated():
 def test_the_verdict_is_repeated_only_once_it_has_scrolled_away(failures, times):
     cases = (case(f"c{number}", asserts=(check(),)) for number in range(failures))
     assert terminal_text(run(*cases)).count("Failed: ") == times
+
+
+def test_a_case_that_fails_as_often_as_before_is_not_among_the_worst():
+    cases = sampled("broke", 5, 0, faults=("declined",)), sampled("as-before", 3, 3)
+    fall = replace(finding("suite_declined", "error", "fell"), cases=tuple(c.key for c in cases))
+    assert Sections(run(*cases, findings=(fall,))).worst == [cases[0]]

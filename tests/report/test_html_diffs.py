@@ -24,6 +24,7 @@ OUTPUTS = {
     "hebrew": (HEBREW.format("A1001"), HEBREW.format("A1002")),
     "token": (TOKEN.format("a", "b", "c"), TOKEN.format("X", "Y", "Z")),
     "verdict": ({"status": "אושר"}, {"status": "נדחה"}),
+    "moved": (["red", "green", "blue", "black"], ["black", "red", "green", "blue"]),
     "empty": ("Hello", ""),
 }
 SUITE = {
@@ -87,6 +88,13 @@ def test_unchanged_fields_can_be_read_and_searched(real):
 
 def test_an_ignored_field_says_so(real):
     expect(real[1]("ignored").locator(".new.ignored")).to_have_text("Fridayignored")
+
+
+def test_the_chips_of_a_moved_item_agree_with_its_diff(real):
+    diff = real[1]("moved")
+    assert diff.locator("del, ins").all_inner_texts() == ['"black"'] * 2
+    (chip,) = diff.page.locator(".case:has(:focus) .facts li").all_inner_texts()
+    assert "black" in chip and "red" not in chip
 
 
 def test_an_empty_text_is_shown_as_that(real):

@@ -93,16 +93,20 @@ def cause_diff(cause: Cause, room: int, folds: bool = False) -> Diff:
 
 
 def inline(cause: Cause) -> Inline | None:
-    """Give the change as a phrase, if it is one short edit."""
-    edits = text_edits(cause.old, cause.new) if cause.kind == "request" else []
+    return inline_edit(cause.old, cause.new) if cause.kind == "request" else None
+
+
+def inline_edit(was: str, now: str) -> Inline | None:
+    """Give a change as a phrase, if it is one short edit."""
+    edits = text_edits(was, now)
     if len(edits) != 1:
         return None
     region = edits[0].region
-    old, new = cause.old[region.old], cause.new[region.new]
+    old, new = was[region.old], now[region.new]
     if "\n" in old + new or max(len(old), len(new)) > _LONGEST_INLINE_EDIT:
         return None
-    before = cause.old[: region.old_start].rpartition("\n")[2].split(" ")
-    after = cause.old[region.old_end :].partition("\n")[0].split(" ")
+    before = was[: region.old_start].rpartition("\n")[2].split(" ")
+    after = was[region.old_end :].partition("\n")[0].split(" ")
     kept = _WORDS_AROUND + 1
     return Inline(
         "… " * (len(before) > kept) + " ".join(before[-kept:])[-_LONGEST_INLINE_EDIT:],

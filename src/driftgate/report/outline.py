@@ -143,6 +143,8 @@ def outline(sections: Sections, *, detailed: int) -> Outline:
 def recap(sections: Sections) -> list[Statement]:
     """Repeat what a reader needs beside the next command: the changed actions and the cause."""
     causes_shown = [_cause(each, sections) for each in sections.causes[:1] if each.regressed]
+    if found := sections.run.proof:
+        causes_shown = [*proof_statements(found, sections.name)[:1], *causes_shown]
     return [*([_actions(sections)] if sections.changed_actions else []), *causes_shown]
 
 
@@ -179,6 +181,7 @@ def proof_statements(found: Proof, name: Callable[[CaseKey], str]) -> list[State
             proof.accusation(culprit, found),
             remarks=conclusions if culprit is found.culprits[-1] else (),
             diff=file_lines(proof.culprit_diff(culprit, ROOM)),
+            edit=causes.inline_edit(*proof.culprit_texts(culprit)),
         )
         for culprit in found.culprits
     ]

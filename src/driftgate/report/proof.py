@@ -19,9 +19,14 @@ def accusation(culprit: Culprit, proof: Proof) -> Sentence:
     return f"{edits} {verb} {plural(len(culprit.cases), 'case')}: ", *separated(places)
 
 
-def culprit_diff(culprit: Culprit, room: int) -> Diff:
+def culprit_texts(culprit: Culprit) -> tuple[str, str]:
     old = "\n".join(edit.old.strip("\r\n") for edit in culprit.edits if edit.old)
     new = "\n".join(edit.new.strip("\r\n") for edit in culprit.edits if edit.new)
+    return old, new
+
+
+def culprit_diff(culprit: Culprit, room: int) -> Diff:
+    old, new = culprit_texts(culprit)
     return diff_values(old or None, new or None, room)
 
 

@@ -125,7 +125,9 @@ class Sections:
         regressed, errored = self.cases[REGRESSED], self.cases[ERRORED]
         # An error has a cause of its own, so one is among the few that are shown in full.
         failures = [*regressed[:2], *errored[:1], *regressed[2:], *errored[1:]]
-        return failures + (fell or sorted(candidates, key=_worst_first))
+        if fell or any(c.key in behind and c.sampling and c.sampling.change < 0 for c in regressed):
+            return failures + fell
+        return failures + sorted(candidates, key=_worst_first)  # under a floor, though none fell
 
     @cached_property
     def changed_actions(self) -> list[tuple[str, list[CaseKey]]]:
