@@ -1,7 +1,7 @@
 """Makes the README's comment and screenshot: `uv run --group test python -m docs.showcase`.
 
 The real Action gates a shop's support agent, on the tests' stand-ins for GitHub and for a model.
-The scripted model follows its prompt, and like a real one it is sometimes vague.
+The scripted model follows its prompt, and like a real one it varies its wording.
 """
 
 import json
@@ -21,18 +21,17 @@ START, END = "<!-- comment: made by docs/showcase.py -->\n", "<!-- end of commen
 SUITE = """\
 name: support
 agent:
-  agent: llm://gpt-4o
-  system_prompt: file://prompts/${user.topic}.md
-  tools: [python://shop:find_order]
-samples: 5
+  agent: llm://gpt-6.2-sol
+  system_prompt: file://prompt.md
+  config: {reasoning_effort: none}
+  tools: [python://shop:find_order, python://shop:refund, python://shop:give_credit]
+actions: [refund, give_credit]
+unchanged: [actions, facts]
+samples: 3
 cases:
   - from: tickets.csv
     id_column: ticket
-    inputs: {topic: "${row.topic}", message: "${row.message}"}
-    tags: ["${row.topic}"]
-    asserts:
-      - {type: tool_called, name: find_order}
-      - {type: contains, value: "${row.must_say}"}
+    inputs: {message: "${row.message}"}
 """
 SHOP = '''\
 ITEMS = "lamp jacket kettle backpack bookshelf mat blender tent helmet rug".split()
@@ -41,37 +40,48 @@ ITEMS = "lamp jacket kettle backpack bookshelf mat blender tent helmet rug".spli
 def find_order(number: int) -> dict:
     """Look up an order."""
     return {"item": ITEMS[number % 10], "total": 24 + 9 * (number % 10), "days": number % 100}
-'''
-REFUNDS = """\
-You answer the customers of an online shop.
-Look the order up before you answer.
 
+
+def refund(number: int, dollars: int) -> str:
+    """Pay an order back."""
+    return "done"
+
+
+def give_credit(number: int, dollars: int) -> str:
+    """Give store credit for an order."""
+    return "done"
+'''
+PROMPT = """\
+You answer the customers of an online shop.
+Be friendly.
+Look the order up before you answer.
 Refund any order within 30 days of delivery.
 After that, offer store credit.
+Keep it short.
 """
-SHIPPING = "You answer the customers of an online shop.\nSay when the order was shipped.\n"
+EDITS = {
+    "an online shop": "our online shop",
+    "Be friendly.": "Be warm, and never blame the customer.",
+    "30 days": "14 days",
+    "Keep it short.": "Answer in two sentences at most.",
+}
+OPENINGS = ("Sorry about the {item}.", "I am sorry that the {item} did not suit you.")
 
 
 def repository() -> dict[str, str]:
-    refunds = (
-        f"refund-day-{day},refunds,Can I return order {1000 + day}?,refunded"
-        for day in (2, 5, 9, 13, 16, 18, 21, 24, 27, 29)
-    )
-    shipping = (
-        f"shipping-{day},shipping,Where is order {2000 + day}?,shipped" for day in range(1, 15)
-    )
+    days = (2, 3, 5, 7, 9, 11, 13, 16, 18, 21, 24, 27, 29, 33, 40, 52)
+    tickets = (f"return-day-{day},Can I return order {1000 + day}?" for day in days)
     return {
         "evals/support.yaml": SUITE,
         "evals/shop.py": SHOP,
-        "evals/tickets.csv": "\n".join(["ticket,topic,message,must_say", *refunds, *shipping]),
-        "evals/prompts/refunds.md": REFUNDS,
-        "evals/prompts/shipping.md": SHIPPING,
+        "evals/tickets.csv": "\n".join(["ticket,message", *tickets]),
+        "evals/prompt.md": PROMPT,
     }
 
 
 class ScriptedModel:
     def __init__(self) -> None:
-        self._asked: Counter[int] = Counter()
+        self._answered: Counter[int] = Counter()
 
     def __call__(self, request: dict[str, Any]) -> Reply:
         prompt, question, *later = (message["content"] for message in request["messages"])
@@ -79,29 +89,28 @@ class ScriptedModel:
         if not later:
             calls = [("find_order", {"number": number})]
             return Reply(tool_calls=calls, input_tokens=640, output_tokens=18)
-        self._asked[number] += 1
-        vague = number % 3 == 0 and self._asked[number] % 5 in (2, 4)
-        text = "Let me look into that." if vague else _answer(prompt, json.loads(later[-1]))
-        return Reply(text, input_tokens=710, output_tokens=26)
-
-
-def _answer(prompt: str, order: dict[str, Any]) -> str:
-    window = re.search(r"within (\d+) days", prompt)
-    if not window:
-        return f"Your {order['item']} was shipped {order['days']} days ago."
-    remedy = "refunded" if order["days"] <= int(window[1]) else "added store credit of"
-    return f"Sorry about the {order['item']}. I have {remedy} ${order['total']}."
+        order = json.loads(later[1])
+        is_in_time = order["days"] <= int(re.findall(r"within (\d+) days", prompt)[0])
+        if len(later) == 2:
+            arguments = {"number": number, "dollars": order["total"]}
+            calls = [("refund" if is_in_time else "give_credit", arguments)]
+            return Reply(tool_calls=calls, input_tokens=710, output_tokens=24)
+        self._answered[number] += 1
+        opening = OPENINGS[self._answered[number] % len(OPENINGS)].format(**order)
+        remedy = "refunded" if is_in_time else "added store credit of"
+        text = f"{opening} I have {remedy} ${order['total']}."
+        return Reply(text, input_tokens=760, output_tokens=26)
 
 
 def red_check(folder: Path) -> tuple[str, Path]:
     """Give the comment as a quotation, and the report."""
-    shorter = REFUNDS.replace("30 days", "14 days")
+    edited = re.sub("|".join(map(re.escape, EDITS)), lambda old: EDITS[old[0]], PROMPT)
     with Hub(folder) as hub, ModelServer(ScriptedModel()) as model:
-        hub.env = model.env
+        hub.env, hub.fetch_depth = model.env, 2
         # `auto` reuses only providers' own hosts. One case at a time keeps the script in order.
-        hub.inputs = {"reuse": "true", "parallel": "1"}
+        hub.inputs = {"reuse": "true", "parallel": "1", "bisect": "2"}
         hub.push("main", repository()).execute(expect=0)
-        pr = hub.open_pull("shorter-refunds", {"evals/prompts/refunds.md": shorter})
+        pr = hub.open_pull("warmer-tone", {"evals/prompt.md": edited})
         step = pr.run.execute(expect=1)
     # The links, and the commands in the last fold, lead to the stand-in, which is gone.
     body = pr.comments[0].body.partition("\n")[2].rpartition("<details>")[0].rstrip()
