@@ -248,6 +248,26 @@ def test_code_that_mangles_one_reused_sample_is_red_until_it_is_blessed(project,
     assert {body["model"] for body in model.requests} <= {"gpt-4o"}
 
 
+def test_code_that_fails_at_random_on_reused_answers_is_only_a_failed_sample(project, model):
+    write_suite(project, "python://app:answer", {"a": {}}, samples=4)
+    unlucky = 'def answer(q):\n    said = ask(q)\n    return "" if fails() else said\n'
+    fails = (
+        "import pathlib\ndef fails():\n    left = [*pathlib.Path('.').glob('bad-luck-*')]\n"
+        "    return bool(left) and not left[0].unlink()\n"
+    )
+    project.write("app.py", MANGLER.replace("def answer", "def ask") + fails + unlucky)
+    model.answer = scripted()
+    project.run("run", expect=0)
+    project.run("bless", expect=0)
+    project.write("bad-luck-1", "")
+    model.requests.clear()
+
+    project.run("run", "--reuse", "--out", "out", expect=0)
+
+    first = result(project).cases[0].sampling.samples[0]
+    assert (first.passed, first.repeats, model.requests) == (False, 1, [])
+
+
 def test_a_judge_that_grades_a_changed_output_anew_may_fail_it_by_chance(project, model):
     asserts = [{"type": "llm_judge", "prompt": "Polite?", "model": "gpt-4o"}]
     write_suite(project, "python://app:answer", {"a": {"asserts": asserts}}, samples=4)

@@ -131,3 +131,17 @@ def test_code_that_mangles_a_reused_answer_is_red_and_stays_accepted(hub, model)
     assert [step.code for step in accept(hub, pr)] == [0, 0]
     pr.push({"README.md": "More\n"}).execute(expect=0)
     pr.merge().execute(expect=0)
+
+
+def test_a_pull_request_stops_early_and_a_push_does_not(hub, model):
+    hub.push("main", quiz(5, 5)).execute(expect=0)
+    assert len(model.requests) == 5 * CASES
+    model.requests.clear()
+    pr = hub.open_pull("reworded", quiz(9, 9))
+
+    pr.run.execute(expect=0)
+
+    assert len(model.requests) <= 3 * CASES and "stopped early" in gate_comment(pr)
+    model.requests.clear()
+    pr.merge().execute(expect=0)
+    assert len(model.requests) == 5 * CASES
