@@ -28,7 +28,7 @@ class DiffLine(NamedTuple):
         return f"{self.sign} {''.join(span.text for span in self.spans)}"
 
 
-def excerpt(case: CaseResult, room: int = ROOM) -> list[DiffLine]:
+def excerpt(case: CaseResult) -> list[DiffLine]:
     """Show what was asked, the changed facts, then old output against new."""
     attempt = case_text.shown_try(case).attempt
     messages = _MESSAGES_BESIDE_AN_ACTION if case_text.changed_actions(case) else _MOST_MESSAGES
@@ -38,7 +38,7 @@ def excerpt(case: CaseResult, room: int = ROOM) -> list[DiffLine]:
     old, is_baseline = _counterpart(case)
     if old is None:
         return lines + ([] if attempt.conversation else _as_it_is(attempt.snapshot, "output"))
-    diff = _diff(case, old, room)
+    diff = _diff(case, old, ROOM)
     # A field's whole value is as plain to see in the diff, if that has room for it.
     if named := case_text.facts_line(case, values=bool(diff.left_out)):
         lines.append(DiffLine("!", (Span(named),)))

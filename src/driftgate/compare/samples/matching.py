@@ -9,9 +9,6 @@ from driftgate.core.values import Json, same_value
 from driftgate.results.run import Comparison
 from driftgate.results.snapshot import Definition, PassingSample, Snapshot
 
-FEWEST_TO_MATCH = 2
-"""One passing sample has no other to be scored against, so the baseline would have no count."""
-
 
 def asks_for_a_match(definition: Definition) -> bool:
     """Whether a sample must be like one of the baseline's in order to pass."""

@@ -37,20 +37,20 @@ class _Ignored:
     value: Json
 
 
-def value_fields(old: Json, new: Json, ignore: Sequence[str] = (), label: str = "") -> list[Field]:
+def value_fields(old: Json, new: Json, ignore: Sequence[str] = ()) -> list[Field]:
     """List every field, changed or not. `ignore` holds JSON paths."""
     was, now = as_structure(old), as_structure(new)
     if not (isinstance(was, dict | list) and isinstance(now, dict | list)):
         if (old is None) != (new is None):
-            return [Field(label, _text_or_none(old), _text_or_none(new))]
-        return [_leaf(label, old, new)]
-    fields = list(_fields(label, _marked(was, ignore), _marked(now, ignore)))
+            return [Field("", _text_or_none(old), _text_or_none(new))]
+        return [_leaf("", old, new)]
+    fields = list(_fields("", _marked(was, ignore), _marked(now, ignore)))
     if same_value(old, new) or any(field.old != field.new for field in fields):
         return fields
     if isinstance(old, str) and isinstance(new, str):
-        return [Field(label, old, new, note="the same JSON, written differently")]
+        return [Field("", old, new, note="the same JSON, written differently")]
     note = "JSON text became a structure" if isinstance(old, str) else "a structure became text"
-    return [Field(label, _literal(old), _literal(new), note=note)]
+    return [Field("", _literal(old), _literal(new), note=note)]
 
 
 def call_fields(
