@@ -154,5 +154,5 @@ def broke_a_mean(case: CaseResult) -> bool:
 
 def _samples_of(case: CaseResult) -> Sequence[Sample]:
     if case.sampling:
-        return (*case.sampling.samples, *case.sampling.further)
+        return case.sampling.drawn
     return [Sample(number, attempt) for number, attempt in enumerate(case.attempts, 1)]

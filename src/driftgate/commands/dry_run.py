@@ -106,7 +106,7 @@ class _Prices:
 
     def _written_model(self, case: PlannedCase, turn: Turn) -> tuple[str, Endpoint] | None:
         """Name the model that the suite now gives a call, unless the user's code chooses it."""
-        node, recorded = turn.case.node if turn.case else None, turn.request.model
+        node, recorded = turn.node, turn.request.model
         definition = case.definition
         if turn.is_check:
             judges = {str(check["model"]) for check in definition.asserts if "model" in check}

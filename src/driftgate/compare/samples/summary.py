@@ -16,7 +16,7 @@ _CHARACTERS_COMPARED = 1000
 def as_baseline(sampling: Sampling) -> Snapshot:
     """Make the baseline of a sampled case. Further samples are not counted: few runs have any."""
     passing = (each.attempt.snapshot for each in sampling.samples if _passes_once_blessed(each))
-    drawn = (*sampling.samples, *sampling.further)
+    drawn = sampling.drawn
     samples = BaselineSamples(
         len(sampling.samples),
         tuple(map(PassingSample.of, passing)),

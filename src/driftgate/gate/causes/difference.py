@@ -41,7 +41,7 @@ class Call:
 
     def __init__(self, turn: Turn, number: int, volatile: Sequence[str]) -> None:
         self.turn, self.number, self._volatile = turn, number, volatile
-        self.node = turn.case.node if turn.case else None
+        self.node = turn.node
         self.origin = turn.origin or Origin()
         self.answer = answer_entries(turn)
         request = described(turn)
@@ -201,8 +201,7 @@ def _later_setting(
 
 def _other_answer(old: Call, new: Call) -> Difference:
     texts = edited(*(each.turn.error or _joined(each.answer) for each in (old, new)))
-    is_user = new.turn.case is not None and new.turn.case.node == USER_NODE
-    who = "judge" if new.turn.is_check else USER_NODE * is_user
+    who = "judge" if new.turn.is_check else USER_NODE * (new.node == USER_NODE)
     return Difference(Cause("answer", name=who, old=texts.old, new=texts.new, call=new.number))
 
 

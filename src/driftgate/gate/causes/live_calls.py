@@ -89,7 +89,7 @@ def _shown(words: str) -> str:
 
 
 def _caller(turn: Turn) -> tuple[bool, str | None]:
-    return _origin(turn).judge, turn.case.node if turn.case else None
+    return _origin(turn).judge, turn.node
 
 
 def _origin(turn: Turn) -> Origin:

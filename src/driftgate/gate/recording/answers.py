@@ -97,6 +97,6 @@ def output_id(snapshot: Snapshot) -> str:
 def _outcome(case: CaseResult, reusable: bool) -> Outcome:
     attempts = {1: case.attempts[0]}
     if sampling := case.sampling:
-        attempts = {each.number: each.attempt for each in (*sampling.samples, *sampling.further)}
+        attempts = {each.number: each.attempt for each in sampling.drawn}
     outputs = {number: output_id(attempt.snapshot) for number, attempt in attempts.items()}
     return Outcome(case.key, tuple(sorted(case.passed_samples)), outputs, reusable)

@@ -47,7 +47,7 @@ def transcript_of(turns: Iterable[Turn]) -> Transcript:
                 answer,
                 result.usage.cost,
                 result.usage.latency_ms,
-                node=turn.case.node if turn.case else None,
+                node=turn.node,
                 judge=turn.is_check,
                 reused=(turn.origin or Origin()).reused,
                 reasoning=result.reasoning,

@@ -100,7 +100,7 @@ class CaseRunner:
         case = replace(case, spend=earlier.spend, findings=earlier.findings)
         if isinstance(case, SampledCase):
             assert earlier.sampling
-            tries = (*earlier.sampling.samples, *earlier.sampling.further)
+            tries = earlier.sampling.drawn
             if not is_same:
                 tries = tuple(self.scored(case, replace(each, comparison=None)) for each in tries)
             return self.with_baseline_count(replace(case, tries=tries))

@@ -73,7 +73,7 @@ class Metered:
             events = count_events(reply.content_type, reply.content)
         return cls(
             model=turn.request.model,
-            node=turn.case.node if turn.case else None,
+            node=turn.node,
             judge=origin.judge,
             usage=result.usage,
             tool_calls=result.calls,

@@ -173,7 +173,7 @@ class ByCase(_Turns):
         return Miss(nearest, Identity.of(self._turns[nearest]))
 
     def _of_node(self, positions: list[int], node: str | None) -> list[int]:
-        return [at for at in positions if (self._turns[at].case or Caller()).node == node]
+        return [at for at in positions if self._turns[at].node == node]
 
 
 def _positions(unused: dict[str, list[int]]) -> list[int]:

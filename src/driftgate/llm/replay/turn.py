@@ -175,10 +175,13 @@ class Turn:
         return self.case.key if self.case else NO_CASE
 
     @property
+    def node(self) -> str | None:
+        return self.case.node if self.case else None
+
+    @property
     def is_check(self) -> bool:
         """Whether a judge or a check made the call, and not the agent."""
-        is_judge = bool(self.origin and self.origin.judge)
-        return is_judge or bool(self.case and self.case.node == CHECK_NODE)
+        return bool(self.origin and self.origin.judge) or self.node == CHECK_NODE
 
     @property
     def failure(self) -> LLMError:
