@@ -10,7 +10,7 @@ from driftgate.compare.actions import is_listed, is_reader, lacks_results
 from driftgate.compare.facts.values import shown, value_changes
 from driftgate.compare.similarity import Unscorable, compared_part
 from driftgate.core.values import Json, as_text
-from driftgate.core.wording import clip
+from driftgate.core.wording import clip, how_often
 from driftgate.results.changes import Change
 from driftgate.results.snapshot import Definition, Snapshot
 
@@ -137,7 +137,7 @@ def _action_changes(before: Sequence[_Call], after: Sequence[_Call]) -> Iterator
             if old.turn != new.turn:
                 yield Change("action", f"turn {old.turn}", f"turn {new.turn}", str(new))
         elif (call := old or new) and old_times[call.key] and new_times[call.key]:
-            counts = (_times(side[call.key]) for side in (old_times, new_times))
+            counts = (how_often(side[call.key]) for side in (old_times, new_times))
             yield Change("action", next(counts), next(counts), str(call))
         elif old and old.key in errors:
             yield Change("action", "succeeded", clip(f"failed: {errors[old.key]}", 120), str(old))
@@ -171,7 +171,7 @@ def _against_unknown_results(
 def _count_changes(tool: str, before: Sequence[_Call], after: Sequence[_Call]) -> Iterator[Change]:
     """Find that a tool which changes something runs more or less often, or in other turns."""
     if len(before) != len(after):
-        yield Change("tool", _times(len(before)), _times(len(after)), tool)
+        yield Change("tool", how_often(len(before)), how_often(len(after)), tool)
         return
     old, new = (Counter(call.turn for call in side) for side in (before, after))
     for left, entered in zip((old - new).elements(), (new - old).elements(), strict=True):
@@ -200,7 +200,3 @@ def _written(args: Json) -> str:
     if not isinstance(args, dict):
         return as_text(args)
     return ", ".join(f"{name}: {as_text(value)}" for name, value in args.items())
-
-
-def _times(count: int) -> str:
-    return {0: "never", 1: "once", 2: "twice"}.get(count, f"{count} times")

@@ -31,6 +31,17 @@ def clip_pair(old: str | None, new: str | None, limit: int) -> tuple[str | None,
     return old and clip(lead + old[start:], limit), new and clip(lead + new[start:], limit)
 
 
+def how_often(count: int) -> str:
+    return {0: "never", 1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
+def points(change: float, digits: int | None = None) -> str:
+    """Write a change of a rate in percentage points, with its sign. A small one gets a decimal."""
+    digits = int(abs(change) < 0.02) if digits is None else digits
+    size = round(100 * change, digits)
+    return f"{size:+.{digits}f}".replace("-", "\N{MINUS SIGN}") if size else "0"
+
+
 def dollars(amount: float) -> str:
     """Write an amount in full, so that a cost never looks equal to the limit that it broke."""
     return f"${amount:.10f}".rstrip("0").rstrip(".")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.values import Json
-from driftgate.core.wording import listed
+from driftgate.core.wording import how_often, listed
 from driftgate.report import formats
 from driftgate.report.formats import one_line, some_of
 from driftgate.results.changes import Change
@@ -306,16 +306,12 @@ def tool_changes(old: Sequence[ToolCall], new: Sequence[ToolCall]) -> Iterator[s
         yield f"now calls {some_of(added)}"
     for name in was:
         if now[name] and now[name] != was[name]:
-            yield f"calls {name} {_times(now[name])} instead of {_times(was[name])}"
+            yield f"calls {name} {how_often(now[name])} instead of {how_often(was[name])}"
 
     steady = {name for name in was if was[name] == now[name]}
     before, after = ([call for call in calls if call.name in steady] for calls in (old, new))
     if [call.name for call in before] != [call.name for call in after]:
         yield f"calls tools in another order: {_sequence(new)} instead of {_sequence(old)}"
-
-
-def _times(count: int) -> str:
-    return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
 def _sequence(calls: Sequence[ToolCall]) -> str:

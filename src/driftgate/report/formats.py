@@ -70,12 +70,6 @@ def rate(share: float) -> str:
     return f"{share:.0%}" if 0.01 <= share <= 0.99 else percent(share)
 
 
-def points(change: float) -> str:
-    """Write a change of a rate in percentage points, with its sign."""
-    size = f"{abs(change) * 100:.{0 if abs(change) >= 0.02 else 1}f}"
-    return "0" if float(size) == 0 else f"{MINUS if change < 0 else '+'}{size}"
-
-
 def score(similarity: float) -> str:
     """Write a similarity to two places. Only equal outputs score 1.00."""
     return f"{similarity if similarity >= 1 else min(similarity, 0.99):.2f}"

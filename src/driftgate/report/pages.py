@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.values import as_text
-from driftgate.core.wording import clip
+from driftgate.core.wording import clip, points
 from driftgate.report import case_text, causes, figures, formats, proof, rates
 from driftgate.report.escaping import direction, isolated, visible
 
@@ -29,7 +29,7 @@ _FILTERS = (
     formats.money,
     formats.one_line,
     formats.plural,
-    formats.points,
+    points,
     formats.rate,
     direction,
     isolated,

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from driftgate.report.formats import metric_values, one_line, percent, points, rate
+from driftgate.core.wording import points
+from driftgate.report.formats import metric_values, one_line, percent, rate
 from driftgate.results.run import CaseResult
 from driftgate.results.samples import PassRate, RateChange, Score, TagRate
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from driftgate.core.wording import points
 from driftgate.results.codec import added
 
 
@@ -74,7 +75,7 @@ class RateChange:
     @property
     def spread(self) -> str:
         """Write "-11 points, 95% interval -17 to -5"."""
-        change, low, high = (_points(each, self._digits) for each in (self.change, *self.interval))
+        change, low, high = (points(each, self._digits) for each in (self.change, *self.interval))
         return f"{change} points, 95% interval {low} to {high}"
 
     @property
@@ -83,11 +84,6 @@ class RateChange:
 
     def __str__(self) -> str:
         return f"{self.movement} ({self.spread})"
-
-
-def _points(change: float, digits: int) -> str:
-    points = round(100 * change, digits)
-    return f"{points:+.{digits}f}".replace("-", "\N{MINUS SIGN}") if points else "0"
 
 
 @dataclass(frozen=True)
