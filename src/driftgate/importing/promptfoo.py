@@ -78,7 +78,7 @@ def import_promptfoo(path: Path, agent: str | None, folder: Path, mask: Masker) 
         drafts, summary = list(_model_drafts(config, agent, tests, folder)), []
     if not drafts:
         last = Diagnostic("no prompt and provider are left", Location(config.path), _AGENT_FIX)
-        raise NoVerdict(*(note for note in config.notes if "left out:" in note.message), last)
+        raise NoVerdict(*config.left_out, last)
     name = slug(path.stem.removeprefix("promptfooconfig")) or slug(path.resolve().parent.name)
     return Imported(name or "promptfoo", drafts, summary + _summary(tests), list(config.notes))
 
@@ -163,7 +163,7 @@ def _model_drafts(
         try:
             prompts.append((prompt, *_prompt_and_inputs(config, prompt, tests, folder)))
         except NotCarried as reason:
-            config.note(f"this prompt is left out: {reason}", prompt.location)
+            config.leave_out("this prompt", reason, prompt.location)
     written = [Provider(agent, {}, Location(config.path))] if agent else list(providers(config))
     labels = Counter[str]()
     for provider in written:
@@ -178,7 +178,7 @@ def _model_drafts(
                     raise NotCarried("its `transform` changes what the asserts see")
                 keys = {"agent": agent} if agent else llm_agent(config, provider, prompt.config)
             except NotCarried as reason:
-                config.note(f"the provider {provider.id} is left out: {reason}", provider.location)
+                config.leave_out(f"the provider {provider.id}", reason, provider.location)
                 break
             if provider.id.startswith("anthropic:") and _REWRITTEN_FOR_ANTHROPIC.search(
                 prompt.text

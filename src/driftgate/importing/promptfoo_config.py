@@ -64,6 +64,8 @@ class Config:
     def __init__(self, path: Path) -> None:
         self.folder = path.parent
         self.notes: dict[Diagnostic, None] = {}
+        self.left_out: dict[Diagnostic, None] = {}
+        """The notes on prompts and providers that could not be carried."""
         self._documents: list[Document] = []
         self._places: dict[int, tuple[Json, Location]] = {}
         self.path = display_path(path)
@@ -78,6 +80,10 @@ class Config:
 
     def note(self, message: str, location: Location, fix: str | None = None) -> None:
         self.notes[Diagnostic(message, location, fix)] = None
+
+    def leave_out(self, what: str, reason: NotCarried, location: Location) -> None:
+        note = Diagnostic(f"{what} is left out: {reason}", location)
+        self.notes[note] = self.left_out[note] = None
 
     def listed(self, holder: Json, key: str) -> list[tuple[Json, Location]]:
         """List the items under a key with their places. One item may stand alone."""
@@ -143,7 +149,7 @@ class Config:
                 is_file = _PROMPT_SOURCE.fullmatch(raw)
                 yield from self._prompts_in(prompt) if is_file else [prompt]
             except NotCarried as reason:
-                self.note(f"this prompt is left out: {reason}", location)
+                self.leave_out("this prompt", reason, location)
 
     def tests(self) -> list[tuple[dict[str, Json], dict[str, Json]]]:
         """List each test with each combination of its variables, over those of `defaultTest`."""

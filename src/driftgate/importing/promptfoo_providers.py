@@ -72,7 +72,7 @@ def providers(config: Config) -> Iterator[Provider]:
             try:
                 item = config.content(item)
             except NotCarried as reason:
-                config.note(f"this provider is left out: {reason}", location)
+                config.leave_out("this provider", reason, location)
                 continue
         for one in item if isinstance(item, list) else [item]:
             yield Provider(*_named(one), location)
