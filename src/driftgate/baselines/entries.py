@@ -1,4 +1,4 @@
-"""What a new version says of each case."""
+"""What a new version says of each case: from a run's results, or as a copy of an old version."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,14 +7,16 @@ from driftgate.compare.cases import unexcused
 from driftgate.compare.samples.summary import as_baseline
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict, no_verdict
 from driftgate.report.case_text import summary
-from driftgate.results.baselines import Entry
+from driftgate.results.baselines import Blessing, Entry, Version, VersionInfo
 from driftgate.results.codec import encode
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import NodeRun, Snapshot
 from driftgate.store.blobs import Blobs
+from driftgate.store.store import Store
 
 _MOST_REFUSALS = 10
 _LIST_AS_KNOWN = "list hard cases under `known_failing`, "
+_SHORTEST_ID = 4
 
 
 def entry_for(case: CaseResult, blobs: Blobs) -> Entry:
@@ -95,3 +97,23 @@ def refuse_unblessable(cases: Iterable[CaseResult], narrow_with: str) -> None:
         f"or name the others with {narrow_with}",
     )
     raise NoVerdict(*reasons, refusal)
+
+
+def find_version(store: Store, prefix: str) -> VersionInfo:
+    """Find the one version whose id starts so. Raises NoVerdict."""
+    prefix = prefix.strip().lower()
+    found = [info for info in store.versions() if info.id.startswith(prefix)]
+    if len(found) != 1 or len(prefix) < _SHORTEST_ID:
+        problem = "is too short to name one version" if found else "names no version"
+        raise no_verdict(
+            f"{prefix!r} {problem} in {store.name}",
+            fix="take an id from a report, or from `driftgate baselines --history`",
+        )
+    return found[0]
+
+
+def add_restored(store: Store, old: VersionInfo, blessing: Blessing) -> Version:
+    """Add a copy of `old` as the newest version. The copy of a local one stays local."""
+    reason = ": ".join(filter(None, [f"restores {old.short_id}", blessing.reason]))
+    entries = [entry._replace(replaces=None) for entry in store.entries(old)]
+    return store.database(local=old.local).add_version(replace(blessing, reason=reason), entries)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftgate.baselines.restore import add_restored, find_version
+from driftgate.baselines.entries import add_restored, find_version
 from driftgate.commands.project import LocalProject
 from driftgate.gate.planning.plan import plan_run
 from driftgate.gate.settings import now

@@ -8,10 +8,10 @@ from pathlib import Path
 from driftgate.core.files import display_path
 from driftgate.evaluate.report_format import ReportCase
 from driftgate.evaluate.todos import find_todos
-from driftgate.gate.planning.discovery import find_files
 from driftgate.results.findings import Finding
 from driftgate.results.snapshot import CaseKey
 from driftgate.scripts.syntax import Block, ScriptError, read_script
+from driftgate.spec.discovery import find_files
 
 _FOR_TODOS_ONLY = (".md", ".go")
 

@@ -2,8 +2,13 @@
 
 from dataclasses import replace
 
-from driftgate.baselines.entries import entry_for, refuse_overridden, refuse_unblessable
-from driftgate.baselines.restore import add_restored, find_version
+from driftgate.baselines.entries import (
+    add_restored,
+    entry_for,
+    find_version,
+    refuse_overridden,
+    refuse_unblessable,
+)
 from driftgate.baselines.store_view import StoreView, read_base_state
 from driftgate.core.diagnostics import NoVerdict, no_verdict
 from driftgate.core.wording import listed

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from driftgate.baselines.store_view import StoreView, read_base_state, refuse_unused_baselines
-from driftgate.core.diagnostics import Diagnostic, NoVerdict
+from driftgate.clients.git import Git
+from driftgate.core.diagnostics import Diagnostic, NoVerdict, no_verdict
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.gate.conclusion import conclude, stopped_run, with_findings
 from driftgate.gate.merge import merge
 from driftgate.gate.planning.plan import Plan
-from driftgate.gate.recording.answers import NO_ANSWERS
+from driftgate.gate.recording.answers import NO_ANSWERS, StoredAnswers
 from driftgate.gate.run import Base, run_gate
 from driftgate.github.base_run import save_base_run
 from driftgate.github.bundle_artifacts import shard_bundles
 from driftgate.github.earlier_runs import accepted_results, answers_for
 from driftgate.github.job_baselines import store_view_of
 from driftgate.github.later_push import keep_critical_answers
-from driftgate.github.proof import with_proof
 from driftgate.github.publish import publish, publish_unsaved
 from driftgate.github.step import Step, StepResult
 from driftgate.github.trigger import Trigger, event_context, read_trigger
 from driftgate.report.listings import version_summary
 from driftgate.results.findings import Finding
+from driftgate.results.proof import Proof
 from driftgate.results.snapshot import CaseKey
 
 
@@ -61,7 +62,7 @@ def _run(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
     settings = replace(step.settings.run, stop_early=step.settings.run.stop_early and is_a_proposal)
     bundle = run_gate(settings, trigger.context, step.host, read_base)
     keep_critical_answers(step, bundle)
-    return with_proof(step, bundle, answers), view
+    return _with_proof(step, bundle, answers), view
 
 
 def _merge(step: Step, trigger: Trigger) -> tuple[Bundle, StoreView | None]:
@@ -86,3 +87,31 @@ def _keep_and_publish(step: Step, trigger: Trigger, view: StoreView, bundle: Bun
     saved = Diagnostic(f"saved first baselines: {version_summary(version)}")
     bundle = conclude(with_findings(bundle, [Finding("notice", "info", saved)]))
     return replace(publish(step, bundle), version_id=version.id)
+
+
+def _with_proof(step: Step, bundle: Bundle, answers: StoredAnswers) -> Bundle:
+    """Bisect a change's red run, if there is a budget. The verdict stays, whatever happens."""
+    run, settings = bundle.run, bundle.manifest.settings
+    is_whole_and_live = not (settings.shard or settings.replay)
+    if step.settings.bisect is None or not (is_whole_and_live and run.regressed_cases):
+        return bundle
+    try:
+        run = replace(run, proof=_bisect(step, bundle, answers))
+    except NoVerdict as error:
+        why = step.host.redactor.apply(error.diagnostics[0])
+        notice = Diagnostic(f"bisect could not run: {why.message}", why.location, why.fix)
+        run = replace(run, findings=(*run.findings, Finding("notice", "warning", notice)))
+    return replace(bundle, run=run)
+
+
+def _bisect(step: Step, bundle: Bundle, answers: StoredAnswers) -> Proof:
+    from driftgate.bisection.run import bisect_run
+
+    git, base = Git(step.host.environment), bundle.run.base_commit
+    if not (base and git.resolve(base)):
+        raise no_verdict(
+            "the checkout lacks the base commit",
+            fix="give actions/checkout `fetch-depth: 2`, or 0 for pushes of several commits",
+        )
+    settings = replace(bundle.manifest.settings, max_cost=step.settings.bisect)
+    return bisect_run(bundle.run, base, answers.base(), settings, step.host)

@@ -1,12 +1,21 @@
-"""Tells a suite from the other YAML files in a folder. To skip one would turn its gate off."""
+"""Finds the files under a command's paths, and tells a suite from the other YAML files there.
 
-from driftgate.core.diagnostics import Diagnostic
+To skip a suite would turn its gate off.
+"""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from driftgate.core.diagnostics import Diagnostic, Location, no_verdict
+from driftgate.core.files import display_path
 from driftgate.core.values import Json
 from driftgate.spec.document import Document
 from driftgate.spec.explain import suggest
 
 _SHAPE_FIX = "put `name`, `agent` and `cases` at the top of the file, with one suite in each file"
 _OTHER_TOOLS_KEYS = {"providers", "prompts", "tests", "defaultTest"}
+_OTHER_PEOPLES_FOLDERS = {"vendor", "node_modules", "__pycache__"}
 
 
 def is_meant_as_suite(data: Json) -> bool:
@@ -68,3 +77,41 @@ def _is_suite(part: Json, *, surely: bool = False) -> bool:
 
 def _is_case(part: Json) -> bool:
     return isinstance(part, dict) and "asserts" in part and ("id" in part or "from" in part)
+
+
+def find_files(paths: Sequence[str], suffixes: Collection[str]) -> list[Path]:
+    """List the files named outright, and those with one of the suffixes in the named folders."""
+    found: set[str] = set()
+    for path in paths:
+        if Path(path).is_dir():
+            files = _walk(path)
+            found.update(display_path(file) for file in files if file.suffix.lower() in suffixes)
+        elif Path(path).exists():
+            found.add(display_path(path))
+        else:
+            raise no_verdict(
+                "no such file or folder",
+                Location(path),
+                fix="name a suite, a script or a folder of them; `driftgate init` writes a suite",
+            )
+    return [Path(name) for name in sorted(found, key=os.fsencode)]
+
+
+def _walk(root: str) -> Iterator[Path]:
+    seen: set[Path] = set()
+    for folder, subfolders, names in os.walk(root, onerror=_refuse, followlinks=True):
+        here = Path(folder)
+        if here.resolve() in seen or "pyvenv.cfg" in names:
+            subfolders.clear()
+            continue
+        seen.add(here.resolve())
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if not name.startswith(".") and name not in _OTHER_PEOPLES_FOLDERS
+        )
+        yield from (here / name for name in names if not name.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    raise no_verdict(f"cannot read the folder: {error.strerror}", Location(error.filename))

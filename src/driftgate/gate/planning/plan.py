@@ -14,13 +14,12 @@ from driftgate.core.limits import MAX_CASES
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import LONE_SURROGATE
 from driftgate.core.wording import listed
-from driftgate.gate.planning.discovery import find_files
 from driftgate.gate.settings import Host
 from driftgate.results.run import Shard
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.spec.assertions import JUDGE_MODEL_VARIABLES
-from driftgate.spec.discovery import is_meant_as_suite
+from driftgate.spec.discovery import find_files, is_meant_as_suite
 from driftgate.spec.document import load_document
 from driftgate.spec.dotenv import dotenvs_around
 from driftgate.spec.files import read_text

@@ -1,13 +1,15 @@
 """The loopback server that SDKs reach by their base URL, and that a worker's hooks talk to."""
 
+import os
 import secrets
 import socket
 import socketserver
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from typing import Any
 
 from driftgate.core.limits import MAX_FILE_BYTES
@@ -21,7 +23,6 @@ from driftgate.llm.proxy.job import (
     Upstream,
     WorkerAddress,
 )
-from driftgate.llm.proxy.peers import group_of_peer
 from driftgate.llm.proxy.variables import KeyVariables
 from driftgate.llm.replay.turn import RawReply
 from driftgate.llm.turns import LLMError
@@ -57,7 +58,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         """Find whose a request is, by the token in its path."""
         address = self._addresses.get(target.removeprefix("/").partition("/")[0])
         if address and address.forks:
-            return address.forks.get(group_of_peer(peer_port, self._port, address.forks) or 0)
+            return address.forks.get(_group_of_peer(peer_port, self._port, address.forks) or 0)
         return address
 
     def close(self) -> None:
@@ -156,3 +157,28 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         """Log nothing: the request line holds the worker's token."""
+
+
+def _group_of_peer(peer_port: int, own_port: int, groups: Collection[int]) -> int | None:
+    """Say which of these process groups holds the connection between two ports."""
+    sockets = set(_sockets(f":{peer_port:04X}", f":{own_port:04X}"))
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended
+            group = os.getpgid(int(process.name))
+            if group in groups and not sockets.isdisjoint(_open_files(process)):
+                return group
+    return None
+
+
+def _sockets(local: str, remote: str) -> list[str]:
+    tables = (table for name in ("tcp", "tcp6") if (table := Path("/proc/net", name)).exists())
+    rows = (line.split() for table in tables for line in table.read_text().splitlines())
+    return [f"socket:[{row[9]}]" for row in rows if (row[1][-5:], row[2][-5:]) == (local, remote)]
+
+
+def _open_files(process: Path) -> list[str]:
+    names = []
+    for link in (process / "fd").iterdir():
+        with suppress(OSError):  # it was closed meanwhile
+            names.append(str(link.readlink()))
+    return names
