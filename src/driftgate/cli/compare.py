@@ -17,8 +17,8 @@ from driftgate.cli import options
 def compare(a: str, b: str, as_json: bool, report: Path | None) -> None:
     """Set two runs side by side, such as those of two models.
 
-    A and B are folders that --out wrote, or their zips. It exits 1 when B is worse than A by more
-    than chance.
+    A and B are folders that --out wrote, or their zips. It exits 1 when B is worse than A: by
+    more than chance, or by cases that broke or crash.
     """
     from driftgate.commands.compare import compare_bundles
     from driftgate.report.escaping import json_text
