@@ -167,3 +167,15 @@ def test_one_empty_reply_is_a_failed_sample_and_no_error(project, model):
         "cases: [{id: a, inputs: {q: x}, asserts: [{type: not_contains, value: bad}]}]",
     )
     assert "2 of 3" in project.run("run", expect=0).stdout
+
+
+def test_reports_show_what_a_case_is_about(project):
+    project.env["DB_PASSWORD"] = "hunter2-from-the-env"
+    project.write("evals/agent.py", AGENT)
+    project.write("evals/orders.csv", "id,order,why\na,1,Late orders hunter2-from-the-env\n")
+    suite = TOOL_SUITE.replace("answer", "offline") + '    description: "${row.why}"\n'
+    project.write("evals/suite.yaml", suite)
+    shown = [project.run("run", "--out", "out", expect=1).stdout]
+    for name in ("report.html", "summary.md", "junit.xml", "results.json"):
+        shown.append((project.path / "out" / name).read_text())
+    assert all("Late orders" in text and "hunter2" not in text for text in shown)

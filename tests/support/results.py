@@ -295,6 +295,7 @@ def run_saying(text):
             metrics=(MetricChange(text, "number", 2.0, 1.0, True),),
             flips=(Flip(text, text, False),),
             renamed_from=f"{text}!",
+            description=text,
         ),
         case(
             "fields", old={text: 1}, new={text: text}, broken=(Violation("min_similarity", text),)

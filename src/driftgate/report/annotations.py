@@ -128,6 +128,7 @@ def _of_case(case: CaseResult, name: str, *, in_full: bool) -> Iterator[_Annotat
     if in_full:
         changes = filter(None, [facts_line(case), edits_line(case)])
         context = [*behaviour(case), *changes, *labels(case)]
+        context += filter(None, [one_line(case.description, 300)])
     for place, texts in by_place.items():
         yield _Annotation("error", "\n".join([*texts, *context]), place, title)
         context = []

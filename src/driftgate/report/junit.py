@@ -71,6 +71,7 @@ def _details(case: CaseResult) -> list[str]:
     if case.cause:
         lines.append(f"follows {causes.what(case.cause)}")
     lines += [*case_text.behaviour(case), *case_text.labels(case), *map(str, excerpt(case))]
+    lines += filter(None, [clip(case.description, _MOST_CHARACTERS)])
     return lines + case_text.replay_diff(case, _MOST_LINES)
 
 

@@ -169,7 +169,8 @@ def _case_detail(case: CaseDetail) -> str:
     if rest := len(case.problems[_MOST_PROBLEMS:]):
         lines.append(f"… and {rest:,} more")
     lines += map(_prose, case.remarks)
-    paragraphs = [" · ".join(title), "\n".join(f"- {line}" for line in lines)]
+    heading = "<br>".join(filter(None, [" · ".join(title), _prose(case.description)]))
+    paragraphs = [heading, "\n".join(f"- {line}" for line in lines)]
     paragraphs.append(_diff_block(case.diff))
     if case.replay_diff:
         paragraphs.append(markdown_block("\n".join(case.replay_diff), "diff"))

@@ -47,6 +47,7 @@ class CaseDetail(NamedTuple):
     """A case in full."""
 
     name: str
+    description: str
     group: Group
     labels: Sequence[str]
     location: Location
@@ -217,6 +218,7 @@ def _detail(case: CaseResult, sections: Sections) -> CaseDetail:
     log = case_text.crash_log(case)
     return CaseDetail(
         sections.name(case.key),
+        one_line(case.description, 300),
         group_of(case),
         case_text.labels(case),
         case.location,

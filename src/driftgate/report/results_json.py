@@ -112,6 +112,7 @@ def _case(case: CaseResult) -> dict[str, Json]:
         "flaky": case.flaky,
         "tries": len(case.attempts),
         "tags": list(case.definition.tags),
+        **({"description": case.description} if case.description else {}),
         "changes": [asdict(change) for change in case.changes.changes],
         "samples": case.sampling and _sampling(case.sampling),
         "cause": case.cause and _cause(case.cause),

@@ -164,6 +164,8 @@ class _TerminalPage:
             + paint(f"  {one_line(str(case.location), 200)}", DIM)
             + paint("".join(f"  [{one_line(label, 100)}]" for label in case.labels), YELLOW)
         )
+        if case.description:
+            yield paint(f"  {case.description}", DIM)
         for problem in case.problems[:_MOST_DETAILS]:
             place = None if problem.location == case.location else problem.location
             yield from (f"  {line}" for line in self._diagnostic(replace(problem, location=place)))

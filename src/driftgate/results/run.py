@@ -306,6 +306,7 @@ class CaseResult:
     """The base run's calls, where there is a `cause`. Of several samples, one that passed."""
     base_passed: bool | None = added(None)
     """Whether those calls made the case pass."""
+    description: str = added("")
 
     @property
     def attempt(self) -> Attempt:

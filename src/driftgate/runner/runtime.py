@@ -40,6 +40,7 @@ class PlannedCase:
     """Where a setting of the definition, such as `confirm` or `min_similarity`, is written."""
     models: Mapping[str, tuple[str, Endpoint]] = field(default_factory=dict)
     """The model of each `llm://` node, for an estimate of its cost."""
+    description: str = ""
 
 
 @dataclass(frozen=True)

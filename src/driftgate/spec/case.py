@@ -46,6 +46,7 @@ class Case(NamedTuple):
     spare: tuple[str, ...] = ()
     """Inputs that are only a conversation's other columns, which nobody asked for."""
     user: SimulatedUser | None = None
+    description: str = ""
 
     @property
     def is_conversation(self) -> bool:
@@ -91,6 +92,7 @@ def written_case(suite: SuiteSpec, index: int, document: Document) -> Case:
         tags,
         turns,
         user=user,
+        description=entry.description or "",
     )
 
 

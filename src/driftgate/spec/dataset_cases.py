@@ -24,7 +24,7 @@ from driftgate.spec.explain import choices_fix
 from driftgate.spec.references import map_references
 from driftgate.spec.suite import DatasetSpec, SuiteSpec
 
-_TEMPLATES = ("inputs", "asserts", "tags", "turns")
+_TEMPLATES = ("inputs", "asserts", "tags", "turns", "description")
 _ID_FIX = "name the column that identifies a row with `id_column`"
 _INPUTS_FIX = 'list what the agent gets, as in `inputs: {question: "${row.question}"}`'
 _NAME_CHARACTERS = 32
@@ -140,6 +140,7 @@ class DatasetCases:
             row.cells,
             spare=tuple(sent) if turns and entry.inputs is None else (),
             user=user,
+            description=filler.text(entry.description or ""),
         )
 
     def _inputs(self, row: Row) -> dict[str, Json]:

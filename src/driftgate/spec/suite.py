@@ -140,7 +140,7 @@ Turns = Annotated[
 class EntrySpec(Settings):
     """What a case and a dataset have in common."""
 
-    description: str | None = Field(None, description="What the case is about, for its readers.")
+    description: str | None = Field(None, description="What the case is about. Reports show it.")
     inputs: dict[str, Json] | None = Field(
         None,
         description="What the agent is sent. A dataset's default: the columns no assert reads.",

@@ -84,6 +84,7 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
                 has_user_code=has_user_code or has_checks or bool(case.user and case.user.function),
                 locate=locate,
                 models=models,
+                description=case.description,
             )
         )
     watched = checks | {each.function: (each.key,) for each in (code.setup, code.state) if each}

@@ -204,6 +204,8 @@ class _Loop:
 
     def _result(self, case: Case) -> CaseResult:
         result = self._runner.finished(case)
+        if description := self._planned[case.run_id].description.strip():
+            result = replace(result, description=self.host.redactor.text(description))
         if earlier := self.reference.earlier.get(case.key):
             result = replace(result, cause=earlier.cause, base_transcript=earlier.base_transcript)
         may_fail = result.verdict == "fail" or (result.sampling and result.sampling.breaks_needed)
