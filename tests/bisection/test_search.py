@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from driftgate.bisection.search import Search
+from driftgate.bisection.search import EditSearch
 from driftgate.results.samples import Count, CountPair
 from driftgate.results.snapshot import CaseKey
 
@@ -25,7 +25,7 @@ def search(seed, rate, red=RED):
             for key, many in wanted.items()
         }
 
-    (running := Search(8, red, draw)).run()
+    (running := EditSearch(8, red, draw)).run()
     return running.findings, sum(drawn)
 
 

@@ -13,7 +13,7 @@ import pytest
 import urllib3
 
 from driftgate.clients.http import HttpClient, HttpError, HttpReply, retry_after
-from driftgate.clients.transport import Transport
+from driftgate.clients.transport import HttpSender
 from tests.support.model_server import ModelServer, Reply, in_turn
 
 
@@ -311,7 +311,7 @@ def test_connections_are_kept_alive(server, monkeypatch):
     ],
 )
 def test_no_proxy_takes_names_addresses_and_networks(host, no_proxy, is_direct):
-    transport = Transport({"HTTP_PROXY": "http://proxy.invalid", "NO_PROXY": no_proxy})
+    transport = HttpSender({"HTTP_PROXY": "http://proxy.invalid", "NO_PROXY": no_proxy})
     assert (transport._proxies_for(f"http://{host}/x") == {}) == is_direct
 
 

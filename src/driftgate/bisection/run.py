@@ -8,7 +8,7 @@ from pathlib import Path
 
 from driftgate.bisection.edits import Edit, edits_since
 from driftgate.bisection.scratch import Scratch
-from driftgate.bisection.search import Findings, Search
+from driftgate.bisection.search import EditSearch, Findings
 from driftgate.bisection.trials import Trials, broke_a_mean
 from driftgate.clients.git import Checkout, Git
 from driftgate.core.diagnostics import NoVerdict, no_verdict
@@ -68,7 +68,7 @@ def bisect_run(
             host.announce(f"Bisecting {plural(len(edits), 'edit')} since {base[:12]}.")
             trials = Trials(scratch, edits, cases, base_answers, settings, host)
             counts = {key: _counts(case) for key, case in cases.items()}
-            search, stopped = Search(len(edits), counts, trials.draw), None
+            search, stopped = EditSearch(len(edits), counts, trials.draw), None
             try:
                 search.run()
             except Stop as stop:

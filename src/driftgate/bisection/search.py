@@ -79,7 +79,7 @@ class _Gap(NamedTuple):
         return _Rates(*((each.passed + 1) / (each.total + 2) for each in (self.sound, self.broken)))
 
 
-class Search:
+class EditSearch:
     """`counts` has each regressed case's samples in its baseline and in the red run."""
 
     def __init__(self, edits: int, counts: Mapping[CaseKey, CountPair], draw: Draw) -> None:

@@ -17,7 +17,7 @@ from driftgate.core.redaction import looks_secret
 from driftgate.core.values import Json
 
 if TYPE_CHECKING:
-    from driftgate.clients.transport import Transport
+    from driftgate.clients.transport import HttpSender
 
 _MAX_REDIRECTS = 5
 
@@ -120,7 +120,7 @@ class HttpClient:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._lock = threading.Lock()
-        self._transport: Transport | None = None
+        self._transport: HttpSender | None = None
         self._health = HostHealth()
 
     def request(
@@ -221,11 +221,11 @@ class HttpClient:
         latency_ms = round((time.monotonic() - started) * 1000)
         return HttpReply(status, received, bytes(content), latency_ms)
 
-    def _load_transport(self) -> "Transport":
-        from driftgate.clients.transport import Transport  # `requests` is slow to import
+    def _load_transport(self) -> "HttpSender":
+        from driftgate.clients.transport import HttpSender  # `requests` is slow to import
 
         with self._lock:
-            self._transport = self._transport or Transport(self._environment)
+            self._transport = self._transport or HttpSender(self._environment)
             return self._transport
 
 

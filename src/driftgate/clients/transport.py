@@ -45,7 +45,7 @@ _SOCKET_OPTIONS = [
 _time_limits: ContextVar[tuple[float, float]] = ContextVar("time_limits")
 
 
-class Transport:
+class HttpSender:
     """Sends requests through the proxies, and with the certificates, that `environment` names."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:

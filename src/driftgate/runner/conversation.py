@@ -11,7 +11,7 @@ from driftgate.results.spending import total_cost
 from driftgate.runner.budget import BudgetTracker
 from driftgate.runner.execute import WorkflowRun, run_in
 from driftgate.runner.runtime import Runtime
-from driftgate.runner.simulated_user import Said, UserFailure, UserSimulator
+from driftgate.runner.simulated_user import UserFailure, UserMove, UserSimulator
 from driftgate.runner.task import CaseContext
 from driftgate.spec.workflow import Workflow
 
@@ -57,10 +57,10 @@ def run_conversation(
     messages: list[ChatMessage] = []
     while True:
         if len(turns) < len(opening):
-            said = Said(opening[len(turns)])
+            said = UserMove(opening[len(turns)])
         else:
             try:
-                said = simulator.answer(messages, start.seconds_left) if simulator else Said()
+                said = simulator.answer(messages, start.seconds_left) if simulator else UserMove()
             except UserFailure as failure:
                 return Conversation(turns, failure)
         if not said.text:

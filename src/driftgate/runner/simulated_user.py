@@ -37,7 +37,7 @@ What do you say to the agent? If you need nothing more, write only {END}."""
 _FIRST_CUE = "The chat opens. Tell the agent what you want, in the first person."
 
 
-class Said(NamedTuple):
+class UserMove(NamedTuple):
     """A user's move. Without a text, the user has left."""
 
     text: str = ""
@@ -64,7 +64,7 @@ class UserSimulator:
     """What a function may name, beside `messages`."""
     log: str = ""
 
-    def answer(self, messages: Sequence[dict[str, Json]], timeout_s: float) -> Said:
+    def answer(self, messages: Sequence[dict[str, Json]], timeout_s: float) -> UserMove:
         """Give what the user says next. Raises UserFailure."""
         if timeout_s <= 0:
             raise UserFailure("the conversation used up the case's time; raise `--timeout`")
@@ -76,7 +76,7 @@ class UserSimulator:
             raise UserFailure("it left before its first message", lost=not self.user.function)
         return said
 
-    def _ask(self, model: str, messages: Sequence[dict[str, Json]], timeout_s: float) -> Said:
+    def _ask(self, model: str, messages: Sequence[dict[str, Json]], timeout_s: float) -> UserMove:
         # The model writes the user's side, so the roles are the other way round.
         history = (
             Message("assistant", one["content"])
@@ -94,9 +94,11 @@ class UserSimulator:
         if result.ending != "finished" or not (text.strip() or after_end):
             raise UserFailure(result.shortfall or "the model gave no message", lost=True)
         # "Yes, book it. [END]" must still reach the agent.
-        return Said(text.strip(), is_last=bool(after_end))
+        return UserMove(text.strip(), is_last=bool(after_end))
 
-    def _call(self, function: str, messages: Sequence[dict[str, Json]], timeout_s: float) -> Said:
+    def _call(
+        self, function: str, messages: Sequence[dict[str, Json]], timeout_s: float
+    ) -> UserMove:
         session = self.runtime.session
         earlier = len(session.calls)
         result = self.runtime.workers.call(
@@ -115,7 +117,7 @@ class UserSimulator:
         if result.error:
             raise UserFailure(f"{function}: {_with_place(result.error)}")
         if result.value is None or (isinstance(result.value, str) and result.value.strip()):
-            return Said(result.value or "")
+            return UserMove(result.value or "")
         returned = clip(as_text(result.value), 80).strip() or "an empty text"
         raise UserFailure(f"{function} returned {returned}; return a message, or None to end")
 

@@ -13,7 +13,7 @@ from driftgate.runner.runtime import Runtime
 from driftgate.spec.workflow_nodes import PlannedNode
 
 if TYPE_CHECKING:
-    from driftgate.runner.agents.http_replies import Reply
+    from driftgate.runner.agents.http_replies import ServiceReply
 
 
 class Artifact(NamedTuple):
@@ -62,7 +62,7 @@ class CaseContext:
     spare: Collection[str] = ()
     transcripts: dict[tuple[str, str, int], list[Message]] = field(default_factory=dict)
     """What a model has said and been told so far, by node, model and length of the history."""
-    replies: "list[Reply]" = field(default_factory=list)
+    replies: "list[ServiceReply]" = field(default_factory=list)
     """Those of an HTTP agent in earlier turns, for `${reply.PATH}`."""
     cookies: dict[str, dict[str, str]] = field(default_factory=dict)
     """By node: what its service has set in earlier turns."""

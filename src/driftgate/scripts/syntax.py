@@ -38,7 +38,7 @@ class ScriptError(NoVerdict):
 
 
 @dataclass(frozen=True)
-class Check:
+class BlockCheck:
     """An `assert`, `ev.fail_if` or `ev.budget` in a block's own body."""
 
     kind: CheckKind
@@ -60,7 +60,7 @@ class Block:
     position: int
     """Among the file's blocks, from 0."""
     line: int
-    checks: tuple[Check, ...]
+    checks: tuple[BlockCheck, ...]
     has_subcases: bool
     names_in_file: tuple[str, ...] = ()
     """Of all the file's blocks. The worker checks that running the file makes the same."""
@@ -298,11 +298,11 @@ def _block(name: str, position: int, line: int, function: Function, path: str) -
     return Block(path, name, position, line, tuple(checks), has_subcases)
 
 
-def _check(kind: CheckKind, source: str, node: ast.stmt | ast.expr) -> Check:
+def _check(kind: CheckKind, source: str, node: ast.stmt | ast.expr) -> BlockCheck:
     said = getattr(node, "msg", None)
     message = str(said.value) if isinstance(said, ast.Constant) else ""
     end_line = node.end_lineno or node.lineno
-    return Check(kind, source, node.lineno, node.col_offset + 1, end_line, message)
+    return BlockCheck(kind, source, node.lineno, node.col_offset + 1, end_line, message)
 
 
 def _misplaced(message: str, node: ast.stmt | ast.expr, path: str, fix: str) -> ScriptError:

@@ -17,7 +17,7 @@ _Name = tuple[Path, str]
 """A module's file, and a name at its top level."""
 
 
-class Code(NamedTuple):
+class DigestedCode(NamedTuple):
     digest: str
     reads_row: bool
 
@@ -40,9 +40,9 @@ class CodeDigests:
     def __init__(self, folder: Path) -> None:
         self._roots = (folder, Path.cwd(), Path.cwd() / "src")
         self._modules: dict[Path, _Module] = {}
-        self._codes: dict[str, Code | None] = {}
+        self._codes: dict[str, DigestedCode | None] = {}
 
-    def of(self, function: str) -> Code | None:
+    def of(self, function: str) -> DigestedCode | None:
         """Return None for a function whose module is not in the project."""
         if function not in self._codes:
             module, _, name = function.partition(":")
@@ -50,7 +50,7 @@ class CodeDigests:
             self._codes[function] = self._digest((file, name.partition(".")[0])) if file else None
         return self._codes[function]
 
-    def _digest(self, start: _Name) -> Code:
+    def _digest(self, start: _Name) -> DigestedCode:
         seen, waiting = {start}, [start]
         statements: dict[ast.stmt, None] = {}
         while waiting:
@@ -71,7 +71,7 @@ class CodeDigests:
             for one in arguments
         )
         text = "\n".join(map(_dump, statements))
-        return Code(content_id(text.encode(errors="backslashreplace"))[:12], reads_row)
+        return DigestedCode(content_id(text.encode(errors="backslashreplace"))[:12], reads_row)
 
     def _used_by(self, statement: ast.stmt, file: Path) -> Iterator[_Name]:
         owners: set[ast.AST] = set()

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from driftgate.core.redaction import Redactor
 from driftgate.gate.causes.live_calls import why_not_reused
 from driftgate.llm.gateway import Gateway, Sources
+from driftgate.llm.gateway.ledger import Ledger
 from driftgate.llm.replay.recorder import Recorder
-from driftgate.llm.replay.recording import Outcome, RecordedRun, Recording, read_recording
+from driftgate.llm.replay.recording import RecordedOutcome, RecordedRun, Recording, read_recording
 from driftgate.llm.replay.replayer import Replayer
 from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.turn import RawReply
-from driftgate.llm.spending import Ledger
 from driftgate.llm.turns import Endpoint, LLMError
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import Spending
@@ -51,7 +51,7 @@ class Run:
     ):
         redactor = Redactor(environment or {})
         self.recorder = Recorder(redactor)
-        run = RecordedRun(outcomes=(Outcome(CASE, tuple(passed)),))
+        run = RecordedRun(outcomes=(RecordedOutcome(CASE, tuple(passed)),))
         own = [Recording(each.stored()) for each in own]
         reuser = earlier and Reuser(Recording(earlier.stored(), run), own, any_host=any_host)
         replayer = replay and Replayer(replay.stored(), redactor, "traffic.json")

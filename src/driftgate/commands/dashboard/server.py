@@ -30,7 +30,7 @@ class Dashboard(ThreadingHTTPServer):
         self.open_project = partial(LocalProject, store, host)
         self.open_project()  # refuses a bad address at once
         try:
-            super().__init__((_LOOPBACK, port), _Handler)
+            super().__init__((_LOOPBACK, port), _PageHandler)
         except OSError as error:
             raise no_verdict(
                 f"cannot listen on port {port}: {error.strerror}",
@@ -42,7 +42,7 @@ class Dashboard(ThreadingHTTPServer):
         return f"http://{_LOOPBACK}:{self.server_port}/"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _PageHandler(BaseHTTPRequestHandler):
     server: Dashboard
 
     def do_GET(self) -> None:

@@ -30,9 +30,9 @@ def with_causes(
         if not _wants_cause(case):
             case = replace(case, cause=None, base_transcript=()) if case.cause else case
         elif turns and not case.cause:  # one that it has is from the run whose results it keeps
-            from driftgate.gate.causes.search import Search
+            from driftgate.gate.causes.search import CauseSearch
 
-            search = search or Search(answers, traffic.sources.volatile, files, host)
+            search = search or CauseSearch(answers, traffic.sources.volatile, files, host)
             case = search.with_cause(case, turns)
         explained.append(_with_transcripts(case, turns) if turns else case)
     return tuple(explained)

@@ -36,7 +36,7 @@ class Difference:
     """The other parts of the same request that changed."""
 
 
-class Call:
+class ComparedCall:
     """A turn, as causes compare it. `number` is its place in the transcript."""
 
     def __init__(self, turn: Turn, number: int, volatile: Sequence[str]) -> None:
@@ -75,17 +75,21 @@ class Call:
         return set(" ".join((*self.settings.values(), *(e.text for e in self.entries))).split())
 
 
-def calls_of(turns: Sequence[Turn], volatile: Sequence[str], *, checks: bool = False) -> list[Call]:
+def calls_of(
+    turns: Sequence[Turn], volatile: Sequence[str], *, checks: bool = False
+) -> list[ComparedCall]:
     """Give the calls of a try's agent, or else those of its checks."""
     return [
-        Call(turn, number, volatile)
+        ComparedCall(turn, number, volatile)
         for number, turn in enumerate(shown_turns(turns))
         if turn.is_check == checks and not turn.met_outage
     ]
 
 
 def first_difference(
-    old: Sequence[Call], new: Sequence[Call], is_usual: Callable[[Call], bool]
+    old: Sequence[ComparedCall],
+    new: Sequence[ComparedCall],
+    is_usual: Callable[[ComparedCall], bool],
 ) -> Difference | None:
     """Find where `new` parts from `old`. `is_usual` says if the base has a call's settings."""
     waiting = defaultdict(list)
@@ -127,32 +131,32 @@ def _settings(
     yield ("host", ""), without_port(origin.host)
 
 
-def have_same_answers(old: Sequence[Call], new: Sequence[Call]) -> bool:
+def have_same_answers(old: Sequence[ComparedCall], new: Sequence[ComparedCall]) -> bool:
     """Whether a model was seen to answer, and said the same both times."""
     before, after = (Counter(filter(None, map(_said, calls))) for calls in (old, new))
     return bool(before) and before == after
 
 
-def _said(call: Call) -> tuple[object, ...]:
+def _said(call: ComparedCall) -> tuple[object, ...]:
     """Give what a model answered. A service's reply tells nothing of what went on behind it."""
     if call.turn.api == AGENT:
         return ()
     return *((e.tool, call.steady(e.text)) for e in call.answer), bool(call.turn.error)
 
 
-def _nearest(candidates: Sequence[Call], call: Call) -> Call:
+def _nearest(candidates: Sequence[ComparedCall], call: ComparedCall) -> ComparedCall:
     own = [each for each in candidates if each.node == call.node] or candidates
     return min(own[:_MOST_CANDIDATES], key=lambda each: len(each.words ^ call.words))
 
 
-def _setting_changes(old: Call, new: Call) -> Iterator[Difference]:
+def _setting_changes(old: ComparedCall, new: ComparedCall) -> Iterator[Difference]:
     for part, name in {**new.settings, **old.settings}:
         before, after = old.settings.get((part, name), ""), new.settings.get((part, name), "")
         if old.steady(before) != new.steady(after) and (part != "host" or (before and after)):
             yield _change(part, name, before, after, new)
 
 
-def _request_change(old: Call, new: Call) -> Difference:
+def _request_change(old: ComparedCall, new: ComparedCall) -> Difference:
     if changes := list(_setting_changes(old, new)):
         return replace(changes[0], others=tuple(changes[1:]))
     before, after = old.steady_entries, new.steady_entries
@@ -173,7 +177,10 @@ def _request_change(old: Call, new: Call) -> Difference:
 
 
 def _later_setting(
-    old: Sequence[Call], new: Sequence[Call], at: int, is_usual: Callable[[Call], bool]
+    old: Sequence[ComparedCall],
+    new: Sequence[ComparedCall],
+    at: int,
+    is_usual: Callable[[ComparedCall], bool],
 ) -> Difference | None:
     """Find a changed prompt, tool, model or option that no earlier answer accounts for."""
     for later, call in enumerate(new[at + 1 :], at + 1):
@@ -199,13 +206,15 @@ def _later_setting(
     return None
 
 
-def _other_answer(old: Call, new: Call) -> Difference:
+def _other_answer(old: ComparedCall, new: ComparedCall) -> Difference:
     texts = edited(*(each.turn.error or _joined(each.answer) for each in (old, new)))
     who = "judge" if new.turn.is_check else USER_NODE * (new.node == USER_NODE)
     return Difference(Cause("answer", name=who, old=texts.old, new=texts.new, call=new.number))
 
 
-def _change(part: RequestPart, name: str, old: str, new: str, call: Call | None) -> Difference:
+def _change(
+    part: RequestPart, name: str, old: str, new: str, call: ComparedCall | None
+) -> Difference:
     texts = _edited(old, new)
     edits = tuple(e for e in texts.edits if not (call and _is_volatile(e, call))) or texts.edits
     words, number = tuple(edit.words for edit in edits), call.number if call else None
@@ -215,12 +224,12 @@ def _change(part: RequestPart, name: str, old: str, new: str, call: Call | None)
     return Difference(cause, edits, new)
 
 
-def _is_volatile(edit: Edit, call: Call) -> bool:
+def _is_volatile(edit: Edit, call: ComparedCall) -> bool:
     old, new = (call.steady(edit.before + text + edit.after) for text in (edit.old, edit.new))
     return old == new
 
 
-def _summary(call: Call) -> str:
+def _summary(call: ComparedCall) -> str:
     return f"{call.settings['model', '']}: {_joined(call.entries[-1:])}"
 
 

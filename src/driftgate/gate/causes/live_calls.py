@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from driftgate.core.values import Json
 from driftgate.core.wording import clip
-from driftgate.gate.causes.difference import Call, first_difference
+from driftgate.gate.causes.difference import ComparedCall, first_difference
 from driftgate.llm.replay.recording import of_each_case, of_try
 from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.turn import NotReused, Origin, Turn
@@ -65,7 +65,9 @@ def _difference(turn: Turn, calls: Sequence[Turn], reuser: Reuser) -> _Reason:
     )
     if (old := next(candidates, None)) is None:
         return _Reason("the stored run made fewer calls")
-    found = first_difference([Call(old, 0, ())], [Call(turn, 0, ())], lambda call: True)
+    found = first_difference(
+        [ComparedCall(old, 0, ())], [ComparedCall(turn, 0, ())], lambda call: True
+    )
     if found and found.cause.kind == "request":
         before, after = (_shown(words) for words in (*found.cause.edits, ("", ""))[0])
         subject = "a header" if found.cause.name == "headers" else found.cause.subject

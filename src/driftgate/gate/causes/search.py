@@ -10,7 +10,7 @@ from driftgate.core.diagnostics import Location
 from driftgate.core.wording import listed
 from driftgate.gate.causes.changed_files import Checksums
 from driftgate.gate.causes.difference import (
-    Call,
+    ComparedCall,
     Difference,
     calls_of,
     first_difference,
@@ -30,7 +30,7 @@ from driftgate.results.run import Attempt, CaseResult
 _MOST_SEARCHES = 100
 
 
-class Search:
+class CauseSearch:
     """Compares cases with the base's run."""
 
     def __init__(
@@ -87,7 +87,7 @@ class Search:
         volatile = (*self._volatile, *case.definition.volatile)
         before, after = calls_of(old, volatile), calls_of(new, volatile)
 
-        def is_usual(call: Call) -> bool:
+        def is_usual(call: ComparedCall) -> bool:
             return any(call.steady_settings == each.steady_settings for each in before) or (
                 call.steady_settings in self._usual_settings(case.former_key.suite, volatile)
             )
@@ -112,7 +112,7 @@ class Search:
         if suite not in self._usual:
             assert self._base
             self._usual[suite] = {
-                Call(turn, 0, volatile).steady_settings
+                ComparedCall(turn, 0, volatile).steady_settings
                 for turn in self._base.turns
                 if turn.key.suite == suite and turn.is_model_call
             }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.bundle.contents import Bundle
 from driftgate.llm.replay.matching import fingerprint
-from driftgate.llm.replay.recording import Outcome, RecordedRun, Recording, read_recording
+from driftgate.llm.replay.recording import RecordedOutcome, RecordedRun, Recording, read_recording
 from driftgate.llm.replay.turn import NO_CASE, Turn
 from driftgate.results.run import CaseResult
 from driftgate.results.snapshot import CaseKey, Snapshot
@@ -94,9 +94,9 @@ def output_id(snapshot: Snapshot) -> str:
     return fingerprint((nodes, subcases, metrics))
 
 
-def _outcome(case: CaseResult, reusable: bool) -> Outcome:
+def _outcome(case: CaseResult, reusable: bool) -> RecordedOutcome:
     attempts = {1: case.attempts[0]}
     if sampling := case.sampling:
         attempts = {each.number: each.attempt for each in sampling.drawn}
     outputs = {number: output_id(attempt.snapshot) for number, attempt in attempts.items()}
-    return Outcome(case.key, tuple(sorted(case.passed_samples)), outputs, reusable)
+    return RecordedOutcome(case.key, tuple(sorted(case.passed_samples)), outputs, reusable)

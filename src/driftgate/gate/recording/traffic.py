@@ -14,6 +14,7 @@ from driftgate.gate.recording.fixture_file import check_recordable, record_into
 from driftgate.gate.settings import RunSettings
 from driftgate.llm.gateway import Gateway
 from driftgate.llm.gateway.call_log import Sources
+from driftgate.llm.gateway.ledger import Ledger
 from driftgate.llm.gateway.swaps import ModelSwaps
 from driftgate.llm.replay.recorder import Recorder
 from driftgate.llm.replay.recording import Recording, by_case, load_fixture
@@ -21,7 +22,6 @@ from driftgate.llm.replay.replayer import Replayer
 from driftgate.llm.replay.reuser import Reuser
 from driftgate.llm.replay.services import Services
 from driftgate.llm.replay.turn import NO_CASE, Turn
-from driftgate.llm.spending import Ledger
 from driftgate.results.findings import Finding, no_verdict_findings
 from driftgate.results.run import CaseResult, Shard
 from driftgate.results.snapshot import CaseKey

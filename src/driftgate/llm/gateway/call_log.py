@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor, holds_mask
+from driftgate.llm.gateway.ledger import Ledger
 from driftgate.llm.gateway.metered import Metered, spending_of
 from driftgate.llm.gateway.swaps import ModelSwaps
 from driftgate.llm.replay.matching import Identity
@@ -27,7 +28,6 @@ from driftgate.llm.replay.turn import (
     RawReply,
     Turn,
 )
-from driftgate.llm.spending import Ledger
 from driftgate.llm.turns import Request, Result
 from driftgate.results.findings import Finding
 from driftgate.results.spending import Spending

@@ -53,7 +53,7 @@ class WorkerAddress:
 
     def __init__(self, upstream: Upstream, token: str) -> None:
         self.token, self.url = token, f"{upstream.origin}/{token}"
-        self.job: Job | None = None
+        self.job: ProxyJob | None = None
         """The one that runs, or else the last."""
         self.forks: dict[int, WorkerAddress] = {}
         """By process group. A fork may still use the URL that it inherited."""
@@ -79,14 +79,14 @@ class WorkerAddress:
         self, session: Session, node: str | None = None, timeout_s: float = 600
     ) -> Iterator[None]:
         """Send the worker's calls to a session, for as long as the block lasts."""
-        job = self.job = Job(self._upstream, session, node, timeout_s)
+        job = self.job = ProxyJob(self._upstream, session, node, timeout_s)
         try:
             yield
         finally:
             job.close()
 
 
-class Job:
+class ProxyJob:
     """The calls of one job of a worker, which belong to one node of one try."""
 
     def __init__(

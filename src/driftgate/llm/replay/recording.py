@@ -29,7 +29,7 @@ _RUN_LINE = re.compile(rb'\{"Format": \d+,\n"Run": (.*),\n')
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RecordedOutcome:
     """How one case came out on its recorded answers."""
 
     key: CaseKey
@@ -45,7 +45,7 @@ class RecordedRun:
     """What reuse and causes need to know of the run that made some calls."""
 
     commit: str | None = None
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[RecordedOutcome, ...] = ()
     files: tuple[int, ...] = ()
     """The checksums of the checkout's files."""
 
@@ -69,7 +69,7 @@ class Recording:
         return self._turns() if callable(self._turns) else self._turns
 
     @cached_property
-    def outcomes(self) -> Mapping[CaseKey, Outcome]:
+    def outcomes(self) -> Mapping[CaseKey, RecordedOutcome]:
         return {outcome.key: outcome for outcome in self.run.outcomes}
 
     @cached_property

@@ -31,7 +31,7 @@ class BadReply(Exception):
         self.shown, self.fix = as_text(shown), fix
 
 
-class Reply(NamedTuple):
+class ServiceReply(NamedTuple):
     documents: Sequence[Json]
     """The body, or each event's data."""
     is_stream: bool = False
@@ -65,14 +65,14 @@ class Reply(NamedTuple):
         return self.documents[:3] if self.is_stream else self.documents[0]
 
 
-def read_reply(text: str, content_type: str) -> Reply:
+def read_reply(text: str, content_type: str) -> ServiceReply:
     """Parse a body. Raises BadReply for a stream that reports an error or is cut short.
 
     The body counts for more than its type, which frameworks leave to their users to set."""
     if "event-stream" in content_type or _STARTS_AS_EVENTS.match(text):
         events = _server_sent_events(text)
     elif (lines := _json_lines(text, "ndjson" in content_type or "jsonl" in content_type)) is None:
-        return Reply([as_structure(text)])
+        return ServiceReply([as_structure(text)])
     else:
         events = lines
     types = [_type_of(event) for event in events]
@@ -82,7 +82,7 @@ def read_reply(text: str, content_type: str) -> Reply:
     for first, last in _LAST_EVENT_AFTER.items():
         if first in types and last not in types and _DONE not in events:
             raise BadReply(f"the stream ended before its `{last}` event", events[-1])
-    return Reply([event for event in events if event != _DONE], is_stream=True)
+    return ServiceReply([event for event in events if event != _DONE], is_stream=True)
 
 
 def _server_sent_events(text: str) -> list[Json]:
