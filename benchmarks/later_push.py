@@ -10,13 +10,12 @@ import json
 import random
 import sys
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
+from benchmarks.unchanged.data import airline_tasks
 from tests.support.github import Hub
 from tests.support.model_server import ModelServer, Reply
 
-CONVERSATIONS = "tau-bench/historical_trajectories/gpt-4o-airline.json"
 PROMPT = "evals/policy.md"
 BREAKING_EDIT = "Never change a booking."
 SUITE = """\
@@ -55,10 +54,9 @@ class Airline:
     """Each of the model's messages starts with TRIAL.STEP, by which both sides keep their place."""
 
     def __init__(self, folder):
-        self._trials = defaultdict(list)
-        for trial in json.loads((folder / CONVERSATIONS).read_bytes()):
-            self.policy, _, *messages = trial["traj"]
-            self._trials[trial["task_id"]].append(messages)
+        tasks = airline_tasks(folder)
+        self.policy = tasks[0][0].messages[0]
+        self._trials = {task: [each.messages[2:] for each in own] for task, own in tasks.items()}
         self._random = random.Random(0)
 
     def files(self):

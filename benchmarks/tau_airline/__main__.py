@@ -13,9 +13,9 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 
+from benchmarks.unchanged.data import airline_trials
 from tests.support.model_server import ModelServer, Reply
 from tests.support.process import Project
 
@@ -49,12 +49,14 @@ class Script:
         return said[done] if done else f"{said[0]} #{trial['task_id']}"
 
 
-def pick_trials(path):
+def pick_trials(clone):
     """Give a solved, another solved and a failed conversation of each task that has all three."""
-    by_task = defaultdict(lambda: {0: [], 1: []})
-    for trial in json.loads(path.read_bytes()):
-        by_task[trial["task_id"]][trial["reward"]].append(trial)
-    return [(*t[1][:2], t[0][0]) for t in by_task.values() if len(t[1]) > 1 and t[0]]
+    picked = []
+    for own in airline_trials(clone).values():
+        failed, solved = ([one for one in own if one["reward"] == reward] for reward in (0, 1))
+        if len(solved) > 1 and failed:
+            picked.append((*solved[:2], failed[0]))
+    return picked
 
 
 def main():
@@ -64,7 +66,7 @@ def main():
     parser.add_argument("--tasks", type=int, help="take only the first so many")
     parser.add_argument("--out", type=Path, help="keep the last run's report here")
     options = parser.parse_args()
-    trials = pick_trials(options.checkout / "historical_trajectories/gpt-4o-airline.json")
+    trials = pick_trials(options.checkout)
     solved, solved_again, failed = zip(*trials[: options.tasks], strict=True)
 
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model:

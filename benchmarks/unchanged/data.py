@@ -9,7 +9,7 @@ from itertools import pairwise, permutations
 from pathlib import Path
 from typing import NamedTuple
 
-AIRLINE = "tau-bench/historical_trajectories/gpt-4o-airline.json"
+_AIRLINE = "historical_trajectories/gpt-4o-airline.json"
 ACTIONS = ("book_", "cancel_", "send_", "update_")
 PATTERNS = tuple(f"{prefix}*" for prefix in ACTIONS)
 
@@ -38,20 +38,29 @@ class Conversation(NamedTuple):
         return [m["content"] for m in self.messages if m["role"] == "assistant" and m["content"]]
 
 
+def airline_trials(clone: Path) -> dict[int, list[dict]]:
+    """Give GPT-4o's four trials of each airline task, as a clone of tau-bench has them."""
+    trials = defaultdict(list)
+    for trial in json.loads((clone / _AIRLINE).read_bytes()):
+        trials[trial["task_id"]].append(trial)
+    return trials
+
+
 def airline_tasks(folder: Path) -> dict[int, list[Conversation]]:
     """Give each of tau-bench's airline tasks with GPT-4o's four conversations."""
-    tasks = defaultdict(list)
-    for trial in json.loads((folder / AIRLINE).read_bytes()):
-        messages = trial["traj"]
-        asked = (call["function"] for m in messages for call in m.get("tool_calls") or ())
-        results = (m["content"] for m in messages if m["role"] == "tool")
-        calls = [
-            Call(call["name"], json.loads(call["arguments"]), result)
-            for call, result in zip(asked, results, strict=True)
-        ]
-        task = trial["task_id"]
-        tasks[task].append(Conversation(task, trial["reward"] == 1, calls, messages))
-    return tasks
+    trials = airline_trials(folder / "tau-bench")
+    return {task: list(map(_conversation, own)) for task, own in trials.items()}
+
+
+def _conversation(trial: dict) -> Conversation:
+    messages = trial["traj"]
+    asked = (call["function"] for m in messages for call in m.get("tool_calls") or ())
+    results = (m["content"] for m in messages if m["role"] == "tool")
+    calls = [
+        Call(call["name"], json.loads(call["arguments"]), result)
+        for call, result in zip(asked, results, strict=True)
+    ]
+    return Conversation(trial["task_id"], trial["reward"] == 1, calls, messages)
 
 
 def against_solved(folder: Path) -> list[tuple[Conversation, Conversation]]:
