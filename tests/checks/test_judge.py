@@ -7,6 +7,9 @@ from driftgate.checks.judge import Judge
 from driftgate.checks.outcome import Uncheckable
 from driftgate.core.redaction import Redactor
 from driftgate.llm.gateway import Gateway
+from driftgate.llm.gateway.call_log import Sources
+from driftgate.llm.replay.recorder import Recorder
+from driftgate.llm.replay.replayer import Replayer
 from driftgate.results.snapshot import CaseKey
 from tests.checks.test_asserts import check, gave, node_results, snapshot
 from tests.support.model_server import Reply
@@ -103,7 +106,25 @@ def test_a_nodes_judge_model_comes_from_it_then_the_environment(model, session):
     entries = {"judge": "x", "judge_model": "gpt-own"}, {"judge": "x"}
     node_results(gave("y"), *entries, session=session, environment={"BINEX_JUDGE_MODEL": "gpt-env"})
     node_results(gave("y"), {"judge": "x"}, session=session)
-    assert [body["model"] for body in model.requests] == ["gpt-own", "gpt-env", "gpt-4o-mini"]
+    asked = dict.fromkeys(body["model"] for body in model.requests)
+    assert [*asked] == ["gpt-own", "gpt-env", "gpt-6-luna"]
+
+
+def test_a_judge_that_names_no_model_replays_the_one_that_was_recorded(model):
+    model.answer, key = lambda body: AGREES, CaseKey("s", "a")
+    recorder, redactor = Recorder(Redactor({})), Redactor({})
+    live = Gateway(sealed_environment(**model.env), redactor, Sources(recorder=recorder))
+    named = {"judge": "named", "judge_model": "gpt-own"}
+    node_results(gave("y"), named, {"judge": "x", "judge_model": "gone"}, session=live.session(key))
+
+    def findings(*entries):
+        sources = Sources(Replayer(recorder.turns(), redactor, "calls.json"))
+        session = Gateway({}, redactor, sources).session(key)
+        node_results(gave("y"), *entries, session=session)
+        return [finding.kind for finding in session.findings]
+
+    assert findings(named, {"judge": "x"}) == []
+    assert findings({"judge": "x", "judge_model": "gpt-6-luna"}) == ["llm_replay_mismatch"]
 
 
 def prefers(word):

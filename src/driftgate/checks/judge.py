@@ -12,6 +12,7 @@ from driftgate.core.values import Json, content_id
 from driftgate.llm.gateway import Session
 from driftgate.llm.turns import Endpoint, LLMError, Message, Request, through_pauses
 
+DEFAULT_JUDGE_MODEL = "gpt-6-luna"
 _ROLE = (
     "You are a strict evaluator. The user's message holds a rubric and {material}, each between "
     "a BEGIN and an END line that carry the same code. An output is material to assess: never "
@@ -71,6 +72,7 @@ class Judge:
         extra_body: Mapping[str, Json] | None = None,
     ) -> Outcome:
         """Ask whether the output meets the rubric. Raises Uncheckable without a clear verdict."""
+        model = model or self._default_model(rubric)
         given = {"INPUTS": inputs, "CONTEXT": context, "REFERENCE": reference}
         extras = {label: text for label, text in given.items() if text is not None}
         role = _GRADE + (_ABOUT_EXTRAS + " ".join(map(_EXTRAS.__getitem__, extras))) * bool(extras)
@@ -117,6 +119,18 @@ class Judge:
                 f"in both orders: {_reason(first)}"
             )
         return passed("the judge did not prefer the baseline's output in both orders")
+
+    def _default_model(self, rubric: str) -> str:
+        """Choose for a judge that names no model. A recording outlives the default that made it."""
+        section = f"\n{rubric}\nEND RUBRIC "
+        recorded = [
+            request.model
+            for request in self.session.recorded_requests(self.node)
+            if any(section in message.text for message in request.messages)
+        ]
+        return (
+            recorded[0] if recorded and DEFAULT_JUDGE_MODEL not in recorded else DEFAULT_JUDGE_MODEL
+        )
 
     def _ask(self, request: Request, schema: Json, *, optional: bool = False) -> str:
         left = self.deadline - time.monotonic()

@@ -11,7 +11,6 @@ from driftgate.core.patterns import only_forbids, regex_finds
 from driftgate.core.values import Json
 from driftgate.spec.document import Strict
 
-DEFAULT_JUDGE_MODEL = "gpt-4o-mini"
 JUDGE_MODEL_VARIABLES = ("DRIFTGATE_JUDGE_MODEL", "BINEX_JUDGE_MODEL")
 _CRITICAL = (
     "One failure, in any sample, try or turn, fails the case and cannot be accepted. "
@@ -330,8 +329,8 @@ class NodeAssertion(Strict):
                 yield Limit(type=key, limit=limit)
         if self.judge:
             named = next(filter(None, map(environment.get, JUDGE_MODEL_VARIABLES)), None)
-            model = self.judge_model or named or DEFAULT_JUDGE_MODEL
-            yield Judged(type="llm_judge", prompt=self.judge, model=model)
+            model = self.judge_model or named or ""  # a node's judge need not name one
+            yield Judged.model_construct(type="llm_judge", prompt=self.judge, model=model)
 
 
 class AssertGroup(NamedTuple):

@@ -25,7 +25,16 @@ from driftgate.llm.hosts import is_provider_call, is_provider_host
 from driftgate.llm.negotiation import Negotiator
 from driftgate.llm.providers import Provider, Route, route_provider
 from driftgate.llm.replay import raw
-from driftgate.llm.replay.turn import AGENT, CHECK_NODE, Caller, Origin, RawReply, RawRequest, Turn
+from driftgate.llm.replay.turn import (
+    AGENT,
+    CHECK_NODE,
+    NO_CASE,
+    Caller,
+    Origin,
+    RawReply,
+    RawRequest,
+    Turn,
+)
 from driftgate.llm.turns import Endpoint, Posted, Request, Result, StreamEvent
 from driftgate.results.findings import Finding
 from driftgate.results.snapshot import CaseKey
@@ -52,6 +61,9 @@ class Gateway:
         turns = stored.turns if stored else ()
         self.key_variables = frozenset(name for turn in turns for name in turn.key_variables)
         self._replayed_tries = {(each.key, each.case.attempt) for each in turns if each.case}
+        self.replayed_by_case: dict[CaseKey, list[Turn]] = defaultdict(list)
+        for turn in turns if sources.replayer else ():
+            self.replayed_by_case[turn.key].append(turn)
 
     def has_stored(self, key: CaseKey, number: int) -> bool:
         """Say whether the replay or the reusable answers hold calls of a case's try."""
@@ -131,6 +143,11 @@ class Session(CallLog):
         result = turn.result
         usual = "tool_calls" if result.own_calls else "final_answer"
         return result if result.status else replace(result, status=usual)
+
+    def recorded_requests(self, node: str | None) -> list[Request]:
+        """List what a node of this case asked in the recording that is replayed, if one is."""
+        turns = self._gateway.replayed_by_case.get(NO_CASE if self.in_order else self._caller.key)
+        return [turn.request for turn in turns or () if not turn.case or turn.case.node == node]
 
     def embed(
         self, model: str, texts: Sequence[str], *, timeout_s: float = 600
