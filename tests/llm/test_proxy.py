@@ -14,7 +14,7 @@ from driftgate.llm.proxy.variables import PLACEHOLDER_KEY
 from driftgate.llm.replay.raw import described
 from driftgate.llm.replay.recording import load_fixture
 from tests.support.model_requests import KEY
-from tests.support.model_server import Reply, in_turn
+from tests.support.model_server import ModelServer, Reply, in_turn
 
 TEXT = "Grüße aus Zürich, 世界"
 ARGUMENTS = {"city": "São Paulo", "days": [1, 2]}
@@ -234,6 +234,21 @@ def test_an_sdk_keeps_the_retries_that_it_would_have_made_by_itself(twice, serve
         return reply.choices[0].message.content
 
     assert twice(agent)[0] == "ok"
+
+
+def test_a_redirect_is_followed_for_an_sdk_and_its_key_stays_at_home(twice, server):
+    with ModelServer(lambda body: "moved") as other:
+        server.answer = in_turn(
+            Reply(status=308, headers={"Location": "/new/v1/chat/completions"}),
+            Reply(status=307, headers={"Location": f"{other.url}/v1/chat/completions"}),
+        )
+        ask = lambda: openai.OpenAI().chat.completions.create(**GPT, **user())  # noqa: E731
+        text, session = twice(lambda: ask().choices[0].message.content)
+    assert (text, [call.error_kind for call in session.calls]) == ("moved", [None])
+    assert KEY in server.seen[1].headers["authorization"]
+    [moved] = other.seen
+    assert KEY not in str(moved.headers)
+    assert moved.headers["host"] in other.url
 
 
 def test_a_stream_that_its_caller_left_is_kept_before_the_job_ends(address, start, server):

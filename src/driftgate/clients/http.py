@@ -19,7 +19,7 @@ from driftgate.core.values import Json
 if TYPE_CHECKING:
     from driftgate.clients.transport import HttpSender
 
-_MAX_REDIRECTS = 5
+MAX_REDIRECTS = 5
 
 
 class HttpError(Exception):
@@ -153,15 +153,15 @@ class HttpClient:
         def send(wait_s: float) -> HttpReply:
             return self.send(method, url, sent, body, wait_s, deadline, stall_s, max_bytes)
 
-        for _ in range(_MAX_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             reply = self.with_retries(url, send, tries, wait_for, deadline, timeout_s)
             redirected = reply.status in (301, 302, 303, 307, 308) and "Location" in reply.headers
             if not (redirected and follow_redirects):
                 return reply
-            url, sent = _redirect(url, reply.headers["Location"], sent)
+            url, sent = redirect(url, reply.headers["Location"], sent)
             if reply.status == 303 or (reply.status < 303 and method == "POST"):
                 method, body = "GET", None
-        raise HttpError("network", f"{shown_url(url)}: more than {_MAX_REDIRECTS} redirects")
+        raise HttpError("network", f"{shown_url(url)}: more than {MAX_REDIRECTS} redirects")
 
     def with_retries(
         self,
@@ -245,8 +245,8 @@ def _usual_wait(reply: HttpReply, tried: int) -> float | None:
     return backoff(tried, 0.5, 8.0) if asked is None else asked
 
 
-def _redirect(url: str, location: str, headers: dict[str, str]) -> tuple[str, dict[str, str]]:
-    """Resolve a redirect, and keep credentials with the origin that they were meant for."""
+def redirect(url: str, location: str, headers: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """Resolve a redirect, and keep credentials with the host that they were meant for."""
     try:
         target = urljoin(url, location)
         old, new = urlsplit(url), urlsplit(target)
@@ -254,6 +254,7 @@ def _redirect(url: str, location: str, headers: dict[str, str]) -> tuple[str, di
         raise HttpError("network", f"{shown_url(url)}: it redirects to an invalid URL") from None
     if new.scheme not in ("https", old.scheme) or not new.netloc:
         raise HttpError("network", f"{shown_url(url)}: refused a redirect to {shown_url(target)}")
-    if old[:2] != new[:2]:
-        headers = {name: value for name, value in headers.items() if not looks_secret(name)}
+    if old.netloc != new.netloc:
+        kept = (name for name in headers if not looks_secret(name) and name.lower() != "host")
+        headers = {name: headers[name] for name in kept}
     return target, headers

@@ -3,8 +3,18 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
-from driftgate.clients.http import HttpReply, ReplyHeaders, host_of, retry_after, shown_url
+from driftgate.clients.http import (
+    MAX_REDIRECTS,
+    HttpError,
+    HttpReply,
+    ReplyHeaders,
+    host_of,
+    redirect,
+    retry_after,
+    shown_url,
+)
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import Json
@@ -80,6 +90,7 @@ class SdkModelCall(SdkCall):
             request, body = swaps.of_request(request, body, wire.describe(request.url, body).model)
         self._request, self._body, self._wire = request, body, wire
         self._is_edited = sdk.is_redirected or request is not sdk.http
+        self._is_at_proxy = sdk.is_redirected or sdk.route is not None
         api, path = wire.api if wire else PROVIDER, raw.target_of(request.url)
         if route := sdk.route:
             base_path = raw.target_of(route.base_url).rstrip("/")
@@ -119,7 +130,9 @@ class SdkModelCall(SdkCall):
                 body = None  # what is signed cannot be made to count its tokens
         may_pause = self.call.described.stream or not self._wire
         request = replace(request, wire=self._wire, may_pause=may_pause)
-        return send_to_model(send, request, body, route)
+        # A client that followed a redirect from the proxy would get lost there, or go on unseen.
+        sending = partial(_through_redirects, send) if self._is_at_proxy else send
+        return send_to_model(sending, request, body, route)
 
     def read(self, reply: HttpReply) -> Turn:
         """Only a refusal of the key raises. The SDK gets any other reply as it came."""
@@ -227,6 +240,21 @@ class UnrecordedCall(SdkCall):
     def read(self, reply: HttpReply) -> Turn:
         raw.learn_from_text(reply.text, self._redactor)
         return Turn(raw_reply=raw.stored_reply(reply))
+
+
+def _through_redirects(send: Send, request: HttpCall) -> HttpReply:
+    """Send a request, and again wherever the server says that it has moved."""
+    reply = send(request)
+    for _ in range(MAX_REDIRECTS):
+        if reply.status not in (307, 308) or "Location" not in reply.headers:
+            break
+        try:
+            url, headers = redirect(request.url, reply.headers["Location"], dict(request.headers))
+        except HttpError as error:
+            raise LLMError("request", str(error)) from None
+        request = replace(request, url=url, headers=[*headers.items()])
+        reply = send(request)
+    return reply
 
 
 def error_reply(error: LLMError) -> RawReply:
