@@ -149,6 +149,25 @@ def test_a_turn_sends_further_fields(make_bench, model):
     assert (model.requests[0]["reasoning_effort"], model.requests[0]["seed"]) == ("low", 7)
 
 
+def test_a_reply_goes_back_whole_though_a_script_pairs_calls_with_results(make_bench, model):
+    asks = Reply(tool_calls=[("find", {"id": 7}), ("find", {"id": 8})], reasoning="Both.")
+    model.answer = in_turn(asks, Reply("Found.", reasoning="Done."), "Bye.")
+    attempt = make_bench(**model.env).attempt(
+        """
+        options = {"model": "deepseek-v4-pro", "tools": [{"name": "find"}]}
+        messages = [{"role": "user", "text": "Orders 7 and 8?"}]
+        for call in ev.turn(messages=messages, **options).calls:
+            messages.append({"role": "assistant", "tool_call": call})
+            messages.append({"role": "tool", "tool_use_id": call.id, "value": "sent"})
+        messages.append({"role": "assistant", "text": ev.turn(messages=messages, **options).text})
+        ev.turn(messages=[*messages, {"role": "user", "text": "Thanks."}], **options)
+        """
+    )
+    assert attempt.passed
+    sent = [(one["role"], one.get("reasoning_content")) for one in model.requests[2]["messages"]]
+    assert sent[1:-1] == [("assistant", "Both."), *[("tool", None)] * 2, ("assistant", "Done.")]
+
+
 def test_a_tool_loop_hands_the_providers_reasoning_back(make_bench, model):
     asks = Reply(tool_calls=[("find", {"id": 7})], reasoning="Look it up.")
     model.answer = lambda body: asks if len(body["messages"]) == 1 else "Found."

@@ -84,6 +84,8 @@ def _body(
 ) -> Json:
     if endpoint.drops_token_limit:
         request = replace(request, max_tokens=0)
+    if endpoint.sent_messages:
+        request = replace(request, messages=endpoint.sent_messages)
     if endpoint.may_drop_temperature and "temperature" in conceded:
         request = replace(request, temperature=None)
     if request.force_tool and "forced tool" in conceded:

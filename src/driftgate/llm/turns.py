@@ -200,6 +200,8 @@ class Endpoint:
     """The temperature is driftgate's own choice, so a model that refuses it gets none."""
     drops_token_limit: bool = False
     """The request's `max_tokens` only identifies it in fixtures, and is not sent."""
+    sent_messages: tuple[Message, ...] = ()
+    """Sent in place of the request's messages, which then only identify it in fixtures."""
 
 
 class Posted(NamedTuple):

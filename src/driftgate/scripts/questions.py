@@ -4,14 +4,15 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 
 from driftgate.core.values import Json
 from driftgate.harness.messages import AskModel, CountCalls, ReadUsage
 from driftgate.llm.gateway import Metered, Session
 from driftgate.llm.turns import (
     NOTHING_TO_ECHO,
+    Call,
     LLMError,
+    Message,
     Request,
     Result,
     StreamEvent,
@@ -43,6 +44,61 @@ def total_usage(calls: Sequence[Metered]) -> dict[str, Json]:
     }
 
 
+class _Replies:
+    """A block's replies that carry reasoning. A script hands back only their text and calls,
+    and some providers insist on the rest."""
+
+    def __init__(self) -> None:
+        self._by_first_call: dict[tuple[str, str], Result] = {}
+        self._by_text: dict[tuple[str, int, str], str] = {}
+
+    def note(self, request: Request, result: Result) -> None:
+        if result.state == NOTHING_TO_ECHO:
+            return
+        if result.own_calls:
+            self._by_first_call[request.model, repr(result.own_calls[0])] = result
+        else:
+            self._by_text[request.model, _text_id(request.messages), result.text] = result.state
+
+    def with_states(self, request: Request) -> Request:
+        """Give the first call of each reply its reasoning. A request is recorded in this form."""
+        messages = (
+            replace(one, state=self._reply_of(request, one.tool_call).state)
+            for one in request.messages
+        )
+        return replace(request, messages=tuple(messages))
+
+    def made_whole(self, request: Request) -> tuple[Message, ...]:
+        """Give the messages to send, in which each reply is as it came: in one piece, with the
+        results of all its calls after it."""
+        whole: list[Message] = []
+        others: list[Call] = []
+        end_of_reply = 0
+        for at, one in enumerate(request.messages):
+            if one.tool_call and one.tool_call in others:
+                others.remove(one.tool_call)
+                whole.insert(end_of_reply, one)
+                end_of_reply += 1
+                continue
+            if one.role != "tool":
+                reply = self._reply_of(request, one.tool_call)
+                others, end_of_reply = [*reply.own_calls[1:]] if reply.state else [], len(whole) + 1
+            state = one.state
+            if one.role == "assistant" and not (one.tool_call or state):
+                earlier = _text_id(request.messages[:at])
+                state = self._by_text.get((request.model, earlier, one.text), "")
+            whole.append(replace(one, state=state))
+        return tuple(whole)
+
+    def _reply_of(self, request: Request, first_call: Call | None) -> Result:
+        return self._by_first_call.get((request.model, repr(first_call)), Result())
+
+
+def _text_id(messages: Sequence[Message]) -> int:
+    """Identify a conversation, since signed reasoning is valid only in its own."""
+    return hash(tuple((one.role, one.text) for one in messages))
+
+
 class Answerer:
     """Answers the questions of a block that must end by `deadline`, on the monotonic clock."""
 
@@ -50,7 +106,7 @@ class Answerer:
         self.raised: set[int] = set()
         """The positions in the session of the calls whose failure was raised in the script."""
         self._session, self._deadline = session, deadline
-        self._states: dict[tuple[str, str], str] = {}
+        self._replies = _Replies()
         self._lock = threading.Lock()
 
     def __call__(
@@ -86,32 +142,26 @@ class Answerer:
         options = read_turn_options(_JUDGE_DEFAULTS | given if judge else given)
         request = options.request()
         has_own_limit = replace(request, max_tokens=given.get("max_tokens") or 0).has_token_limit
-        ask = partial(
-            self._session.turn,
-            # Reasoning would use up a judge's default limit before the verdict began.
-            endpoint=replace(options.endpoint(), drops_token_limit=not given.get("max_tokens")),
-            timeout_s=options.budget.time_allowed(self._deadline - time.monotonic()),
-            judge=judge,
-            on_stream=(lambda event: send_event(_with_usage(event))) if options.stream else None,
-        )
-        result = through_pauses(ask, self._with_states(request))
+        # Reasoning would use up a judge's default limit before the verdict began.
+        endpoint = replace(options.endpoint(), drops_token_limit=not given.get("max_tokens"))
+        timeout_s = options.budget.time_allowed(self._deadline - time.monotonic())
+        on_stream = (lambda event: send_event(_with_usage(event))) if options.stream else None
+
+        def ask(asked: Request) -> Result:
+            whole = replace(endpoint, sent_messages=self._replies.made_whole(asked))
+            return self._session.turn(
+                asked, endpoint=whole, timeout_s=timeout_s, judge=judge, on_stream=on_stream
+            )
+
+        result = through_pauses(ask, self._replies.with_states(request))
         if result.ending == "unfinished" or (result.ending == "cut" and not has_own_limit):
             hint = "; set a higher `max_tokens`" if result.hit_token_limit else ""
             raise LLMError("provider", result.shortfall + hint)
-        if result.own_calls and result.state != NOTHING_TO_ECHO:
-            self._states[request.model, repr(result.own_calls[0])] = result.state
+        self._replies.note(request, result)
         shown = [{"id": call.id, "tool": call.tool, "args": call.args} for call in result.calls]
         fields = _with_usage(result) | {"calls": shown}
         answer = {key: fields[key] for key in _RESULT_FIELDS}
         return answer | {"verdict": _verdict(request, result)} if judge else answer
-
-    def _with_states(self, request: Request) -> Request:
-        """Hand a model's reasoning back with its tool calls, as some providers insist."""
-        messages = (
-            replace(one, state=self._states.get((request.model, repr(one.tool_call)), ""))
-            for one in request.messages
-        )
-        return replace(request, messages=tuple(messages))
 
     def _note_raised(self, earlier: int, message: str) -> None:
         with self._lock:
