@@ -138,7 +138,7 @@ def _sampling(sampling: Sampling) -> dict[str, Json]:
         "undrawn": sampling.undrawn,
         "faults": list(sampling.faults),
         "scores": [asdict(score) for score in sampling.scores],
-        "failures": [_failed(s) for s in (*sampling.samples, *sampling.further) if not s.passed],
+        "failures": [_failed(s) for s in sampling.drawn if not s.passed],
     }
 
 

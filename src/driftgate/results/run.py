@@ -279,7 +279,7 @@ class Sampling:
 
     def example(self, *, passed: bool) -> Sample | None:
         """Return the first sample that passed, or the first that failed."""
-        return next((s for s in (*self.samples, *self.further) if s.passed == passed), None)
+        return next((s for s in self.drawn if s.passed == passed), None)
 
 
 @dataclass(frozen=True)
@@ -355,8 +355,7 @@ class CaseResult:
     def passed_samples(self) -> frozenset[int]:
         """The numbers of the samples that passed. Without `samples`, the first try is sample 1."""
         if self.sampling:
-            drawn = (*self.sampling.samples, *self.sampling.further)
-            return frozenset(sample.number for sample in drawn if sample.passed)
+            return frozenset(sample.number for sample in self.sampling.drawn if sample.passed)
         return frozenset([1] if self.first_try_passed else [])
 
     @property

@@ -19,7 +19,7 @@ from driftgate.gate.checkout import OWN_FOLDER
 from driftgate.gate.settings import DEFAULT_STORE
 from driftgate.report.html import html_report
 from driftgate.report.two_runs import comparison_html
-from driftgate.results.findings import Finding
+from driftgate.results.findings import Finding, no_verdict_findings
 from driftgate.results.history import PastRun
 from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey
@@ -154,8 +154,7 @@ class _PageRequest:
                 return runs, []
         except NoVerdict as error:
             fix = "delete it: it holds only this folder's past runs, and no baseline"
-            found = (replace(each, fix=fix) for each in error.diagnostics)
-            return [], [Finding("cannot_judge", "error", each) for each in found]
+            return [], no_verdict_findings([replace(each, fix=fix) for each in error.diagnostics])
         above = next((each for each in Path.cwd().parents if (each / OWN_FOLDER).is_dir()), None)
         if above and not OWN_FOLDER.is_dir():
             message = f"this folder has no runs, and {above} has"
@@ -215,7 +214,7 @@ class _PageRequest:
         """Say so if the store cannot be read, is lost, or was never there."""
         store = self._opened
         if isinstance(store, NoVerdict):
-            return [Finding("cannot_judge", "error", each) for each in store.diagnostics]
+            return no_verdict_findings(store.diagnostics)
         if not self._local_runs[1] and self._project.has_lost_store:
             return [lost_store(store.name, "`driftgate bless`")]
         if store.presence == "new" and store.name != str(Path(DEFAULT_STORE)):

@@ -1,4 +1,4 @@
-"""The one loop that draws tries, for `run`, `golden` and `evaluate`.
+"""The one loop that draws tries, for every command.
 
 It decides nothing. `RunRule` says which cases draw in each round, and each case says which tries
 it wants. `CaseRunner` makes them.
@@ -8,7 +8,7 @@ import os
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -37,7 +37,7 @@ from driftgate.runner.workers.pool import WorkerPool
 
 @dataclass(frozen=True)
 class Reference:
-    """What a run's cases are held against."""
+    """The base, with all else that a case's rule needs to know of the whole run."""
 
     state: BaseState = field(default_factory=BaseState)
     changes: GateChanges = field(default_factory=GateChanges)
@@ -71,14 +71,12 @@ def run_cases(
     settings: RunSettings,
     host: Host,
     traffic: Traffic,
-    reference: Reference = Reference(),
-    *,
-    show_progress: bool = True,
+    reference: Reference,
 ) -> Tried:
     """Try each case as often as its verdict needs. An interrupt, a rejected key or --max-cost
     stops the run. Raises NoVerdict when there is no Python for the user's code."""
     with ExitStack() as cleanup:
-        return _Loop(planned, settings, host, traffic, reference, show_progress, cleanup).run()
+        return _Loop(planned, settings, host, traffic, reference, cleanup).run()
 
 
 def as_sampled(definition: Definition, settings: RunSettings) -> Definition:
@@ -100,7 +98,6 @@ class _Loop:
     host: Host
     traffic: Traffic
     reference: Reference
-    show_progress: bool
     cleanup: ExitStack
 
     def __post_init__(self) -> None:
@@ -135,16 +132,14 @@ class _Loop:
         if self._workers is None and any(case.wanted for case in cases):
             self._workers = self._start_workers()
         slots = IdleSlots(self._width, len(cases))
-        environment = self.host.environment
-        progress = Progress(len(cases), sys.stderr, environment) if self.show_progress else None
+        progress = Progress(len(cases), sys.stderr, self.host.environment)
 
         def work(case: Case) -> None:
             case = self._draw_wanted(case, slots)
             slots.finish_item()
-            if progress:
-                progress.advance(case.result)
+            progress.advance(case.result)
 
-        with progress or nullcontext():
+        with progress:
             return in_parallel(cases, work, self._width)
 
     def _draw_wanted(self, case: Case, slots: IdleSlots) -> Case:
