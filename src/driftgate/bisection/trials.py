@@ -20,7 +20,7 @@ from driftgate.gate.recording.answers import StoredAnswers
 from driftgate.gate.recording.traffic import open_traffic
 from driftgate.gate.settings import Host, RunSettings
 from driftgate.gate.tries.case_rules import MOST_REDRAWS, Draw, Drawn, SingleCase
-from driftgate.gate.tries.runner import CaseRunner
+from driftgate.gate.tries.case_runner import CaseRunner
 from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.llm.replay.recording import Recording
 from driftgate.results.run import CaseResult, Comparison, Sample

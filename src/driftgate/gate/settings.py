@@ -172,7 +172,7 @@ def parse_setting(model: type, name: str, text: str) -> Any:
 
 @dataclass(frozen=True)
 class Host:
-    """The machine that a command runs on."""
+    """This process: its environment, its secrets and its log. `gate/host.py` builds it."""
 
     environment: Mapping[str, str] = field(repr=False)
     redactor: Redactor

@@ -30,7 +30,7 @@ class Draw(NamedTuple):
     """A try to make."""
 
     number: int
-    """Of the sample. Without `samples`, of the try."""
+    """The sample's number, from 1. In a case without `samples`, the try's."""
     redraws: int = 0
     """How often this sample has been lost, and drawn again."""
     repeats: int = 0
@@ -61,7 +61,7 @@ class CaseSoFar:
     location: Location
     definition: Definition
     run_id: str
-    """It tells apart even the blocks of a script that share a name."""
+    """Unique in the run, which `key` is not for blocks of a script that share a name."""
     baseline: Baseline | None = None
     _: KW_ONLY
     tries: tuple[Sample, ...] = ()
@@ -69,7 +69,7 @@ class CaseSoFar:
     """Replay faults."""
     spend: float | None = 0.0
     is_live: bool = True
-    """Whether the latest try was."""
+    """Whether the latest try got a new answer from a model or a service."""
 
     def _with(self, tries: tuple[Sample, ...], drawn: Drawn) -> Self:
         findings, spend = (*self.findings, *drawn.findings), total_cost((self.spend, drawn.spend))
@@ -84,7 +84,7 @@ class SingleCase(CaseSoFar):
 
     @property
     def wanted(self) -> tuple[Draw, ...]:
-        """The tries to make next. None: `result` is its verdict."""
+        """The tries to make next. Once there are none, `result` is final."""
         if self.tries:
             is_final = self.findings or self.tries[-1].attempt.failed_critically
             if is_final or self._verdict != "fail" or len(self.tries) >= self.most_tries:

@@ -23,8 +23,8 @@ from driftgate.gate.planning.changes import GateChanges
 from driftgate.gate.recording.traffic import Traffic
 from driftgate.gate.settings import Host, RunSettings
 from driftgate.gate.tries.case_rules import Drawn, SingleCase
+from driftgate.gate.tries.case_runner import CaseRunner
 from driftgate.gate.tries.run_rule import RunRule
-from driftgate.gate.tries.runner import CaseRunner
 from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.report.progress import Progress
 from driftgate.results.baselines import BaseCase, Baseline, BaseState

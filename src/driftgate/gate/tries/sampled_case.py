@@ -52,6 +52,7 @@ class SampledCase(CaseSoFar):
     follow_up: FollowUp | None = None
     """Set once the run wants to know whether what looks wrong with it is chance."""
     held: SampledBaseline | None = None
+    """The samples that its baseline holds."""
     before: BaselineCount | None = None
     """The count of `held` that its samples are tested against."""
     known_crashes: frozenset[str] | None = None
@@ -62,7 +63,7 @@ class SampledCase(CaseSoFar):
 
     @cached_property
     def wanted(self) -> tuple[Draw, ...]:
-        """The tries to make next, which may run side by side. None: `result` is its verdict."""
+        """The tries to make next, side by side. Once there are none, `result` is final."""
         if lost := [each for each in self.tries if each.attempt.lost]:
             if self.findings or any(each.redraws >= MOST_REDRAWS for each in lost):
                 return ()

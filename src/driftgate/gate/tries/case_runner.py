@@ -48,7 +48,7 @@ class _Embedder:
 
 @dataclass(frozen=True)
 class CaseRunner:
-    """Does for a run's cases all that their rules cannot: whatever may call out."""
+    """Makes and compares tries. It does all that may call a model, so that the rules stay pure."""
 
     settings: RunSettings
     host: Host
