@@ -9,7 +9,7 @@ import click
 import yaml
 
 from driftgate.cli.main import driftgate
-from driftgate.spec.schema import suite_schema
+from driftgate.spec.suite import suite_schema
 
 DOCS = Path(__file__).parent
 MADE = "<!-- Made by `uv run python -m docs.generate`. Edit {} instead. -->"

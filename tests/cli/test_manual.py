@@ -7,7 +7,7 @@ import click
 
 from driftgate import __version__
 from driftgate.cli.main import driftgate
-from driftgate.spec.schema import suite_schema
+from driftgate.spec.suite import suite_schema
 from tests.support.process import ROOT
 
 CLI = (ROOT / "docs/cli.md").read_text(encoding="utf-8")

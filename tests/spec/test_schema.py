@@ -2,7 +2,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from driftgate.spec.schema import suite_schema
+from driftgate.spec.suite import suite_schema
 from tests.suites.test_planning import FULL
 from tests.support.process import ROOT
 

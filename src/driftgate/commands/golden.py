@@ -17,7 +17,7 @@ from driftgate.results.baselines import Baseline, BaseState
 from driftgate.results.run import CaseResult, RunResult, Violation
 from driftgate.results.snapshot import Snapshot, Thresholds
 from driftgate.runner.runtime import PlannedSuite
-from driftgate.suites.single_workflow import plan_workflow
+from driftgate.suites.plan import plan_workflow
 
 
 def run_single_workflow(

@@ -36,6 +36,10 @@ def is_meant_as_suite(data: Json) -> bool:
     return "name" in keys and (runs_agent or runs_workflow)
 
 
+def is_meant_as_workflow(data: Json) -> bool:
+    return isinstance(data, dict) and "nodes" in data and not is_meant_as_suite(data)
+
+
 def refuse_misshapen_suite(document: Document) -> None:
     """Refuse a suite that is in a list or under a key, and a bare list of cases."""
     data = document.data

@@ -13,6 +13,7 @@ from driftgate.spec.assertions import Assert, Count, Dollars, Function, NotBoole
 from driftgate.spec.document import Strict
 from driftgate.spec.explain import suggest
 from driftgate.spec.service import ServiceSpec
+from driftgate.spec.workflow_format import AgentSpec
 
 MAX_TURNS = 1000
 
@@ -233,3 +234,23 @@ class SuiteSpec(Settings):
     )
     asserts: list[Assert] | None = Field(None, description="What must hold in every case.")
     cases: list[Entry] = Field(min_length=1, description="Cases, and datasets that make cases.")
+
+
+def suite_schema() -> Json:
+    """Give the JSON Schema of a suite file, for editors."""
+    schema = SuiteSpec.model_json_schema()
+    agent = AgentSpec.model_json_schema()
+    schema["$defs"].update(agent.pop("$defs"))
+    schema["properties"]["agent"] = {
+        "description": SuiteSpec.model_fields["agent"].description,
+        "anyOf": [agent["properties"]["agent"], agent],
+    }
+    for definition in schema["$defs"].values():
+        if kind := definition.get("properties", {}).get("type"):
+            kind["description"] = definition["description"]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "title": "driftgate suite",
+        "oneOf": [{"required": ["agent"]}, {"required": ["workflow"]}],
+    }

@@ -13,7 +13,7 @@ from driftgate.spec.case import CONVERSATION_INPUTS, Case, written_case
 from driftgate.spec.cells import Cell, mentions
 from driftgate.spec.dataset_cases import DatasetCases
 from driftgate.spec.document import MAX_ERRORS_SHOWN, Document, refuse_all
-from driftgate.spec.explain import choices_fix
+from driftgate.spec.explain import KeyPath, choices_fix
 from driftgate.spec.suite import DatasetSpec, EntrySpec, SuiteSpec
 from driftgate.spec.workflow import Workflow
 
@@ -60,6 +60,11 @@ def read_suite(document: Document) -> SuiteSpec:
     return suite
 
 
+def levels_of(suite: SuiteSpec) -> list[tuple[KeyPath, SuiteSpec | EntrySpec]]:
+    """List where a setting may be written: at the top of the suite, and in each entry."""
+    return [((), suite), *((("cases", at), entry) for at, entry in enumerate(suite.cases))]
+
+
 def _slots_in_inputs(document: Document) -> Iterator[Diagnostic]:
     """Refuse `${slot}` where it would stay as it is, so that all tries would share one file."""
     for path, value in leaves(document.data).items():
@@ -75,8 +80,7 @@ def _sampling_conflicts(suite: SuiteSpec, document: Document) -> Iterator[Diagno
     else:
         keys = {"confirm": _FAILED_SAMPLE, "known_failing": _FAILED_SAMPLE}
         problem = "cannot be used together with `samples`"
-    entries = ((("cases", index), entry) for index, entry in enumerate(suite.cases))
-    for at, settings in (((), suite), *entries):
+    for at, settings in levels_of(suite):
         for key, fix in keys.items():
             value = getattr(settings, key, None)
             if value is not None and value is not False:
@@ -167,8 +171,9 @@ def _unknown_ids(
 def _needs_state(
     suite: SuiteSpec, document: Document, cases: Iterable[Case]
 ) -> Iterator[Diagnostic]:
-    entries = [((), suite), *((("cases", at), entry) for at, entry in enumerate(suite.cases))]
-    places = [(*at, "unchanged") for at, each in entries if "state" in (each.unchanged or ())]
+    places = [
+        (*at, "unchanged") for at, each in levels_of(suite) if "state" in (each.unchanged or ())
+    ]
     places += {one.where: 0 for case in cases for one in case.asserts if one.check.is_of_state}
     fix = "add `state: module:function` at the top of the suite"
     for where in places:

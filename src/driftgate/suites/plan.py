@@ -1,4 +1,4 @@
-"""Turns a suite file into cases that are ready to run."""
+"""Turns a suite file, or a workflow by itself, into cases that are ready to run."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,20 +6,25 @@ from functools import partial
 from pathlib import Path
 
 from driftgate.compare.meaning_model import can_check_meaning
-from driftgate.core.diagnostics import Diagnostic
+from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import Redactor
-from driftgate.results.snapshot import CaseKey
+from driftgate.results.snapshot import CaseKey, Definition, Thresholds
 from driftgate.runner.agents.model import endpoint_of
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.runner.workers.pool import Needs
 from driftgate.spec.assertions import PythonCheck
 from driftgate.spec.case import CONVERSATION_INPUTS, Case
-from driftgate.spec.discovery import is_meant_as_suite, passed_over, refuse_misshapen_suite
+from driftgate.spec.discovery import (
+    is_meant_as_suite,
+    is_meant_as_workflow,
+    passed_over,
+    refuse_misshapen_suite,
+)
 from driftgate.spec.document import Document, load_document, refuse_all
 from driftgate.spec.explain import KeyPath
 from driftgate.spec.service import with_numbers
 from driftgate.spec.suite import SuiteSpec
-from driftgate.spec.suite_reader import expand_cases, read_suite
+from driftgate.spec.suite_reader import expand_cases, levels_of, read_suite
 from driftgate.spec.workflow import Workflow, agent_workflow, load_workflow
 from driftgate.spec.workflow_agents import SERVICES
 from driftgate.suites.attempt import RunnableCase
@@ -35,8 +40,7 @@ def plan_file(
 
     A file that seems to hold tests, and is no suite, gives a warning and no cases."""
     document = load_document(path)
-    is_workflow = isinstance(document.data, dict) and "nodes" in document.data
-    if is_workflow and not is_meant_as_suite(document.data):
+    if is_meant_as_workflow(document.data):
         return None
     refuse_misshapen_suite(document)
     if named or is_meant_as_suite(document.data):
@@ -94,8 +98,7 @@ def _plan(document: Document, environment: Mapping[str, str], redactor: Redactor
 
 def _require_meaning_extra(suite: SuiteSpec, document: Document) -> None:
     """Refuse a suite that asks for `meaning` where it cannot run, before any call is paid for."""
-    entries = ((("cases", index), entry) for index, entry in enumerate(suite.cases))
-    for at, settings in (((), suite), *entries):
+    for at, settings in levels_of(suite):
         if "meaning" in (settings.unchanged or ()) and not can_check_meaning():
             message = "`meaning` needs the extra driftgate[meaning], which is not installed"
             fix = "install it; in a checkout of driftgate, with `uv sync --extra meaning`"
@@ -150,3 +153,22 @@ def _unwatched(
                 document.locate(*where),
                 "keep its module in the suite's folder, the working directory or src/",
             )
+
+
+def plan_workflow(
+    path: Path,
+    variables: Mapping[str, str],
+    thresholds: Thresholds,
+    environment: Mapping[str, str],
+    redactor: Redactor,
+) -> PlannedCase:
+    """Make one case of a workflow file, for `golden` and `run WORKFLOW`."""
+    workflow = load_workflow(path, environment, redactor)
+    if missing := workflow.missing_inputs(variables):
+        raise refuse_all(missing)
+    definition = Definition(
+        workflow.path, inputs=dict(variables), asserts=workflow.assertions, thresholds=thresholds
+    )
+    execute = RunnableCase(workflow, definition, warnings=workflow.warnings).attempt
+    key = CaseKey(workflow.path, workflow.name)
+    return PlannedCase(key, definition, Location(workflow.path, 1), execute, workflow.has_user_code)

@@ -19,7 +19,7 @@ from driftgate.results.run import Shard
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 from driftgate.spec.assertions import JUDGE_MODEL_VARIABLES
-from driftgate.spec.discovery import find_files, is_meant_as_suite
+from driftgate.spec.discovery import find_files, is_meant_as_workflow
 from driftgate.spec.document import load_document
 from driftgate.spec.dotenv import dotenvs_around
 from driftgate.spec.files import read_text
@@ -158,8 +158,7 @@ def is_workflow(file: Path) -> bool:
     with suppress(NoVerdict):
         # Looking for the word first spares a large suite a second parse.
         if file.suffix.lower() not in _SCRIPTS and "nodes" in read_text(file):
-            data = load_document(file).data
-            return isinstance(data, dict) and "nodes" in data and not is_meant_as_suite(data)
+            return is_meant_as_workflow(load_document(file).data)
     return False
 
 
