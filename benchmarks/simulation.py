@@ -21,16 +21,15 @@ from driftgate.gate.tries.case_rules import Draw, Drawn, SingleCase
 from driftgate.gate.tries.run_rule import RunRule
 from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.results.baselines import Baseline, BaseState
+from driftgate.results.changes import Comparison, Violation
 from driftgate.results.run import (
     AssertResult,
     Attempt,
     CaseResult,
-    Comparison,
     RunContext,
     RunResult,
     Sample,
     Shard,
-    Violation,
 )
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 

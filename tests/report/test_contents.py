@@ -13,8 +13,8 @@ from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.results_json import results_json
 from driftgate.report.sections import Sections
 from driftgate.results.cause import Cause, CauseGroup
-from driftgate.results.changes import Change
-from driftgate.results.run import PairedTest, RunContext, Shard, Violation
+from driftgate.results.changes import Change, Violation
+from driftgate.results.run import PairedTest, RunContext, Shard
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import Thresholds
 from driftgate.results.spending import Spending

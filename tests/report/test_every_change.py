@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from driftgate.core.values import same_value
 from driftgate.report import excerpts, html, outline
 from driftgate.report.diff.snapshots import diff_values
-from driftgate.results.run import Violation
+from driftgate.results.changes import Violation
 from tests.report.reading import PAGES
 from tests.support.results import case, run, snapshot
 

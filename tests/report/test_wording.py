@@ -15,7 +15,8 @@ from driftgate.report.listings import version_summary
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.sections import Sections
 from driftgate.results.baselines import Version
-from driftgate.results.run import Attempt, Commands, PairedTest, Violation
+from driftgate.results.changes import Violation
+from driftgate.results.run import Attempt, Commands, PairedTest
 from driftgate.results.snapshot import Snapshot
 from driftgate.results.spending import Spending
 from tests.report.reading import on_every_page, terminal_text

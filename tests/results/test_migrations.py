@@ -3,10 +3,10 @@
 import pytest
 
 from driftgate.core.diagnostics import Diagnostic
+from driftgate.results.changes import Comparison, Violation
 from driftgate.results.codec import decode, encode, rebuild
 from driftgate.results.findings import Finding
 from driftgate.results.migrations import migrate_case, migrate_run
-from driftgate.results.run import Comparison, Violation
 
 
 @pytest.mark.parametrize(

@@ -6,23 +6,19 @@ from dataclasses import replace
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.results.baselines import Baseline, BaseRun, Blessing, VersionInfo
 from driftgate.results.cause import Cause, CauseGroup
-from driftgate.results.changes import Change
+from driftgate.results.changes import Change, Comparison, Flip, MetricChange, Violation
 from driftgate.results.findings import Finding
 from driftgate.results.run import (
     AssertResult,
     Attempt,
     CaseResult,
     Commands,
-    Comparison,
-    Flip,
-    MetricChange,
     PairedTest,
     RunContext,
     RunResult,
     Sample,
     Sampling,
     SuiteResult,
-    Violation,
 )
 from driftgate.results.samples import Count, PassRate, RateChange, Score, TagRate
 from driftgate.results.snapshot import (

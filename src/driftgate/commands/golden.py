@@ -14,7 +14,8 @@ from driftgate.gate.recording.traffic import open_traffic
 from driftgate.gate.run import Base, run_gate
 from driftgate.gate.settings import RunSettings
 from driftgate.results.baselines import Baseline, BaseState
-from driftgate.results.run import CaseResult, RunResult, Violation
+from driftgate.results.changes import Violation
+from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import Snapshot, Thresholds
 from driftgate.runner.runtime import PlannedSuite
 from driftgate.suites.plan import plan_workflow

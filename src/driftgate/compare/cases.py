@@ -9,8 +9,8 @@ from driftgate.compare.similarity import Embed, Unscorable, outputs_by_node, run
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.emptiness import is_empty
 from driftgate.core.values import as_text, content_id, same_value
-from driftgate.results.changes import Change
-from driftgate.results.run import Attempt, CaseVerdict, Comparison, Limit, Violation
+from driftgate.results.changes import Change, Comparison, Limit, Violation
+from driftgate.results.run import Attempt, CaseVerdict
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot, percentage
 
 _LATENCY_JITTER_MS = 100

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftgate.results.run import Flip, MetricChange, Violation
+from driftgate.results.changes import Flip, MetricChange, Violation
 from driftgate.results.snapshot import Metric, Snapshot
 
 # 1.0 - 0.95 is a hair over 0.05 in binary floating point.

@@ -16,8 +16,7 @@ from driftgate.compare.tool_calls import tool_call_changes
 from driftgate.core.patterns import PatternError
 from driftgate.core.values import Json, as_structure, as_text, leaves, same_value
 from driftgate.core.wording import listed
-from driftgate.results.changes import Change
-from driftgate.results.run import Violation
+from driftgate.results.changes import Change, Violation
 from driftgate.results.snapshot import Ignore, Snapshot
 
 _CHECKS = {

@@ -25,8 +25,8 @@ from driftgate.evaluate.report_format import (
     snapshot_of,
 )
 from driftgate.report.formats import percent
+from driftgate.results.changes import Flip
 from driftgate.results.findings import Finding
-from driftgate.results.run import Flip
 from driftgate.results.snapshot import Definition, Snapshot
 from driftgate.scripts.measurements import SCORE_KEYS, as_metric, summarize
 from driftgate.spec.document import Document

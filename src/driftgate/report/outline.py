@@ -21,9 +21,10 @@ from driftgate.report.sections import (
     group_of,
 )
 from driftgate.results.cause import CauseGroup
+from driftgate.results.changes import MetricChange
 from driftgate.results.findings import Finding
 from driftgate.results.proof import Proof
-from driftgate.results.run import CaseResult, MetricChange
+from driftgate.results.run import CaseResult
 from driftgate.results.samples import PassRate
 from driftgate.results.snapshot import CaseKey
 

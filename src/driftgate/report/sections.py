@@ -10,15 +10,9 @@ from driftgate.core.wording import listed
 from driftgate.report.case_text import changed_actions, had_outage
 from driftgate.report.formats import one_line, plural
 from driftgate.results.cause import CauseGroup
-from driftgate.results.changes import Change
+from driftgate.results.changes import Change, MetricChange
 from driftgate.results.findings import Finding, FindingKind
-from driftgate.results.run import (
-    LOW_RATE_FINDINGS,
-    CaseResult,
-    MetricChange,
-    RunResult,
-    RunVerdict,
-)
+from driftgate.results.run import LOW_RATE_FINDINGS, CaseResult, RunResult, RunVerdict
 from driftgate.results.samples import PassRate
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import Spending

@@ -1,8 +1,9 @@
-"""What differs from the baseline beyond its wording: an action, a fact, a meaning or a tool."""
+"""How a try differs from its baseline: each change, and the limits that the changes break."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.wording import arrow, clip_pair
 from driftgate.results.codec import added
 
@@ -24,6 +25,15 @@ ChangeKind = Literal[
     "meaning",
     "tool",
     "tool_args",
+]
+Limit = Literal[
+    "min_similarity",
+    "unchanged",
+    "max_cost_delta",
+    "max_latency_delta_ms",
+    "metric",
+    "node",
+    "empty",
 ]
 
 
@@ -66,3 +76,55 @@ class Change:
         if self.kind == "negation":
             return f"a negation was {verb}: {text}"
         return f"{text} was {verb}"
+
+
+@dataclass(frozen=True)
+class MetricChange:
+    name: str
+    type: str
+    baseline: float | None
+    current: float | None
+    regressed: bool
+
+
+@dataclass(frozen=True)
+class Flip:
+    """A subcase whose status, or one of whose bool metrics, changed."""
+
+    subcase: str
+    metric: str | None
+    now_passes: bool
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A broken threshold, a regressed metric, or a node whose status changed."""
+
+    limit: Limit
+    text: str
+    """As `results.json` gives it: `min_similarity: 0.5000 < 0.85`."""
+    measured: float | None = None
+    allowed: float | None = None
+    name: str | None = None
+    """Of the metric or node."""
+    changes: tuple[Change, ...] = added(())
+    """Those that `unchanged` forbids."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A try against its baseline. Deltas are candidate minus baseline."""
+
+    similarity: float | None = None
+    cost_delta: float | None = None
+    latency_delta_ms: int | None = None
+    broken: tuple[Violation, ...] = ()
+    error: Diagnostic | None = None
+    """A threshold that could not be checked."""
+    metrics: tuple[MetricChange, ...] = ()
+    flips: tuple[Flip, ...] = ()
+    inputs_changed: bool = False
+    changes: tuple[Change, ...] = added(())
+    """Changed facts, names and tools, whether or not `unchanged` forbids them."""
+    baseline_sample: int | None = added(None)
+    """The position, among the baseline's passing samples, of the one that it was compared with."""

@@ -9,7 +9,7 @@ from driftgate.core.values import Json
 from driftgate.results.baselines import Baseline, BaseRun, LowRate, VersionInfo
 from driftgate.results.block_run import BlockRun
 from driftgate.results.cause import Cause, CauseGroup
-from driftgate.results.changes import Change
+from driftgate.results.changes import Comparison
 from driftgate.results.codec import added
 from driftgate.results.findings import Finding, FindingKind
 from driftgate.results.proof import Proof
@@ -21,15 +21,6 @@ from driftgate.results.transcript import Transcript
 AssertStatus = Literal["passed", "failed", "error", "skipped"]
 CaseVerdict = Literal["pass", "fail", "no_baseline", "known_failure"]
 RunVerdict = Literal["pass", "fail", "error"]
-Limit = Literal[
-    "min_similarity",
-    "unchanged",
-    "max_cost_delta",
-    "max_latency_delta_ms",
-    "metric",
-    "node",
-    "empty",
-]
 SampleFault = Literal[
     "errored", "critical", "never_passed", "broke_on_reuse", "crashed", "declined"
 ]
@@ -136,58 +127,6 @@ def mean_usage(attempts: Sequence[Attempt]) -> TryUsage:
     cost = total_cost(each.cost for each in counted)
     latency_ms = round(sum(each.latency_ms for each in counted) / len(counted))
     return TryUsage(cost and round(cost / len(counted), 10), latency_ms)
-
-
-@dataclass(frozen=True)
-class MetricChange:
-    name: str
-    type: str
-    baseline: float | None
-    current: float | None
-    regressed: bool
-
-
-@dataclass(frozen=True)
-class Flip:
-    """A subcase whose status, or one of whose bool metrics, changed."""
-
-    subcase: str
-    metric: str | None
-    now_passes: bool
-
-
-@dataclass(frozen=True)
-class Violation:
-    """A broken threshold, a regressed metric, or a node whose status changed."""
-
-    limit: Limit
-    text: str
-    """As `results.json` gives it: `min_similarity: 0.5000 < 0.85`."""
-    measured: float | None = None
-    allowed: float | None = None
-    name: str | None = None
-    """Of the metric or node."""
-    changes: tuple[Change, ...] = added(())
-    """Those that `unchanged` forbids."""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A try against its baseline. Deltas are candidate minus baseline."""
-
-    similarity: float | None = None
-    cost_delta: float | None = None
-    latency_delta_ms: int | None = None
-    broken: tuple[Violation, ...] = ()
-    error: Diagnostic | None = None
-    """A threshold that could not be checked."""
-    metrics: tuple[MetricChange, ...] = ()
-    flips: tuple[Flip, ...] = ()
-    inputs_changed: bool = False
-    changes: tuple[Change, ...] = added(())
-    """Changed facts, names and tools, whether or not `unchanged` forbids them."""
-    baseline_sample: int | None = added(None)
-    """The position, among the baseline's passing samples, of the one that it was compared with."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from driftgate.compare.cases import compare_outputs
 from driftgate.compare.similarity import Embed
 from driftgate.core.values import Json, same_value
-from driftgate.results.run import Comparison
+from driftgate.results.changes import Comparison
 from driftgate.results.snapshot import Definition, PassingSample, Snapshot
 
 
