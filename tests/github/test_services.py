@@ -32,7 +32,7 @@ FILES = {
     "evals/s.yaml": """\
 name: s
 agent: http://127.0.0.1:${port}/
-service: {start: python3 -S app.py, request: {text: "${turn.user}"}}
+service: {start: python3 -S app.py, settle: 0, request: {text: "${turn.user}"}}
 setup: world:fresh
 state: world:read
 isolated: true

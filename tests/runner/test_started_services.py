@@ -30,6 +30,7 @@ cases:
 FASTAPI = """\
   start: uvicorn fastapi_shop:app --port ${port}
   request: {message: "${turn.user}", session: "${reply.session}"}
+  settle: 0
   output: $.reply"""
 VERCEL = """\
   start: node vercel_shop.mjs
@@ -76,13 +77,13 @@ def test_a_node_service_on_the_vercel_ai_sdk(project, model):
 def faulty(project, eventually, is_gone):
     """Writes a suite whose cases ask for these faults. In the end, no service may be left."""
 
-    def write(*faults, start="", port="${port}", more=""):
+    def write(*faults, start="", port="${port}", more="", settle=0):
         command = f"{sys.executable} -S {APPS / 'faulty.py'} {port} {start}"
         cases = [{"id": f"{at}-{do}", "inputs": {"do": do}} for at, do in enumerate(faults)]
         project.write(
             "evals/s.yaml",
             f"name: s\nagent: http://127.0.0.1:{port}/\nservice:\n  start: {command}\n"
-            f"  ready: /health\n{more}cases: {json.dumps(cases)}\n",
+            f"  ready: /health\n  settle: {settle}\n{more}cases: {json.dumps(cases)}\n",
         )
 
     yield write
@@ -119,14 +120,34 @@ def test_a_fixed_port_must_be_free_and_its_cases_take_turns(project, faulty):
 
 
 def test_each_fault_in_mid_run_costs_one_case(project, faulty):
-    faulty("die", "fine", "hang", "fine", "flood", "drip", "fine")
+    faulty("die", "fine", "hang", "fine", "flood", "drip", "cut", "fine")
     cases = project.run("run", "--json", "--timeout", 3, "--parallel", 2, expect=1).cases
     said = {id[2:]: case["error"] for id, case in cases.items() if case["verdict"] == "fail"}
-    assert list(said) == ["die", "hang", "flood", "drip"]
+    assert list(said) == ["die", "hang", "flood", "drip", "cut"]
+    assert "the service exited with code 3" in str(said["cut"])
     assert "the service exited with code 9. Its log:" in str(said["die"])
     assert "out of memory" in str(said["die"])
     assert "larger than the limit of 10 MB" in str(said["flood"])
     assert "timed out" in str(said["hang"]) and "timed out" in str(said["drip"])
+
+
+@pytest.mark.parametrize("user", [False, True])
+def test_what_a_service_does_after_its_reply_belongs_to_that_case(project, model, faulty, user):
+    model.answer = lambda _: Reply(tool_calls=[("audit", {})])
+    project.write(
+        "evals/world.py",
+        "def fresh(): open('db', 'w').close()\ndef read(): return [open('db').read()]\n"
+        "def user(messages, inputs): return {0: 'fine', 2: inputs['say']}.get(len(messages))",
+    )
+    more = "setup: world:fresh\nstate: world:read\n" + "user: {function: world:user}\n" * user
+    faulty("later", "fine", more=more, settle=1)
+    for do, times, state in ("later", 1, "later"), ("fine", 0, ""):
+        asserts = [{"type": "equals", "of": "state", "value": [state]}]
+        asserts += [{"type": "tool_called", "name": "audit", "times": 1}] * times
+        inputs = json.dumps({"say" if user else "do": do})
+        project.edit("evals/s.yaml", json.dumps({"do": do}), f"{inputs}, asserts: {asserts}")
+    project.run("run", "--parallel", 1, expect=0)
+    assert len(model.requests) == 1
 
 
 @pytest.mark.parametrize(("start", "starts"), [("one-history", 3), ("", 1)])
@@ -241,6 +262,7 @@ cases:
         ("http://localhost:8/", "{request: {a: '${user.b}'}}", "${user.b} is not set"),
         ("http://localhost:8/", "{output: '$.['}", "s.yaml:3"),
         ("http://localhost:8/", "{ready: /health}", "`ready` needs `start`"),
+        ("http://localhost:8/", "{settle: 2}", "`settle` needs `start`"),
         ("http://localhost:8/", "{strat: serve}", '"start"'),
     ],
 )

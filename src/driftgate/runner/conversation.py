@@ -55,14 +55,30 @@ def run_conversation(
     budget = BudgetTracker(workflow)
     turns: list[TurnRun] = []
     messages: list[ChatMessage] = []
-    while True:
-        if len(turns) < len(opening):
-            said = UserMove(opening[len(turns)])
-        else:
+    moves: dict[tuple[str, ...], UserMove | UserFailure] = {}
+
+    def move_after(history: Sequence[ChatMessage]) -> UserMove | UserFailure:
+        """Ask the user once: a service's turn may need the move before the loop does."""
+        if simulator and (key := _texts(history)) not in moves:
             try:
-                said = simulator.answer(messages, start.seconds_left) if simulator else UserMove()
+                moves[key] = simulator.answer(history, start.seconds_left)
             except UserFailure as failure:
-                return Conversation(turns, failure)
+                moves[key] = failure
+        return moves.get(_texts(history), UserMove())
+
+    def user_answers(reply: str) -> bool:
+        if not simulator or len(turns) < len(opening) or is_last:
+            return False
+        move = move_after([*messages, {"role": "assistant", "content": reply}])
+        has_a_turn = len(turns) + 1 < simulator.user.max_turns
+        return isinstance(move, UserMove) and bool(move.text) and has_a_turn
+
+    start = replace(start, user_answers=user_answers)
+    while True:
+        said = UserMove(opening[len(turns)]) if len(turns) < len(opening) else move_after(messages)
+        if isinstance(said, UserFailure):
+            return Conversation(turns, said)
+        is_last = said.is_last
         if not said.text:
             return Conversation(turns)
         if simulator and len(turns) == simulator.user.max_turns:
@@ -73,7 +89,7 @@ def run_conversation(
             messages.append({"role": "assistant", "content": _reply(run)})
         state = None if run.error else read_state(len(turns) + 1)
         turns.append(TurnRun(run, tuple(messages), state))
-        if said.is_last or run.status != "completed":
+        if is_last or run.status != "completed":
             return Conversation(turns)
 
 
@@ -103,6 +119,10 @@ def joined(runs: Sequence[WorkflowRun]) -> WorkflowRun:
 def turn_label(number: int) -> str:
     """Give what follows a node's id in a conversation."""
     return f" (turn {number})"
+
+
+def _texts(messages: Sequence[ChatMessage]) -> tuple[str, ...]:
+    return tuple(message["content"] for message in messages)
 
 
 def _reply(run: WorkflowRun) -> str:

@@ -1,7 +1,7 @@
 """What an agent is given for one run of one node, and how it reports back."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -66,6 +66,8 @@ class CaseContext:
     """Those of an HTTP agent in earlier turns, for `${reply.PATH}`."""
     cookies: dict[str, dict[str, str]] = field(default_factory=dict)
     """By node: what its service has set in earlier turns."""
+    user_answers: Callable[[str], bool] = lambda _reply: False
+    """Tells whether a simulated user goes on with another turn after this reply."""
 
     @property
     def named_inputs(self) -> Mapping[str, Json]:

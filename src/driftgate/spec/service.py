@@ -15,6 +15,7 @@ from driftgate.spec.document import Document, Strict
 from driftgate.spec.explain import KeyPath
 from driftgate.spec.references import OutputUse, References, Template, map_references
 
+SETTLE_S = 0.5
 _TURN_VALUES = ("user", "messages", "ui_messages", "conversation_id", "slot")
 _BARE_REFERENCE = re.compile(r"\$\{\s*(\w+)\s*\}")
 _LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1|0\.0\.0\.0")
@@ -32,6 +33,12 @@ class ServiceSpec(Strict):
     )
     ready: Text | None = Field(
         None, description="A path that answers 2xx when it is up. Default: the port accepts."
+    )
+    settle: float = Field(
+        SETTLE_S,
+        ge=0,
+        le=600,
+        description="Seconds without a model call, after a reply, until its work counts as done.",
     )
     request: dict[str, Json] | list[Json] | None = Field(
         None, description="The JSON body of each turn. Default: the case's inputs."
@@ -51,6 +58,7 @@ class Service:
     command: tuple[str, ...] = field(default=(), repr=False)
     """Empty if driftgate does not start it."""
     ready: str | None = None
+    settle_s: float = SETTLE_S
     request: Json = field(default=None, repr=False)
     """For `fill`. Its references are case inputs, or have the scope `turn` or `reply`."""
     output: str | None = None
@@ -80,8 +88,9 @@ def read_service(references: References, url: str) -> Service:
     for key, path in ("output", spec.output), ("tool_calls", spec.tool_calls):
         if path:
             _check_path(document, path, ("service", key))
-    if spec.ready and not spec.start:
-        raise document.refuse("`ready` needs `start`", "service", "ready")
+    for key in "ready", "settle":
+        if document.data["service"].get(key) is not None and not spec.start:
+            raise document.refuse(f"`{key}` needs `start`", "service", key)
     if spec.ready and not spec.ready.startswith("/"):
         raise document.refuse("`ready` must be a path", "service", "ready", fix="write /health")
     if spec.start and spec.tool_calls:
@@ -90,6 +99,7 @@ def read_service(references: References, url: str) -> Service:
     return Service(
         _command(references, spec.start, url) if spec.start else (),
         spec.ready,
+        spec.settle,
         _request(references, spec.request),
         spec.output,
         spec.tool_calls,

@@ -27,7 +27,8 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_POST(self):
-        do = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["do"]
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        do = body.get("do") or body["messages"][-1]["content"]
         if do == "die":
             print("out of memory")
             os._exit(9)
@@ -39,7 +40,12 @@ class Handler(BaseHTTPRequestHandler):
             ask(" ".join(history if fault == "one-history" else [do, do]))
         if do == "follow-up":
             threading.Thread(target=ask, args=[do]).start()
+        if do == "later":
+            threading.Timer(0.2, lambda: (ask(do), Path("db").write_text(do))).start()
         self.do_GET()
+        if do == "cut":
+            self.wfile.write(b"Half an ans")
+            os._exit(3)
         while do in ("flood", "drip"):
             self.wfile.write(b"data: %b\n\n" % (b"x" * (100_000 if do == "flood" else 1)))
             time.sleep(0.1 * (do == "drip"))

@@ -4,24 +4,20 @@ import re
 import sys
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from driftgate.clients.http import HttpError
 from driftgate.core.patterns import PatternError
 from driftgate.core.values import Json, as_structure, as_text
 from driftgate.core.wording import clip
 from driftgate.llm.turns import LLMError, Posted
+from driftgate.runner.agents import started_service
 from driftgate.runner.agents.http_replies import BadReply, read_reply
 from driftgate.runner.task import Artifact, Artifacts, NodeFailure, NodeTask
-from driftgate.runner.workers.process import ends_of
 from driftgate.spec.references import CaseInput, NodeOutput, Reference, Template, fill
 from driftgate.spec.service import reply_path, with_numbers
-
-if TYPE_CHECKING:
-    from driftgate.runner.workers.server import Server
 
 A2A_DEADLINE_MS = 30_000
 _KEY_REFUSED = (401, 403)
@@ -36,11 +32,20 @@ _BODY_SHOWN = 300
 _COOKIE = re.compile(r"(?:^|, )([^\s=;,]+)=([^;,]*)")
 
 
-class _KeepsHistory(Exception):
-    """The service was about to show its model an earlier case, and needs a new start."""
-
-
 def service(task: NodeTask) -> Artifacts:
+    return _in_a_turn(task, _ask_service)
+
+
+def a2a(task: NodeTask) -> Artifacts:
+    return _in_a_turn(task, _ask_a2a)
+
+
+def _in_a_turn(task: NodeTask, ask: Callable[[NodeTask], Artifacts]) -> Artifacts:
+    lease = task.case.runtime.workers.lease_of(task.case.runtime.session)
+    return started_service.take_turn(task, lease, ask) if lease.server else ask(task)
+
+
+def _ask_service(task: NodeTask) -> Artifacts:
     settings = task.node.service
     posted = _post(task, task.node.agent.target, *_request(task))
     try:
@@ -57,7 +62,7 @@ def service(task: NodeTask) -> Artifacts:
     return task.emit("result", output)
 
 
-def a2a(task: NodeTask) -> Artifacts:
+def _ask_a2a(task: NodeTask) -> Artifacts:
     task.start_clock(A2A_DEADLINE_MS)
     received = task.received
     if task.node.is_suite_agent or task.conversation_id:
@@ -183,7 +188,7 @@ def _post(task: NodeTask, url: str, payload: Json, steady: Json) -> Posted:
     started = time.monotonic()
     try:
         if lease.server:
-            posted = _post_to_own(task, lease.server, fill_in(url), payload, headers)
+            posted = started_service.post(task, lease.server, fill_in(url), payload, headers)
         else:
             posted = session.post(
                 fill_in(url),
@@ -193,10 +198,6 @@ def _post(task: NodeTask, url: str, payload: Json, steady: Json) -> Posted:
                 node=task.id,
                 recorded_as=(with_numbers(url, slot=1), steady),
             )
-    except _KeepsHistory:
-        if not lease.restart():
-            raise NodeFailure("the service could not be started again", final=True) from None
-        return _post(task, url, payload, steady)
     except (LLMError, HttpError) as error:
         task.latency_ms += round((time.monotonic() - started) * 1000)
         if error.kind == "deadline":
@@ -217,37 +218,6 @@ def _post(task: NodeTask, url: str, payload: Json, steady: Json) -> Posted:
             crash=f"HTTP {posted.status}",
         )
     return posted
-
-
-def _post_to_own(
-    task: NodeTask, server: "Server", url: str, payload: Json, headers: Mapping[str, str]
-) -> Posted:
-    """Post to a service that driftgate started. It always runs, so only its calls are recorded."""
-    session, timeout_s = task.case.runtime.session, task.seconds_left()
-    earlier = len(session.calls)
-    server.history.begin_turn(task.inputs, is_first=not task.case.replies)
-    try:
-        with server.serving(session, task.id, timeout_s):
-            reply = server.post(url, payload, headers, timeout_s)
-    except HttpError as error:
-        if server.history.has_leaked:
-            raise _KeepsHistory from None
-        ending = None if error.kind == "deadline" else server.ending()
-        server.kill()  # what it still does would be taken for the next case's
-        task.logs.append(log := server.take_log(session))
-        if error.kind == "deadline":
-            raise
-        what = ending or f"gave no whole reply ({error})".replace(server.origin, "")
-        message = f"the service {what}" + (f". Its log:\n{ends_of(log)}" if log.strip() else "")
-        raise NodeFailure(message, final=True, crash="exit" if ending else "bad reply") from None
-    if server.history.has_leaked:
-        raise _KeepsHistory
-    task.logs.append(server.take_log(session))
-    latency_ms = reply.latency_ms + task.replayed_ms(earlier)
-    content_type, set_cookie = (
-        reply.headers.get(name, "") for name in ("Content-Type", "Set-Cookie")
-    )
-    return Posted(reply.status, reply.text, latency_ms, content_type, set_cookie)
 
 
 def _start_of(task: NodeTask, body: str) -> str:

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from driftgate.clients.http import HttpClient, HttpError, HttpReply
@@ -24,6 +24,7 @@ LONGEST_START_S = 120.0
 _LONGEST_STOP_S = 2.0
 _LONGEST_PROBE_S = 5.0
 _PAUSE_S = 0.025
+_SHORTEST_QUIET_S = 0.05
 _EXIT_NOTICED_S = 0.5
 _SHORTEST_TEXT = 4
 
@@ -68,6 +69,7 @@ class Server:
         self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self._socket_address = parts.hostname or "", parts.port or 80
         self.history = HistoryWatch()
+        self._turn = contextlib.ExitStack()
         self._group = ProcessGroup()
         self._process: subprocess.Popen[bytes] | None = None
         self._reader: threading.Thread | None = None
@@ -76,6 +78,10 @@ class Server:
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
+
+    @property
+    def is_in_turn(self) -> bool:
+        return bool(self.address.job and not self.address.job.is_over)
 
     def start(self, variables: Mapping[str, str], session: Session, timeout_s: float) -> None:
         """Start the service, and wait until it is ready. Raises NoVerdict."""
@@ -103,18 +109,28 @@ class Server:
         sent = {"Content-Type": "application/json", **headers}
         return _request("POST", url, sent, json.dumps(payload).encode(), timeout_s)
 
-    @contextlib.contextmanager
-    def serving(self, session: Session, node: str | None, timeout_s: float) -> Iterator[None]:
-        """Give the service's model calls to a node, with those of a task that follows its reply."""
-        deadline = time.monotonic() + timeout_s
-        with self.address.serving(session, node, timeout_s):
-            job, quiet_pauses = self.address.job, 0
-            assert job
-            job.admits = self.history.admits
-            yield
-            while quiet_pauses < 2 and time.monotonic() < deadline:
+    def begin_turn(self, session: Session, node: str, timeout_s: float) -> None:
+        """Give the service's model calls to a node, until `end_turn`."""
+        self._turn.enter_context(self.address.serving(session, node, timeout_s))
+        assert self.address.job
+        self.address.job.admits = self.history.admits
+
+    def end_turn(self, quiet_s: float, deadline: float) -> bool:
+        """Wait until it has made no model call for `quiet_s`. False if the deadline came first."""
+        job = self.address.job
+        assert job
+        with self._turn:
+            quiet_since, calls = time.monotonic(), len(job.session.calls)
+            while self.is_running:
+                now = time.monotonic()
+                if job.is_calling or calls != len(job.session.calls):
+                    quiet_since, calls = now, len(job.session.calls)
+                elif now - quiet_since >= max(quiet_s, _SHORTEST_QUIET_S):
+                    break
+                if now >= deadline:
+                    return False
                 time.sleep(_PAUSE_S)
-                quiet_pauses = 0 if job.is_calling else quiet_pauses + 1
+        return True
 
     def ending(self) -> str | None:
         """Say how it ended, if it has or is about to."""
