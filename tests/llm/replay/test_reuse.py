@@ -411,3 +411,23 @@ def test_reused_calls_that_overlapped_count_their_time_once(monkeypatch):
         for text in "abc":
             say(session, chat(text))
         assert sum(each.waited_ms for each in session.calls) == 3000 + 200
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("model", "api"),
+    [
+        ("gpt-6-luna", "responses"),
+        ("gpt-6-luna", "chat"),
+        ("claude-opus-5-6", None),
+        ("bedrock/anthropic.claude-opus-5-6", None),
+    ],
+)
+def test_an_own_call_is_reused_on_every_wire_without_its_refusal(server, model, api, stream):
+    environment = {**server.env, **server.cloud_env}
+    request = ask(model=model, temperature=0, stream=stream)
+    endpoint = Endpoint(api=api, may_drop_temperature=True)
+    base = Run(environment=environment)
+    first = base.sample().turn(request, endpoint=endpoint)
+    again = Run(base, environment=environment).sample().turn(request, endpoint=endpoint)
+    assert (again.text, len(server.seen)) == (first.text, 2)

@@ -120,16 +120,20 @@ def send_to_model(send: Send, request: HttpCall, body: Json, route: Route | None
     return send(_authorised(request, route))
 
 
-def read_answer(reply: HttpReply, wire: Wire, url: str, route: Route, redactor: Redactor) -> Answer:
+def read_answer(
+    reply: HttpReply, wire: Wire, request: HttpCall, route: Route, redactor: Redactor
+) -> Answer:
     """Read a model's reply. Raises LLMError for a refusal, and for what is no answer."""
     if not reply.ok:
         raise failures.refusal(route, reply, redactor)
     try:
-        return wire.read_reply(reply)
+        answer = wire.read_reply(reply)
     except WRONG_SHAPE:
         said = failures.quote(reply, redactor)
-        message = f"{shown_url(url)} sent no answer that can be read: {said}"
+        message = f"{shown_url(request.url)} sent no answer that can be read: {said}"
         raise LLMError("provider", message) from None
+    is_in_background = request.method != "POST" or answer.unread
+    return answer if is_in_background else replace(answer, job="")
 
 
 def _authorised(request: HttpCall, route: Route | None) -> HttpCall:

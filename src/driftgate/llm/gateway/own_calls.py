@@ -59,7 +59,7 @@ class ModelCall(Outgoing):
 
     def read(self, reply: HttpReply) -> Turn:
         route = self._route
-        answer = read_answer(reply, self._wire, route.url(self._path), route, self._redactor)
+        answer = read_answer(reply, self._wire, self._request, route, self._redactor)
         pricing = pricing_of(route, self._endpoint)
         result = result_of(answer, pricing, reply.latency_ms, self.call.described)
         return replace(self.call.asked, result=result, stream_events=_tokens(answer, result))
@@ -72,9 +72,9 @@ class ModelCall(Outgoing):
 
     def _post(self, send: Send, wire: Wire, path: str, body: Json) -> HttpReply:
         """Send a body, and note the wire that its reply is to be read with."""
-        self._wire, self._path = wire, path
         url, content = self._route.url(path), json.dumps(body).encode()
         request = HttpCall("POST", url, _JSON, content, wire, may_pause=wire.streams(path, body))
+        self._wire, self._request = wire, request
         return send_to_model(send, request, body, self._route)
 
 

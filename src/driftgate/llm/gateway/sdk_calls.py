@@ -178,12 +178,8 @@ class SdkModelCall(SdkCall):
         if reply.ok and not wire:
             return result_without_wire(request.method, request.url, reply.latency_ms)
         route = self._whose_key()
-        answer = read_answer(
-            reply, wire or wire_of(route.provider), request.url, route, self._redactor
-        )
+        answer = read_answer(reply, wire or wire_of(route.provider), request, route, self._redactor)
         assert wire
-        if request.method == "POST" and not answer.unread:  # It did not go to the background.
-            answer = replace(answer, job="")
         pricing = Pricing(model, hosts.price_lists(request.url, wire, self._environment))
         return result_of(answer, pricing, reply.latency_ms)
 
