@@ -9,6 +9,7 @@ from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
 
+import certifi
 import pytest
 import urllib3
 
@@ -236,6 +237,7 @@ def test_https_passes_a_proxy_in_a_tunnel(tls, scheme):
 
     with server, socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         listener.settimeout(30)
+        spare = None if scheme else listener.dup()
         asked = pool.submit(tunnel, listener)
         proxy = f"{scheme}127.0.0.1:{listener.getsockname()[1]}"
         environment = {"HTTPS_PROXY": proxy, "SSL_CERT_FILE": str(certificate)}
@@ -243,6 +245,10 @@ def test_https_passes_a_proxy_in_a_tunnel(tls, scheme):
             get("https://model.invalid/x", environment, headers={"Connection": "close"}).text
             == "private"
         )
+        if not scheme:
+            pool.submit(tunnel, spare)
+            with pytest.raises(HttpError, match="certificate is not trusted"):
+                get("https://model.invalid/x", {"HTTPS_PROXY": proxy})
     assert asked.result().startswith(b"CONNECT model.invalid:443 ")
 
 
@@ -321,7 +327,8 @@ def test_a_folder_of_certificate_authorities_is_trusted(tls, tmp_path):
     certificate.rename(tmp_path / f"{digest.decode().strip()}.0")
     with server:
         url = server.url.replace("http", "https")
-        assert get(url, {"SSL_CERT_DIR": str(certificate.parent)}).text == "private"
+        folders = {"SSL_CERT_DIR": f"{tmp_path / 'missing'}:{certificate.parent}"}
+        assert get(url, {**folders, "SSL_CERT_FILE": certifi.where()}).text == "private"
 
 
 def test_a_socks_proxy_is_used():

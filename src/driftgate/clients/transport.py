@@ -28,7 +28,7 @@ from driftgate.core.container import refused_advice
 _CONNECT_SECONDS = 5.0
 _CHUNK_BYTES = 2**16
 _KEPT_CONNECTIONS = 1000
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _DEFAULT_HEADERS = {"User-Agent": "driftgate", "Accept": "*/*", "Accept-Encoding": "gzip"}
 # A model may think for minutes, and a NAT drops a connection that is silent for that long.
 _SOCKET_OPTIONS = [
@@ -50,7 +50,7 @@ class HttpSender:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
-        self._adapter = _Adapter()
+        self._adapter = _Adapter(environment.get("SSL_CERT_DIR"))
         self._authorities = next(filter(None, map(environment.get, _CA_VARIABLES)), None)
         self._proxies: dict[str, dict[str, str]] = {}
 
@@ -152,7 +152,9 @@ def _no_reply(error: BaseException, url: str) -> NoReply:
     """Word a failure by its innermost cause, since the outer messages quote the whole URL."""
     chain = [error]
     while type(chain[-1]).__module__.startswith(("requests", "urllib3")):
-        if not (cause := chain[-1].__cause__ or chain[-1].__context__):
+        wrapped = next(iter(chain[-1].args), None)
+        cause = chain[-1].__cause__ or chain[-1].__context__ or wrapped
+        if not isinstance(cause, BaseException):
             break
         chain.append(cause)
     detail = getattr(chain[-1], "strerror", None) or type(chain[-1]).__name__
@@ -183,15 +185,18 @@ def _no_reply(error: BaseException, url: str) -> NoReply:
 class _Adapter(HTTPAdapter):
     """Finds each origin's pool once, and gives urllib3's response as it is, with no cookie jar."""
 
-    def __init__(self) -> None:
+    def __init__(self, authority_folders: str | None) -> None:
         super().__init__(pool_connections=_KEPT_CONNECTIONS, pool_maxsize=_KEPT_CONNECTIONS)
         self._pools: dict[str, Any] = {}
+        self._authority_folders = authority_folders
 
     def get_connection_with_tls_context(self, request: Any, *args: Any, **options: Any) -> Any:
         if (origin := _origin_of(request.url)) not in self._pools:
             pool: Any = super().get_connection_with_tls_context(request, *args, **options)
             pool.ConnectionCls = _timed(type(pool).ConnectionCls)
             pool.conn_kw["socket_options"] = _SOCKET_OPTIONS
+            if pool.scheme == "https" and self._authority_folders:
+                pool.ca_cert_dir = self._authority_folders  # OpenSSL adds them to the file's
             self._pools[origin] = pool
         return self._pools[origin]
 
