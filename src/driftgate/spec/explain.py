@@ -5,7 +5,7 @@ from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
-from pydantic import BaseModel, Tag, ValidationError
+from pydantic import BaseModel, RootModel, Tag, ValidationError
 
 from driftgate.core.values import Json, as_text
 
@@ -139,6 +139,8 @@ def _follow(kind: Any, location: KeyPath) -> tuple[KeyPath, list[str]]:
 
 
 def _bare(kind: Any) -> Any:
+    if isinstance(kind, type) and issubclass(kind, RootModel):
+        return kind.model_fields["root"].annotation
     return get_args(kind)[0] if get_origin(kind) is Annotated else kind
 
 
