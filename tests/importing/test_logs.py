@@ -72,6 +72,9 @@ FORMS = {
     "bare lists": lines(OPENAI, OPENAI),
     "an array, indented": json.dumps([{"info": {"task": [1.5]}, "traj": OPENAI}], indent=2),
     "a request a line": lines(*({"request": {"messages": OPENAI[:n]}} for n in (2, 4, 6))),
+    "the reply first": lines({"response": {"output": [HI]}, "request": {"messages": OPENAI}}),
+    "a request as text": lines({"request": json.dumps({"messages": OPENAI})}),
+    "bedrock": lines({"messages": OPENAI[:4], "output": [{"toolUse": {"name": "cancel_order"}}]}),
     "from windows": "\ufeff\r\n" + lines({"messages": OPENAI}).replace("\n", "\r\n\r\n"),
     "genai": lines(otlp(span(genai(HELLO)), HELPER), otlp(span(genai(HELLO, HI, CANCEL)), TOOL)),
     "genai, flat": lines(otlp(span(flat("gen_ai.prompt.{}.", HELLO, HI, CANCEL)), TOOL)),
@@ -110,6 +113,31 @@ def test_a_conversation_that_went_another_way_is_a_case_of_its_own(imported):
     assert [str(note.location) for note in result.notes] == ["log.jsonl:2"]
 
 
+def test_every_conversation_of_a_wrapped_export_is_read(imported):
+    result = imported(lines({"data": [{"messages": [HELLO]}, {"messages": [CANCEL]}]}))
+    assert turns_of(result) == [[text] for text in TURNS]
+
+
+def test_the_logged_agent_is_a_chat_model_and_a_choice_among_several_is_named(imported):
+    models = ("gpt-4o", "gpt-4o-mini", "text-embedding-3-small")
+    result = imported(lines(*({"model": one, "input": f"Hi {one}"} for one in models)), None)
+    assert (result.drafts[0].keys["agent"], len(turns_of(result))) == ("llm://gpt-4o-mini", 2)
+    assert str(result.notes[-1]).startswith("log.jsonl:2: the log has several models")
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("SHOP_API_KEY=abcd1234efgh5678 ok", "SHOP_API_KEY=[redacted] ok"),
+        ('{"password": "hunter2hunter2"}', '{"password": "[redacted]"}'),
+        ("Bearer abcd1234efgh5678", "Bearer [redacted]"),
+        ("my password is forgotten, and the token: 12 expired", None),
+    ],
+)
+def test_a_key_of_no_known_shape_is_masked_by_the_word_before_it(text, masked):
+    assert Masker(Redactor({}))(text) == (masked or text)
+
+
 GOOD = lines({"messages": OPENAI})
 
 
@@ -123,7 +151,7 @@ GOOD = lines({"messages": OPENAI})
         ('[\n{"a": 1},\n{"a": tru}]', "log.jsonl:3: invalid JSON"),
         (GOOD.encode() + b'"\xe9"', "log.jsonl:2: the file is not UTF-8"),
         pytest.param('{"a": ' + "[" * 50_000, "log.jsonl:1: invalid JSON", id="deep"),
-        ("", "no message of a user"),
+        ("", "no list of messages"),
         (lines(otlp(TOOL)), "capture the content of messages"),
     ],
 )

@@ -39,6 +39,12 @@ VERDICTS = [
     ("one\ntwo 7", r"{type: regex, value: '\d$'}", True),
     ("one\ntwo 7", r"{type: not-regex, value: '\d'}", False),
     ("one\ntwo", "{type: not-regex, value: '^two|e.t'}", True),
+    ("abc\n\n", "{type: regex, value: 'c$'}", False),
+    ("é $", r"{type: not-regex, value: '\w|[\d]|\b\$'}", True),
+    ("10 1_000", "{type: contains-all, value: [010, 1_000]}", True),
+    ("a b", "{type: contains-all, value: 'a,b,'}", True),
+    ('```json\n{"a": 1}\n```', "{type: equals, value: {a: 1}}", False),
+    ("x", "{type: assert-set, weight: 0, assert: [{type: contains, value: y}]}", False),
     ("a.b c", "{type: starts-with, value: a.b}", True),
     ("axb c", "{type: starts-with, value: a.b}", False),
     ("yes sir", "{type: not-starts-with, value: sir}", True),
@@ -223,6 +229,12 @@ def test_a_csv_as_a_spreadsheet_saves_it_keeps_its_asserts(here, imported, text)
     here.write("t.csv", "q,__expected\n")
     with pytest.raises(NoVerdict, match="the file holds no test"):
         imported(HEAD + "tests: file://t.csv")
+
+
+def test_a_prompt_that_is_no_longer_read_from_its_file_is_named(here, imported):
+    here.write("two.txt", "Say {{q}}\n---\nShout {{q}}\n")
+    result = imported(HEAD.replace("Say: {{q}}", "two.txt") + "tests: [{vars: {q: a}}]")
+    assert ["copied from its file" in note.message for note in result.notes] == [True]
 
 
 def test_a_provider_s_settings_are_carried_but_never_its_key(imported):

@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
+from driftgate.core.diagnostics import Location, no_verdict
 from driftgate.core.files import display_path
 from driftgate.core.redaction import Redactor
 from driftgate.gate.host import this_host
@@ -17,7 +19,12 @@ from driftgate.report.escaping import log_text
 def import_file(file: Path, agent: str | None, to: Path) -> Iterator[str]:
     """Write the suites, and yield the lines to print."""
     mask = Masker(Redactor(this_host().environment))
-    if is_suite_file(file) or "promptfoo" in file.name.lower():
+    if file.suffix.lower() in (".js", ".cjs", ".mjs", ".ts"):
+        fix = "write the config as YAML or JSON, and import that"
+        raise no_verdict(
+            "the file is code, which is not run", Location(display_path(file)), fix=fix
+        )
+    if is_suite_file(file) or fnmatch(file.name.lower(), "*promptfoo*.json"):
         imported = import_promptfoo(file, agent, to.parent if is_suite_file(to) else to, mask)
     else:
         imported = import_log(file, agent, mask)

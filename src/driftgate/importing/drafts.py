@@ -16,10 +16,17 @@ from driftgate.core.values import Json
 
 # What was logged long ago holds keys that no variable here has.
 _KEY_SHAPES = re.compile(
-    r"\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|(?:gh[pousr]|github_pat|gsk|hf)_\w{30,}"
+    r"\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|(?:gh[pousr]|github_pat|gsk|hf|npm)_\w{30,}"
+    r"|(?:xai|pplx)-\w{30,}|glpat-[\w-]{20,}"
     r"|xox[a-z]-[\w-]{10,}|A[KS]IA[A-Z\d]{16}\b|AIza[\w-]{35}|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]+)"
-    r"|(?<=Bearer )(?=[a-zA-Z]*\d)[\w.~+/=-]{16,}|(?<=hooks\.slack\.com/services/)[\w/]+"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=]*+(?:-----END [A-Z ]+-----)?"
+)
+# A key of no known shape gives itself away by the word before it, and by having a digit.
+_NAMED_KEYS = re.compile(
+    r"""((?:(?:api|access|secret)[ _-]?key|token|secret|password)["']?(?: ?[=:]| is) ?["']?"""
+    r"|Bearer |Authorization: Basic )(?=[\w.~+/=!#$%*@-]{12})(?=[^\s\d]{0,99}\d)[^\s\"',;&]+",
+    re.I,
 )
 
 
@@ -55,6 +62,7 @@ class Masker:
 
     def __call__(self, text: str) -> str:
         masked = _KEY_SHAPES.sub(REDACTED, self._redactor.error(text))
+        masked = _NAMED_KEYS.sub(rf"\1{REDACTED}", masked)
         self.has_masked |= masked != text
         return masked
 

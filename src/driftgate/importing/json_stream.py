@@ -101,4 +101,5 @@ class JsonStream:
 
     def _broken(self, cause: str) -> NoVerdict:
         location = Location(self._path, self._record_line or self._line)
-        return no_verdict(f"invalid JSON: {cause}", location, fix="mend the line, or delete it")
+        fix = "mend the line, or delete it" + "; a log must be JSON" * (location.line == 1)
+        return no_verdict(f"invalid JSON: {cause}", location, fix=fix)

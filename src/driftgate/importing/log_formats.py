@@ -12,14 +12,15 @@ from driftgate.importing.json_stream import JsonStream
 _OTLP_LEVELS = {"resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans"}
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "developer": "system"}
 _TEXT_PARTS = (None, "text", "input_text", "output_text")
-_TOOL_PARTS = ("tool_use", "tool_call", "function_call", "function")
-_TOOL_LISTS = ("tool_calls", "tools")
+# The key above a tool's name, or the `type` beside it, in each provider's spelling.
+_TOOL = re.compile(r"(tool|function)(s|_?(use|calls?|spec|declarations))?", re.I)
+_NO_CHAT_MODEL = re.compile("embed|moderation|tts")
 _MEDIA = re.compile("image|audio|file|document|blob|uri")
 _FLAT_MESSAGE = re.compile(r"(?:llm\.input_messages|gen_ai\.prompt)\.(\d{1,6})\.(.+)")
 _FLAT_TOOL = re.compile(
     r"(gen_ai\.)?tool\.name|llm\.request\.functions\.\d+\.name|.*tool_calls\..*name"
 )
-_DEEPEST = 8
+_DEEPEST = 12
 
 
 class Exchange(NamedTuple):
@@ -30,7 +31,8 @@ class Exchange(NamedTuple):
     """The role and text of each message that has text."""
     tools: set[str]
     model: Json = None
-    has_media: bool = False
+    loss: str = ""
+    """What a case will lack of it."""
     trace: str | None = None
     started: str = ""
 
@@ -45,14 +47,14 @@ def exchanges(stream: JsonStream) -> Iterator[Exchange]:
         for _ in stream.items():
             yield from _record(stream, messages)
         if any(map(_is_message, messages)):
-            yield _logged(location, messages)
+            yield from _logged(location, messages)
 
 
 def _record(stream: JsonStream, messages: list[Json] | None = None) -> Iterator[Exchange]:
     """Read the next value. In an array, a lone message is added to `messages`."""
     location = stream.location
     if stream.peek() != "{":
-        yield _logged(location, stream.value())
+        yield from _logged(location, stream.value())
         return
     fields, is_otlp = {}, False
     for key in stream.fields():
@@ -64,7 +66,11 @@ def _record(stream: JsonStream, messages: list[Json] | None = None) -> Iterator[
     if messages is not None and (messages or _is_message(fields)):
         messages.append(fields)
     elif not is_otlp:
-        yield _logged(location, fields)
+        # A database's export has the request as text.
+        texts = {
+            k: as_structure(v) for k, v in fields.items() if isinstance(v, str) and '"role"' in v
+        }
+        yield from _logged(location, fields | texts)
 
 
 def _spans(stream: JsonStream, level: str) -> Iterator[Exchange]:
@@ -79,17 +85,35 @@ def _spans(stream: JsonStream, level: str) -> Iterator[Exchange]:
                 stream.value()
 
 
-def _logged(location: Location, record: Json) -> Exchange:
-    """Find the messages of a record wherever its logger put them, as under `request`."""
-    parts = list(_containers(record))
-    lists = (one for _, one in parts if isinstance(one, list) and any(map(_is_message, one)))
-    messages = list(filter(_is_message, next(lists, [])))
-    request = next((one for _, one in parts if isinstance(one, dict) and "model" in one), {})
-    if not messages and isinstance(request.get("input"), str):
-        messages = [{"role": "user", "content": request["input"]}]
-    if system := request.get("system") or request.get("instructions"):
-        messages.insert(0, {"role": "system", "content": system})
-    return _exchange(location, messages, _tool_names(parts), request.get("model"))
+def _logged(location: Location, record: Json) -> Iterator[Exchange]:
+    """Read every conversation of a record, wherever its logger put it, as under `request`."""
+    tools = _tool_names(record)
+    for messages, request in [*_requests(record, {})] or [([], {})]:
+        if system := request.get("system") or request.get("instructions"):
+            messages.insert(0, {"role": "system", "content": system})
+        exchange = _exchange(location, messages, tools, request.get("model"))
+        if request.get("previous_response_id"):
+            exchange = exchange._replace(loss="go on from an earlier response, which they lack")
+        yield exchange
+
+
+def _requests(
+    value: Json, around: dict[str, Json], depth: int = _DEEPEST
+) -> Iterator[tuple[list[Json], dict[str, Json]]]:
+    """Yield each list of messages that is more than a reply, with the fields around it."""
+    if isinstance(value, list) and (messages := [*filter(_is_message, value)]):
+        if any(_role(one) == "user" for one in messages):
+            yield messages, around
+    elif isinstance(value, list) and depth:
+        for item in value:
+            yield from _requests(item, around, depth - 1)
+    elif isinstance(value, dict) and depth:
+        around = around | value
+        found = [one for part in value.values() for one in _requests(part, around, depth - 1)]
+        is_chat = "model" in value and not _NO_CHAT_MODEL.search(str(value["model"]))
+        if not found and is_chat and isinstance(value.get("input"), str):
+            found = [([{"role": "user", "content": value["input"]}], value)]
+        yield from found
 
 
 def _span(location: Location, span: Json) -> Exchange:
@@ -112,7 +136,7 @@ def _span(location: Location, span: Json) -> Exchange:
         or [*map(as_structure, offered)],
         "messages": [messages, as_structure(found.get("gen_ai.output.messages"))],
     }
-    tools = _tool_names(list(_containers(structures)))
+    tools = _tool_names(structures)
     tools.update(str(value) for key, value in found.items() if _FLAT_TOOL.fullmatch(key))
     model = found.get("gen_ai.request.model") or found.get("llm.model_name")
     started = str(span.get("startTimeUnixNano", "")).zfill(20)
@@ -154,18 +178,22 @@ def _flat_messages(attributes: dict[str, Json]) -> list[dict[str, Json]]:
 def _exchange(
     location: Location, messages: list[dict[str, Json]], tools: set[str], model: Json
 ) -> Exchange:
-    said, has_media = [], False
+    said, loss = [], ""
     for message in messages:
-        role = message["role"].strip().lower()
-        role = _ROLES.get(role, role)
-        content = message.get("content") or message.get("parts")
+        role, content = _role(message), message.get("content") or message.get("parts")
         parts = content if isinstance(content, list) else [content]
         texts = [text for text in map(_text_of, parts) if isinstance(text, str) and text.strip()]
         kinds = " ".join(str(part.get("type")) for part in _mappings(parts))
-        has_media |= role == "user" and bool(_MEDIA.search(kinds))
+        if role == "user" and _MEDIA.search(kinds):
+            loss = "have images, sound or files, of which only the text is kept"
         if texts and role in ("system", "user", "assistant"):
             said.append((role, "\n".join(texts)))
-    return Exchange(location, said, tools, model, has_media)
+    return Exchange(location, said, tools, model, loss)
+
+
+def _role(message: dict[str, Json]) -> str:
+    role = str(message["role"]).strip().lower()
+    return _ROLES.get(role, role)
 
 
 def _text_of(part: Json) -> Json:
@@ -174,28 +202,17 @@ def _text_of(part: Json) -> Json:
     return part.get("text") or part.get("content") if part.get("type") in _TEXT_PARTS else None
 
 
-def _tool_names(parts: list[tuple[str, Json]]) -> set[str]:
+def _tool_names(value: Json, key: str = "", depth: int = _DEEPEST) -> set[str]:
     """Name the tools that were called or offered, in any provider's form."""
-    tools = (
-        part.get("name")
-        for key, part in parts
-        if isinstance(part, dict)
-        and (key in (*_TOOL_LISTS, *_TOOL_PARTS) or part.get("type") in _TOOL_PARTS)
-    )
-    return {name for name in tools if isinstance(name, str)}
-
-
-def _containers(record: Json) -> Iterator[tuple[str, Json]]:
-    """Yield the mappings and lists in a record, outermost first, each with the key above it."""
-    level = [("", record)]
-    for _ in range(_DEEPEST):
-        level = [(key, one) for key, one in level if isinstance(one, dict | list)]
-        yield from level
-        level = [
-            pair
-            for key, one in level
-            for pair in (one.items() if isinstance(one, dict) else ((key, item) for item in one))
-        ]
+    names: set[str] = set()
+    match value:
+        case {"name": str(name)} if any(map(_TOOL.fullmatch, (key, str(value.get("type"))))):
+            names.add(name)
+    parts = value.items() if isinstance(value, dict) else ()
+    for above, part in ((key, item) for item in value) if isinstance(value, list) else parts:
+        if depth and isinstance(part, dict | list):
+            names |= _tool_names(part, above, depth - 1)
+    return names
 
 
 def _is_message(value: Json) -> bool:

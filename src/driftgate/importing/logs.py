@@ -49,7 +49,7 @@ class _Conversations:
         self._database.executescript(_TABLES)
         self.tools: set[str] = set()
         self.last: Exchange | None = None
-        self.is_traced = False
+        self.is_traced = self.has_several_agents = False
         self.most_turns = 0
         self.remarks: Counter[str] = Counter()
         self.first_at: dict[str, Location] = {}
@@ -57,8 +57,8 @@ class _Conversations:
     def add(self, exchange: Exchange) -> None:
         self.tools.update(filter(_PLAIN_NAME.fullmatch, exchange.tools))
         self.is_traced |= exchange.trace is not None
-        if exchange.has_media:
-            self._remark("have images, sound or files, of which only the text is kept", exchange)
+        if exchange.loss:
+            self._remark(exchange.loss, exchange)
         turns, histories, digest = [], [], hashlib.sha256()
         for role, text in exchange.messages:
             if role != "system":
@@ -70,6 +70,9 @@ class _Conversations:
             if exchange.trace is None:
                 self._remark("hold no message of a user, and are left out", exchange)
             return
+        self.has_several_agents |= _model_and_system(self.last or exchange) != _model_and_system(
+            exchange
+        )
         self.last, self.most_turns = exchange, max(self.most_turns, len(turns))
         case_id = id_from_inputs({}, turns)
         row = json.dumps({"id": case_id, "turns": turns}, ensure_ascii=False)
@@ -103,7 +106,9 @@ def import_log(path: Path, agent: str | None, mask: Masker) -> Imported:
         fix = 'give a promptfoo config, OTLP JSON, or lines such as {"messages": [...]}'
         if found.is_traced:
             fix = "have the instrumentation capture the content of messages in its spans"
-        raise no_verdict("the file holds no message of a user", Location(shown), fix=fix)
+        raise no_verdict(
+            "the file holds no list of messages with one of a user", Location(shown), fix=fix
+        )
     notes = [
         Diagnostic(f"{count:,} of the records, from this one on, {remark}", found.first_at[remark])
         for remark, count in found.remarks.items()
@@ -125,6 +130,9 @@ def import_log(path: Path, agent: str | None, mask: Masker) -> Imported:
     if keys["agent"] == PLACEHOLDER_AGENT:
         fix = "replace `agent` in the suite with the one that had these conversations"
         notes.append(Diagnostic("no --agent was given, so the suite cannot run yet", fix=fix))
+    elif not agent and found.has_several_agents:
+        message = "the log has several models or system prompts, and every case gets this record's"
+        notes.append(Diagnostic(message, found.last.location, "check the suite's `agent`"))
     summary = ["Each distinct conversation is a case, with the user's messages as its turns."]
     if actions:
         summary.append(f"{actions_line(actions)} is a draft: keep the tools that change something.")
@@ -154,9 +162,14 @@ def _within_limits(numbers: list[int], found: _Conversations) -> Iterator[int]:
 
 def _logged_agent(last: Exchange, tools: set[str], files: dict[str, Json]) -> Json:
     """Give the latest model and system prompt, if that is all there was to the agent."""
-    if tools or not (isinstance(last.model, str) and _PLAIN_NAME.fullmatch(last.model)):
+    model, system = _model_and_system(last)
+    if tools or not (isinstance(model, str) and _PLAIN_NAME.fullmatch(model)):
         return PLACEHOLDER_AGENT
-    if system := [text for role, text in last.messages if role == "system"]:
-        files[".txt"] = "\n\n".join(system)
-        return {"agent": f"llm://{last.model}", "system_prompt": ".txt"}
-    return f"llm://{last.model}"
+    if not system:
+        return f"llm://{model}"
+    files[".txt"] = system
+    return {"agent": f"llm://{model}", "system_prompt": ".txt"}
+
+
+def _model_and_system(exchange: Exchange) -> tuple[Json, str]:
+    return exchange.model, "\n\n".join(text for role, text in exchange.messages if role == "system")

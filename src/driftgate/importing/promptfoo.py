@@ -148,9 +148,8 @@ def _resolve(variables: dict[str, Json]) -> None:
     """Fill in the variables that refer to others. One that names an unknown stays as it is."""
     for _ in range(3):
         for name, value in variables.items():
-            if isinstance(value, str) and set(
-                re.findall(r"\{\{\s*(\w+)", value)
-            ) <= variables.keys() - {name}:
+            used = re.findall(r"\{\{\s*(\w+)", value) if isinstance(value, str) else [name]
+            if set(used) <= variables.keys() - {name}:
                 with suppress(NotCarried):
                     variables[name] = render(value, variables)
 
@@ -194,9 +193,8 @@ def _model_drafts(
             )
             labels[label] += 1
             label += f"-{labels[label]}" if labels[label] > 1 else ""
-            yield _draft(
-                config, label, keys | ({"prompt": template} if template else {}), tests, inputs
-            )
+            keys |= {"prompt": template} if template else {}
+            yield _draft(config, label, keys, tests, inputs)
 
 
 def _prompt_and_inputs(
@@ -222,14 +220,9 @@ def _prompt_and_inputs(
     ]
     for written, template in _templates(prompt, folder):
         if [_filled(template, each) for each in inputs] == sent:
-            if (
-                prompt.file is None
-                and prompt.names[:1] != (prompt.text,)
-                and FILE in " ".join(prompt.names)
-            ):
-                config.note(
-                    "this file's prompts are copied, so edit them in the suites", prompt.location
-                )
+            if prompt.is_from_a_file and not str(written).startswith(FILE):
+                message = "this prompt is copied from its file, so edit it in the suites"
+                config.note(message, prompt.location)
             return written, inputs
     message = (
         "this prompt is more than text with {{names}}, so each case holds its finished messages"
@@ -346,7 +339,7 @@ def _as_datasets(cases: Sequence[dict[str, Json]], files: dict[str, Json]) -> li
             cells = {key: f"{key}{number}" for key in _CELL_FIELDS if key in check}
             row |= {column: check[key] for key, column in cells.items()}
             asserts.append(check | {key: f"${{row.{column}}}" for key, column in cells.items()})
-        entry = {"inputs": inputs, "asserts": asserts}
+        entry = {"description": "${row.description}", "inputs": inputs, "asserts": asserts}
         datasets[json.dumps(entry)].append(row)
     endings = [f"-{number}.jsonl" for number in range(1, len(datasets) + 1)]
     files.update(zip(endings, datasets.values(), strict=True))

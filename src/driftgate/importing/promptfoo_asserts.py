@@ -18,12 +18,15 @@ from driftgate.spec.assertions import Assert
 
 _CONTAINS = re.compile(r"(i?)contains(?:-(any|all))?")
 _ANY_JSON = {"type": ["object", "array", "string", "number", "boolean", "null"]}
+# Asserts on JSON also take it from a code fence, which promptfoo's do not.
+_NO_FENCE = {"type": "regex", "pattern": r"^\s*[^\s`]"}
+_REGEX_PART = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\$")
 _RUBRICS = {
     "llm-rubric": "{}",
     "model-graded-closedqa": "The output meets this criterion: {}",
     "factuality": "The output does not disagree with the facts of the reference answer.",
 }
-_KNOWN_KEYS = {"type", "value", "provider", "metric", "weight", "threshold", "assert"}
+_KNOWN_KEYS = {"type", "value", "provider", "metric", "weight", "threshold", "assert", "config"}
 _TODO_FIX = (
     "replace its `todo` in the suite, as with a `python` assert; till then its cases are red"
 )
@@ -44,9 +47,10 @@ def translate(
         try:
             check = config.mapping(item, location)
             what = f"the assert {clip(str(check.get('type')), 40)}"
-            if check.get("weight") == 0:
+            is_a_set = check.get("type") == "assert-set"  # which fails whatever its weight
+            if check.get("weight") == 0 and not is_a_set:
                 config.note(f"{what} is left out, as with `weight: 0` it cannot fail", location)
-            elif check.get("type") == "assert-set" and check.get("threshold") is None:
+            elif is_a_set and check.get("threshold") is None:
                 members = [one for one, _ in config.listed(check, "assert")]
                 yield from translate(config, members, variables, options)
             else:
@@ -93,21 +97,21 @@ def _counterparts(
     if kind in _RUBRICS:
         return [_judged(kind, value, check, options)]
     if kind == "is-json":
-        # `json_schema` by itself also takes JSON in a code fence, which promptfoo does not.
-        schema = {"type": "json_schema", "schema": _schema(value)}
-        return [schema, {"type": "regex", "pattern": r"^\s*[^\s`]"}]
+        return [{"type": "json_schema", "schema": _schema(value)}, _NO_FENCE]
     if kind == "word-count":
         bounds = value if isinstance(value, dict) else {"min": value, "max": value}
         count = f"{js_text(bounds.get('min', 0))},{js_text(bounds.get('max'))}"
         return [{"type": "regex", "pattern": rf"^\s*(?:\S++\s*+){{{count}}}$", "critical": False}]
     is_structure = isinstance(value, dict | list)
     if kind == "equals" and not negated:
-        return [{"type": "equals", "value": value if is_structure else js_text(value)}]
+        equals = {"type": "equals", "value": value if is_structure else js_text(value)}
+        return [equals, *[_NO_FENCE] * is_structure]
     if is_structure or (not js_text(value) and kind != "equals"):
         raise NotCarried("its value is empty or of another type")
     if kind == "regex":
+        own = _REGEX_PART.sub(_as_javascript_reads_it, js_text(value))
         # Before a lookahead, `.` must say that it stops at a line break, or driftgate doubts it.
-        own = f"(?-s:{value})" if negated or "(?!" in js_text(value) else js_text(value)
+        own = f"(?-s:{own})" if negated or "(?!" in own else own
         pattern = f"(?s)^(?!.*{own})" if negated else own
     else:
         start = re.escape(js_text(value)) + (r"\Z" if kind == "equals" else "")
@@ -115,13 +119,17 @@ def _counterparts(
     return [{"type": "regex", "pattern": pattern}]
 
 
+def _as_javascript_reads_it(part: re.Match[str]) -> str:
+    """There, `$` matches before no last line break, and only ASCII has words and digits."""
+    if part[0] == "$":
+        return r"\Z"
+    return f"(?a:{part[0]})" if re.search(r"\\[wbdWBD]", part[0]) else part[0]
+
+
 def _contains(value: Json, mode: str | None, *, ignore_case: bool, negated: bool) -> Json:
     if mode and isinstance(value, str):
-        value = [
-            one.strip()
-            for row in csv.reader([value.replace("\n", " ")], skipinitialspace=True)
-            for one in row
-        ]
+        cells = next(csv.reader([value.replace("\n", " ")], skipinitialspace=True))
+        value = [*filter(None, map(str.strip, cells))]
     texts = [*map(js_text, value)] if mode and isinstance(value, list) else js_text(value)
     if negated and mode == "all":
         each = "".join(f"(?=.*{re.escape(text)})" for text in texts)

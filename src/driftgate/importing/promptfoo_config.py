@@ -7,7 +7,7 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -56,6 +56,7 @@ class Prompt(NamedTuple):
     file: Path | None = None
     """Where it is read from, if that file holds nothing else."""
     config: Json = None
+    is_from_a_file: bool = False
 
 
 class Config:
@@ -119,9 +120,7 @@ class Config:
 
     def with_contents(self, value: Json) -> Json:
         """Replace each `file://` in a structure by what it holds."""
-        if isinstance(value, dict):
-            return {key: self.with_contents(item) for key, item in value.items()}
-        return [*map(self.with_contents, value)] if isinstance(value, list) else self.content(value)
+        return each_text(value, self.content)
 
     def files(self, written: str) -> list[Path]:
         name = written.removeprefix(FILE)
@@ -142,12 +141,12 @@ class Config:
             fields = item if isinstance(item, dict) else {"id": item}
             raw = fields.get("raw") or fields.get("id")
             names = tuple(str(fields[key]) for key in ("label", "id") if fields.get(key))
-            prompt = Prompt(str(raw), location, names, None, fields.get("config"))
+            is_file = bool(_PROMPT_SOURCE.fullmatch(str(raw)))
+            prompt = Prompt(str(raw), location, names, None, fields.get("config"), is_file)
             try:
                 if not isinstance(raw, str):
                     raise NotCarried("it is not text")
-                is_file = _PROMPT_SOURCE.fullmatch(raw)
-                yield from self._prompts_in(prompt) if is_file else [prompt]
+                yield from self._prompts_in(prompt) if prompt.is_from_a_file else [prompt]
             except NotCarried as reason:
                 self.leave_out("this prompt", reason, location)
 
@@ -204,18 +203,13 @@ class Config:
             if suffix == ".csv":
                 raise NotCarried("prompts in a CSV are not read")
             separator = {".txt": r"(?m)^[ \t]*---[ \t]*$", ".jsonl": "\n"}.get(suffix)
-            texts = (
-                [one.strip() for one in re.split(separator, text) if one.strip()]
-                if separator
-                else [text]
-            )
-            if suffix in _STRUCTURED and (data := self._parsed(path)) is not None:
+            texts = [text]
+            if separator:
+                texts = [one.strip() for one in re.split(separator, text) if one.strip()]
+            elif suffix in _STRUCTURED and (data := self._parsed(path)) is not None:
                 texts = [json.dumps(self.with_contents(data))]
-            file = path if len(texts) == 1 else None
-            yield from (
-                named._replace(text=one, file=file, names=(*named.names, path.name))
-                for one in texts
-            )
+            file, names = path if len(texts) == 1 else None, (*named.names, path.name)
+            yield from (named._replace(text=one, file=file, names=names) for one in texts)
 
     def _parsed(self, path: Path) -> Json:
         try:
@@ -246,7 +240,7 @@ class Config:
             yield from self._csv_tests(read_text(path), shown)
         elif suffix == ".jsonl":
             for location, test in json_lines(io.StringIO(read_text(path)), shown):
-                for part in (test, *_mappings(test.get("assert"))):
+                for part in (test, *(one for one, _ in self.listed(test, "assert"))):
                     self._placed(part, location)
                 yield test
         else:
@@ -271,11 +265,7 @@ class Config:
                     test["vars"][name] = cell
                 elif name.startswith("__expected") and cell.strip():
                     test["assert"].append(self._placed(_cell_assert(cell.strip()), location))
-                elif (
-                    name
-                    and cell.strip()
-                    and not name.startswith(("__metadata", "__metric", "__config"))
-                ):
+                elif name and cell.strip() and not name.startswith(("__metadata", "__metric")):
                     (test["options"] if name.endswith("fix") else test)[name[2:]] = cell
             yield self._placed(test, location)
 
@@ -323,18 +313,23 @@ def _cell_assert(cell: str) -> dict[str, Json]:
     }
 
 
-def _mappings(value: Json) -> list[Json]:
-    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+def each_text(value: Json, convert: Callable[[str], Json]) -> Json:
+    """Convert the texts in a structure, but not its keys."""
+    if isinstance(value, dict):
+        return {key: each_text(item, convert) for key, item in value.items()}
+    if isinstance(value, list):
+        return [each_text(item, convert) for item in value]
+    return convert(value) if isinstance(value, str) else value
 
 
 def _as_yaml_1_2(value: Json, document: Document) -> None:
-    """Give `no` and `12:30` their text back, as promptfoo's YAML 1.2 reads them."""
+    """Read `no`, `12:30` and `1_000` as text and `010` as ten, as promptfoo's YAML 1.2 does."""
     for key, line in document.lines.get(id(value), {}).items() if document.respelt else ():
         text = document.respelt.get((line, key), "")
         if isinstance(value.get(key) if isinstance(value, dict) else value[key], dict | list):
             _as_yaml_1_2(value[key], document)
-        elif (text.isalpha() or ":" in text) and not isinstance(value[key], str):
-            value[key] = text
+        elif re.fullmatch(r"[a-zA-Z]+|.*[:_].*|\d+", text) and not isinstance(value[key], str):
+            value[key] = int(text) if text.isdigit() else text
 
 
 def js_text(value: Json) -> str:
@@ -370,14 +365,12 @@ _TEMPLATES.filters["pairs"] = lambda value: value.items() if isinstance(value, d
 
 def render(value: Json, variables: dict[str, Json]) -> Json:
     """Fill the templates in a text, or in each text of a structure. Raises NotCarried."""
-    if isinstance(value, dict):
-        return {key: render(item, variables) for key, item in value.items()}
-    if isinstance(value, list):
-        return [render(item, variables) for item in value]
-    if not (isinstance(value, str) and re.search(r"\{[{%#]", value)):
-        return value
+
+    def filled(text: str) -> str:
+        return _template(text).render(variables) if re.search(r"\{[{%#]", text) else text
+
     try:
-        return _template(value).render(variables)
+        return each_text(value, filled)
     except (TemplateError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
         raise NotCarried(f"a template cannot be filled in: {error}") from error
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import Location
 from driftgate.core.values import Json, as_text
-from driftgate.importing.promptfoo_config import Config, NotCarried
+from driftgate.importing.promptfoo_config import Config, NotCarried, each_text
 from driftgate.llm.providers import is_openai_model
 from driftgate.spec.prompts import FILE, PLACEHOLDER
 
@@ -37,13 +37,8 @@ _CLAUDE_TAKES_TEMPERATURE = re.compile(r"claude-(3|4|[a-z]+-4(-[0-6]|-\d{8}|$))"
 _SETTINGS = {
     **{key: key for key in ("temperature", "top_p", "stop", "response_format", "reasoning_effort")},
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"),
-    **{
-        "maxOutputTokens": "max_tokens",
-        "maxTokens": "max_tokens",
-        "num_predict": "max_tokens",
-        "topP": "top_p",
-    },
-    **{"stop_sequences": "stop", "apiBaseUrl": "api_base"},
+    **dict.fromkeys(("maxOutputTokens", "maxTokens", "num_predict"), "max_tokens"),
+    **{"topP": "top_p", "stop_sequences": "stop", "apiBaseUrl": "api_base"},
 }
 _BODY_FIELDS = (
     *("seed", "presence_penalty", "frequency_penalty", "top_k", "thinking", "reasoning"),
@@ -61,14 +56,9 @@ class Provider(NamedTuple):
 
 def providers(config: Config) -> Iterator[Provider]:
     """List a config's providers, in whichever of promptfoo's forms each is written."""
-    for item, location in config.listed(config.data, "providers") or config.listed(
-        config.data, "targets"
-    ):
-        if (
-            isinstance(item, str)
-            and item.startswith(FILE)
-            and item.endswith(("yaml", "yml", "json"))
-        ):
+    key = "providers" if config.data.get("providers") else "targets"
+    for item, location in config.listed(config.data, key):
+        if re.fullmatch(rf"{FILE}.*\.(ya?ml|json)", str(item)):
             try:
                 item = config.content(item)
             except NotCarried as reason:
@@ -96,9 +86,8 @@ def llm_agent(config: Config, provider: Provider, overrides: Json) -> dict[str, 
     model, settings = _model(provider.id)
     own = config.mapping(provider.written.get("config"), provider.location)
     written = own | config.mapping(overrides, provider.location)
-    settings = (
-        {} if written.pop("omitDefaults", None) else _defaults(provider.id, model, written)
-    ) | settings
+    if not written.pop("omitDefaults", None):
+        settings = _defaults(provider.id, model, written) | settings
     agent: dict[str, Json] = {"agent": f"llm://{model}"}
     body: dict[str, Json] = {}
     for key, value in written.items():
@@ -107,16 +96,15 @@ def llm_agent(config: Config, provider: Provider, overrides: Json) -> dict[str, 
             target = settings if key in _SETTINGS else body
             target[_SETTINGS.get(key, key)] = _with_references(config.with_contents(value))
         elif key == "apiHost":
-            settings["api_base"] = f"https://{_with_references(value)}" + "/v1" * (
-                "azure" not in model
-            )
+            path = "" if "azure" in model else "/v1"
+            settings["api_base"] = f"https://{_with_references(value)}{path}"
         elif key == "workspaceUrl":
             settings["api_base"] = f"{str(_with_references(value)).rstrip('/')}/serving-endpoints"
         elif key == "passthrough":
             body |= _with_references(config.mapping(value, location))
         elif key == "apiKeyEnvar" or (key == "apiKey" and _VARIABLE.fullmatch(str(value))):
-            settings["api_key"] = _with_references(
-                value if key == "apiKey" else f"{{{{env.{value}}}}}"
+            settings["api_key"] = (
+                _with_references(value) if key == "apiKey" else f"${{env.{value}}}"
             )
         elif key == "apiKey":
             config.note("the key is not copied", location, "write it as `api_key: ${env.NAME}`")
@@ -166,13 +154,9 @@ def _model(provider_id: str) -> tuple[str, dict[str, Json]]:
 def _defaults(provider_id: str, model: str, written: dict[str, Json]) -> dict[str, Json]:
     """Give what promptfoo sends when its config says nothing."""
     if provider_id.startswith("anthropic:"):
-        is_cold = _CLAUDE_TAKES_TEMPERATURE.match(model) and not written.keys() & {
-            "thinking",
-            "top_p",
-        }
-        return {"max_tokens": 2048 if "thinking" in written else 1024} | (
-            {"temperature": 0} if is_cold else {}
-        )
+        is_warm = written.keys() & {"thinking", "top_p"}
+        cold = {"temperature": 0} if _CLAUDE_TAKES_TEMPERATURE.match(model) and not is_warm else {}
+        return {"max_tokens": 2048 if "thinking" in written else 1024} | cold
     has_own = provider_id.startswith(("bedrock:", "google:", "ollama:")) or _REASONS.match(model)
     return {} if has_own else {"temperature": 0, "max_tokens": 1024}
 
@@ -193,10 +177,6 @@ def _tools(written: Json) -> list[dict[str, Json]]:
 
 def _with_references(value: Json) -> Json:
     """Spell `{{env.X}}` and `{{x}}` in a setting as a suite does."""
-    if isinstance(value, dict):
-        return {key: _with_references(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_with_references, value)]
-    if isinstance(value, str):
-        return PLACEHOLDER.sub(r"${user.\1}", _VARIABLE.sub(r"${env.\1}", value))
-    return value
+    return each_text(
+        value, lambda text: PLACEHOLDER.sub(r"${user.\1}", _VARIABLE.sub(r"${env.\1}", text))
+    )
