@@ -39,7 +39,7 @@ VERDICTS = [
     ("one\ntwo 7", r"{type: regex, value: '\d$'}", True),
     ("one\ntwo 7", r"{type: not-regex, value: '\d'}", False),
     ("one\ntwo", "{type: not-regex, value: '^two|e.t'}", True),
-    ("abc\n\n", "{type: regex, value: 'c$'}", False),
+    ("abc¶", "{type: regex, value: 'c$'}", False),
     ("é $", r"{type: not-regex, value: '\w|[\d]|\b\$'}", True),
     ("10 1_000", "{type: contains-all, value: [010, 1_000]}", True),
     ("a b", "{type: contains-all, value: 'a,b,'}", True),
@@ -92,7 +92,7 @@ def answer(body):
     if promptfoo.is_a_judge(body):
         verdict = "rude" not in json.dumps(body["messages"][-1])
         return json.dumps({"reason": "As asked.", "pass": verdict, "score": int(verdict)})
-    return promptfoo.messages_of(body)[-1][1].partition("Say: ")[2]
+    return promptfoo.messages_of(body)[-1][1].partition("Say: ")[2].replace("¶", "\n")
 
 
 @pytest.fixture
@@ -235,6 +235,11 @@ def test_a_prompt_that_is_no_longer_read_from_its_file_is_named(here, imported):
     here.write("two.txt", "Say {{q}}\n---\nShout {{q}}\n")
     result = imported(HEAD.replace("Say: {{q}}", "two.txt") + "tests: [{vars: {q: a}}]")
     assert ["copied from its file" in note.message for note in result.notes] == [True]
+
+
+def test_a_prompt_whose_secret_is_masked_leaves_its_cases_red(imported):
+    result = imported(HEAD.replace("Say:", "Never say hunter2-from-the-env.") + "tests: [{}]")
+    assert "a secret in this prompt" in result.drafts[0].keys["cases"][0]["asserts"][0]["note"]
 
 
 def test_a_provider_s_settings_are_carried_but_never_its_key(imported):

@@ -26,6 +26,10 @@ def test_a_prompt_is_a_template_over_the_inputs_which_stay_text(project, model):
     ("text", "message"),
     [
         (suite("'{{other}}'"), "${user.other} is not set"),
+        (suite("'{{n}} {{q.id}}'"), "{{q.id}} in the prompt is not filled in"),
+        (suite("'{{ q | trim }}'"), "is not filled in"),
+        (suite("'{% if n %}{{q}}{% endif %}'"), "{% if n %} in the prompt is not filled in"),
+        (suite("'Say {q}'"), "{q} in the prompt is not filled in"),
         (suite("'file://gone.txt'"), 'there is no file "gone.txt"'),
         (suite("[{role: system, content: x}]"), "no message of the user's"),
         (suite("[{role: usr, content: x}]"), '"role" must be'),

@@ -27,7 +27,7 @@ from driftgate.importing.promptfoo_config import (
 from driftgate.importing.promptfoo_providers import Provider, llm_agent, providers
 from driftgate.spec.dataset_cases import id_from_inputs
 from driftgate.spec.files import read_text
-from driftgate.spec.prompts import FILE, PLACEHOLDER, read_prompt
+from driftgate.spec.prompts import FILE, PLACEHOLDER, read_prompt, unfilled_part
 
 MOST_WRITTEN_CASES = 200
 _READ_KEYS = {"prompts", "providers", "targets", "tests", "defaultTest", "scenarios", "description"}
@@ -75,7 +75,7 @@ def import_promptfoo(path: Path, agent: str | None, folder: Path, mask: Masker) 
         drafts = [_draft(config, "", {"agent": agent}, tests, [one.variables for one in tests])]
         summary = ["The agent gets each test's variables as inputs, and none of the prompts."]
     else:
-        drafts, summary = list(_model_drafts(config, agent, tests, folder)), []
+        drafts, summary = list(_model_drafts(config, agent, tests, folder, mask)), []
     if not drafts:
         last = Diagnostic("no prompt and provider are left", Location(config.path), _AGENT_FIX)
         raise NoVerdict(*config.left_out, last)
@@ -155,19 +155,25 @@ def _resolve(variables: dict[str, Json]) -> None:
 
 
 def _model_drafts(
-    config: Config, agent: str | None, tests: Sequence[_Test], folder: Path
+    config: Config, agent: str | None, tests: Sequence[_Test], folder: Path, mask: Masker
 ) -> Iterator[Draft]:
     prompts = []
     for prompt in config.prompts():
         try:
-            prompts.append((prompt, *_prompt_and_inputs(config, prompt, tests, folder)))
+            template, inputs = _prompt_and_inputs(config, prompt, tests, folder)
+            own = tests
+            # A model cannot leak what it was never told, so a test for that would always pass.
+            if not str(template).startswith(FILE) and mask(prompt.text) != prompt.text:
+                red = todo(config, "a secret in this prompt", "it is masked", prompt.location)
+                own = [test._replace(asserts=[*test.asserts, red]) for test in tests]
+            prompts.append((prompt, template, own, inputs))
         except NotCarried as reason:
             config.leave_out("this prompt", reason, prompt.location)
     written = [Provider(agent, {}, Location(config.path))] if agent else list(providers(config))
     labels = Counter[str]()
     for provider in written:
         chosen = [str(name) for name, _ in config.listed(provider.written, "prompts")]
-        for number, (prompt, template, inputs) in enumerate(prompts, 1):
+        for number, (prompt, template, own, inputs) in enumerate(prompts, 1):
             if chosen and not any(
                 name.startswith(tuple(one.rstrip("*") for one in chosen)) for name in prompt.names
             ):
@@ -194,7 +200,7 @@ def _model_drafts(
             labels[label] += 1
             label += f"-{labels[label]}" if labels[label] > 1 else ""
             keys |= {"prompt": template} if template else {}
-            yield _draft(config, label, keys, tests, inputs)
+            yield _draft(config, label, keys, own, inputs)
 
 
 def _prompt_and_inputs(
@@ -240,6 +246,8 @@ def _filled(messages: list[dict[str, Json]], inputs: dict[str, Json]) -> list[di
 
 def _templates(prompt: Prompt, folder: Path) -> Iterator[tuple[Json, list[dict[str, Json]]]]:
     """Yield each way to write a prompt in a suite, with the messages that it would stand for."""
+    if unfilled_part(prompt.text):
+        return
     if prompt.file and "${user." not in prompt.text:
         with suppress(NoVerdict):
             messages = [one.model_dump() for one in read_prompt(prompt.file)]

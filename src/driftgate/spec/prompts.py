@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import RootModel
 
 from driftgate.core.values import Json
+from driftgate.core.wording import clip
 from driftgate.spec.document import load_document
 from driftgate.spec.explain import KeyPath
 from driftgate.spec.files import read_text
@@ -15,6 +16,11 @@ from driftgate.spec.workflow_format import PromptMessage
 FILE = "file://"
 PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _INPUT = re.compile(r"(\$\{\s*user\.[^{}\n]+\})")
+# Other template languages' ways to use an input, such as `{{a.b}}`, `{{a | trim}}` and `{% if`.
+_OTHER_SYNTAX = re.compile(
+    r"\{\{-?\s*[^\W\d]\w*\s*[-.|\[(][^{}]*\}\}|\{%-?\s*\w[^{}]*%\}|\{\{#[^{}]*\}\}"
+)
+_IN_SINGLE_BRACES = re.compile(r"(?<!\$)\{[^\W\d]\w*\}")
 
 
 def prompt_messages(
@@ -28,6 +34,9 @@ def prompt_messages(
     messages = [PromptMessage(role="user", content=prompt)] if isinstance(prompt, str) else prompt
     if not any(message.role == "user" and message.content.strip() for message in messages):
         raise document.refuse("the prompt has no message of the user's", *at)
+    if unfilled := unfilled_part("\n".join(message.content for message in messages)):
+        fix = "write each input as {{NAME}}; for more, fill the prompt in an agent of your own"
+        raise document.refuse(f"{clip(unfilled, 60)} in the prompt is not filled in", *at, fix=fix)
 
     def template(content: str) -> Template:
         parts: list[Json] = [""]  # a lone reference would otherwise keep its input's type
@@ -37,6 +46,14 @@ def prompt_messages(
         return Template(tuple(parts))
 
     return [{"role": message.role, "content": template(message.content)} for message in messages]
+
+
+def unfilled_part(text: str) -> str | None:
+    """Find what is meant for an input, but would reach the model as it is written."""
+    found = _OTHER_SYNTAX.search(text)
+    if not (found or PLACEHOLDER.search(text) or _INPUT.search(text)):
+        found = _IN_SINGLE_BRACES.search(text)
+    return found[0] if found else None
 
 
 def read_prompt(path: Path) -> list[PromptMessage]:
