@@ -32,6 +32,14 @@ def test_with_little_room_the_calls_around_the_difference_are_kept():
     assert len(view.calls) < 10
 
 
+def test_a_result_that_both_tries_got_is_no_difference_in_a_call_that_only_one_made():
+    short, long = transcript(turns=2), transcript(turns=3)
+    for calls, base in (long, short), (short, long):
+        result, asked = beside_the_base(calls, base, 9000).calls[1].rows
+        assert (result.text, result.diff) == ("1: delivered", None)
+        assert asked.diff
+
+
 def test_a_changed_option_is_shown_in_its_call():
     cause = replace(PROMPT_EDIT, part="option", name="temperature", old="0", new="1", call=1)
     (_, call) = beside_the_base(transcript(), transcript(), 9000, cause).calls

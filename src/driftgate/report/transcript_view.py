@@ -74,7 +74,7 @@ def transcript_view(
     """Pair the calls that do the same. When not all fit, those around the parting are kept."""
     focus = focus or Focus()
     pairs = _paired(left.calls, right.calls) if left else [(call, call) for call in right.calls]
-    messages = [(_messages(was), _messages(now)) for was, now in pairs]
+    messages = [(_side(pairs, at, 0), _side(pairs, at, 1)) for at in range(len(pairs))]
     parting, edited = _parting(pairs, focus), _edited(pairs, focus.cause)
     parting = edited if parting is None else parting
     rows = sum(min(max(map(len, sides)), _MOST_ROWS) for sides in messages) / len(pairs)
@@ -167,9 +167,16 @@ def _tool_calls(call: TranscriptCall | None) -> list[tuple[str, str]]:
     return [(e.tool, e.text) for e in call.answer if e.kind == "tool_call"] if call else []
 
 
-def _messages(call: TranscriptCall | None) -> list[tuple[str, str]]:
-    if call is None:
-        return []
+def _side(pairs: Sequence[_Pair], at: int, side: int) -> list[tuple[str, str]]:
+    """List one try's messages in a pair. Where it made no call, it still had those of the other
+    try's that its next call sends, such as the result of a look-up that both made."""
+    if call := pairs[at][side]:
+        return _messages(call)
+    sent_next = _sent(next((pair[side] for pair in pairs[at:] if pair[side]), None))
+    return [_message(each) for each in _sent(pairs[at][1 - side]) if each in sent_next]
+
+
+def _messages(call: TranscriptCall) -> list[tuple[str, str]]:
     return [
         *map(_message, call.sent),
         *([("reasoning", call.reasoning)] if call.reasoning else []),
