@@ -102,7 +102,7 @@ def test_a_new_store_comes_before_any_case(read):
         (run(case(old=None)), "Passed: 1 case, no baseline to compare with yet"),
         (run(), "Passed: no case ran"),
         (run(case(**CRASHED), case("b")), "Failed: 1 of 2 cases errored"),
-        (run(case(), verdict="error"), "No verdict: the run stopped after 1 case"),
+        (run(case(), verdict="error"), "No verdict: 1 case ran, but the run cannot be judged"),
         (run(case(), verdict="fail"), "Failed: see below"),
         (
             run(case(), findings=(finding("gate_weakened", "error", "x"),)),

@@ -27,9 +27,11 @@ Next, put your own cases in evals/starter.yaml. Then, on this machine:
   driftgate bless    keep those answers as the baseline
   driftgate run      again after editing a prompt, to see what changed
 """
-_NAME_THE_ACTION = """In both workflows, replace OWNER with the owner of your fork of driftgate, and
-     @v1 with @main or a commit: the tag v1 exists only once that fork has made a release."""
-_SET_UP = "In both workflows, add the steps that set up your agent where the comment says."
+_NAME_THE_ACTION = """In driftgate.yml and driftgate-bless.yml, replace OWNER with the owner of your
+     fork of driftgate, and @v1 with @main or a commit: the tag v1 exists only once that
+     fork has made a release."""
+_SET_UP = """In driftgate.yml and driftgate-bless.yml, add the steps that set up your agent
+     where the comment says."""
 _PUSH = """Check that `branches:` names your default branch, add your model's key as a
      repository secret, and push. The first run on that branch makes the baselines."""
 

@@ -163,7 +163,7 @@ def _announce_known_and_edited(
 def _why_local(contexts: Sequence[RunContext]) -> str | None:
     """Say why a blessing of these runs cannot be shared, or None if it can."""
     if changed := next((each.uncommitted for each in contexts if each.uncommitted), None):
-        return f"the run had uncommitted changes ({', '.join(changed)})"
+        return f"the run had uncommitted changes ({listed(list(changed), 3)})"
     if len({(each.commit, each.branch) for each in contexts}) > 1:
         return "the cases last ran at different commits"
     return None

@@ -9,7 +9,7 @@ from driftgate.core.wording import listed
 from driftgate.results.findings import Finding
 from driftgate.results.run import Attempt, CaseResult
 
-_REVIEW = "keep the tools that change something, and add this line to the suite: "
+_REVIEW = "add this line to the suite, with only the tools that change something: "
 
 
 def action_drafts(
@@ -24,6 +24,7 @@ def action_drafts(
             yield Finding("cannot_judge", "error", Diagnostic(message, locate(case), fix))
         elif draft and any(c.definition.unchanged or not c.definition.asserts for c in own):
             message = f"`unchanged: [actions]` would check what {own[0].key.suite} does with tools"
+            fix = f"list `actions` under `unchanged`, and {fix}"
             yield Finding("notice", "info", Diagnostic(message, _file(own), fix))
 
 

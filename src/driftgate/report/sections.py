@@ -209,7 +209,7 @@ class Sections:
         if run.verdict == "pass":
             return self._why_it_passed()
         if run.verdict == "error":
-            return f"the run stopped after {plural(len(run.cases), 'case')}"
+            return f"{plural(len(run.cases), 'case')} ran, but the run cannot be judged"
         return self._why_it_failed()
 
     def _why_it_passed(self) -> str:

@@ -183,7 +183,8 @@ def _reason(case: CaseResult) -> str:
     reasons = [
         *([case.error.message] if case.error else []),
         *(f"{a.type}: {a.reason}" for a in attempt.asserts if a.status in ("failed", "error")),
-        *(violation.text for violation in case.changes.broken),
+        # Beside a failure, the name of the key would read as "nothing changed".
+        *(violation.text.removeprefix("unchanged: ") for violation in case.changes.broken),
         *(finding.diagnostic.message for finding in case.findings),
     ]
     return clip(reasons[0], _LONGEST_REASON) if reasons else ""
