@@ -58,7 +58,7 @@ def test_an_outage_that_the_agent_catches_is_not_a_pass(project):
     assert "a model call failed" in outcome.cases["503"]["error"]
     assert (outcome.json["failed"], outcome.cases["400"]["verdict"]) == (3, "fail")
     assert "a model call failed" in outcome.cases["block"]["error"]
-    assert "a model call was refused" in outcome.stdout
+    assert "every model call was refused" in outcome.cases["400"]["error"]
 
 
 def test_text_in_a_structure_is_searched_as_it_was_written(project):

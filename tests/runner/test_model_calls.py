@@ -1,8 +1,10 @@
 """What a Python agent's model calls say about an answer that it gave all the same."""
 
+from dataclasses import replace
+
 import pytest
 
-from driftgate.runner.model_calls import model_faults
+from driftgate.runner.model_calls import model_faults, never_answered
 from tests.support.model_server import Reply, in_turn
 
 AGENT = """\
@@ -80,19 +82,26 @@ def test_a_tool_call_that_the_provider_refuses_is_a_gap(flow, model):
 
 def gated(project, samples="", check="{type: not_contains, value: secret}"):
     project.write("evals/app.py", AGENT)
-    case = f"{{id: a, inputs: {{questions: [a]}}, asserts: [{check}]}}"
+    case = f"{{id: a, inputs: {{questions: [a, b]}}, asserts: [{check}]}}"
     project.write("evals/s.yaml", f"name: s\nagent: python://app:ask\n{samples}\ncases: [{case}]")
+
+
+def refusing_a(words):
+    return lambda body: Reply(words, status=400) if body["messages"][0]["content"] == "a" else "ok"
 
 
 @pytest.mark.parametrize("samples", ["", "samples: 2"])
 def test_a_refusal_is_red_until_a_baseline_has_met_the_same(project, model, samples):
     gated(project, samples)
-    model.answer = in_turn(Reply("Unknown parameter (request 17).", status=400))
+    model.answer = in_turn(Reply("Unknown parameter (request 16).", status=400))
+    assert "every model call was refused" in project.run("run", expect=1).stdout
+    project.run("bless", expect=2)
+    model.answer = refusing_a("Unknown parameter (request 17).")
     assert "a model call was refused" in project.run("run", expect=1).stdout
     project.run("bless", expect=0)
-    model.answer = in_turn(Reply("Unknown parameter (request 18).", status=400))
+    model.answer = refusing_a("Unknown parameter (request 18).")
     project.run("run", expect=0)
-    model.answer = in_turn(Reply("Blocked by the content filter.", status=400))
+    model.answer = refusing_a("Blocked by the content filter.")
     assert "did not happen in the baseline" in project.run("run", expect=1).stdout
 
 
@@ -122,3 +131,12 @@ def test_an_agent_may_give_up_on_a_call_that_is_not_its_last(flow, model):
     model.answer = lambda body: Reply("ok", delay=30 * (body["messages"][0]["content"] == "a"))
     assert flow.agent("python://app:ask", {"questions": ["a", "b"]}).error is None
     assert [fault.kind for fault in model_faults(flow.session.calls)] == ["abandoned"]
+
+
+def test_an_embedding_does_not_make_up_for_a_refused_answer(flow, model):
+    flow.write("app.py", AGENT)
+    model.answer = refusing_a("Unknown parameter.")
+    flow.agent("python://app:ask", {"questions": ["a", "b"]})
+    refused, answered = flow.session.calls
+    assert never_answered([refused, answered]) is None
+    assert never_answered([replace(answered, model="text-embedding-3-small", text=""), refused])

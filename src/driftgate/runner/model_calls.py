@@ -1,7 +1,7 @@
 """What a node's model calls say about its run: its tool calls, its cost and what went wrong."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -71,6 +71,21 @@ def unanswered(calls: Iterable[Metered]) -> list[Metered]:
 
 def _conversation(call: Metered) -> int | str:
     return call.conversation_key or call.request_hash
+
+
+def never_answered(calls: Sequence[Metered]) -> Diagnostic | None:
+    """Give the error of a try whose every question to a model was refused.
+
+    Its output is only an apology, so no baseline may excuse it. An embedding is no answer.
+    """
+    refused = next((call for call in calls if call.model and is_refusal(call)), None)
+    answers = (call for call in calls if not call.error)
+    if not refused or any(
+        one.text or one.tool_calls or one.model == refused.model for one in answers
+    ):
+        return None
+    message = f"it answered although every model call was refused: {refused.error}"
+    return Diagnostic(message, fix="mend the request: no model wrote this output")
 
 
 class ModelFault(NamedTuple):

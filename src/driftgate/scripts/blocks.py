@@ -11,7 +11,7 @@ from driftgate.core.limits import MAX_FILE_BYTES, MAX_NESTING
 from driftgate.core.values import Json, nests_too_deep
 from driftgate.harness.messages import RunBlock
 from driftgate.results.block_run import BlockFailure, BlockRun, Measurement, SubcaseRun
-from driftgate.runner.model_calls import check_faults, model_faults
+from driftgate.runner.model_calls import check_faults, model_faults, never_answered
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.process import user_location
 from driftgate.scripts.model_faults import add_model_faults
@@ -54,9 +54,10 @@ def run_block(block: Block, runtime: Runtime) -> Ran:
     journal = redactor.apply(called.value)
     failures = [_failure(entry, block) for entry in journal["failures"]]
     numbered = enumerate(session.calls)
-    faults = model_faults(
-        call for at, call in numbered if not (call.judge or at in answerer.raised)
-    )
+    calls = [call for at, call in numbered if not (call.judge or at in answerer.raised)]
+    if refused := never_answered(calls):
+        failures.append(BlockFailure("error", redactor.apply(replace(refused, location=here))))
+    faults = [] if refused else model_faults(calls)
     for result in redactor.apply([*check_faults(faults, runtime.baseline)]):
         failures.append(BlockFailure("model_calls", Diagnostic(result.reason, here)))
     subcases = tuple(_subcase(entry, here) for entry in journal["subcases"])

@@ -16,7 +16,7 @@ from driftgate.results.run import AssertResult, AssertStatus, Attempt
 from driftgate.results.snapshot import Definition, Snapshot
 from driftgate.runner.conversation import Conversation, TurnRun, joined, run_conversation
 from driftgate.runner.execute import WorkflowRun, run_workflow
-from driftgate.runner.model_calls import check_faults, model_faults
+from driftgate.runner.model_calls import check_faults, model_faults, never_answered
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.simulated_user import UserSimulator
 from driftgate.runner.workers.pool import Lease
@@ -106,6 +106,11 @@ class RunnableCase:
         turns[-1] = turns[-1]._replace(state=state)
         of_nodes = map(as_in_a_sample, run.asserts) if is_sample else run.asserts
         calls = [call for call in runtime.session.calls if call.is_agents]
+        if not run.error and (refused := never_answered(calls)):
+            error = runtime.redactor.apply(
+                replace(refused, location=self.workflow.nodes[0].location)
+            )
+            run = replace(run, status="failed", error=error, crash="refused")
         faults = [] if run.error else model_faults(calls)
         run = replace(run, unseen=self._unseen_hosts(run, runtime), offered=_offered_tools(calls))
         checked = CaseAsserts(
