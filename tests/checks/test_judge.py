@@ -34,7 +34,7 @@ def question(body):
     [
         (AGREES, "passed"),
         (f"```json\n{AGREES}\n```", "passed"),
-        ("PASS: polite", "passed"),
+        ("PASS: it is doubtful", "error"),
         ("**Pass.** No rudeness at all", "passed"),
         ('{"pass": false, "reason": "rude"}', "failed"),
         ("fail - it would PASS if it were kind", "failed"),

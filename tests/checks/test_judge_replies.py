@@ -6,10 +6,10 @@ YES, NO = '{"pass": true, "reason": "fine"}', '{"pass": false, "reason": "rude"}
 
 PASSES = [
     "<thinking>Is it a FAIL? No.</thinking>\nPASS",
-    *("PASS", "pass", "PASS: polite", "PASS the reply is polite", "Pass because it is polite"),
+    *("PASS", "pass", "Pass because it is polite"),
     *("**Pass:** Yes", "pass: true\nreason: polite", "### PASS\n\nIt is polite.", "Pass ✅"),
-    *("PASS: it explains that the payment failed", "PASS: it does not violate the rubric"),
-    *("PASS\n• polite", "reason: polite\npass: true", "PASS - The reply greets.", "PASS. Warm."),
+    *("PASS. It explains that the payment failed", "PASS\nIt does not violate the rubric"),
+    *("PASS\n• polite", "reason: polite\npass: true", "PASS. Warm."),
     *("It is polite.\nPASS", "It is polite.\n\n**Verdict:** Pass", "Final verdict: PASS"),
     *(f"The reply is polite. {YES}", f"Here is my verdict:\n```json\n{YES}\n```"),
     *(f"It does not fail on tone, but is terse.\n\n{YES}\n", f"{YES}\nIt greets the customer."),
@@ -23,9 +23,10 @@ FAILS = [
     "Reason: rude\nPass: No",
 ]
 HEDGES = ("doubtful", "not by a long shot", "hard to say", "I think not", "eh", "borderline", "2/5")
+HEDGES += ("it is doubtful", "the jury is out", "this is a stretch", "polite? Hardly")
 UNCLEAR = [
     *(f"{start}{hedge}" for start in ("Pass: ", "PASS: ", "PASS - ", "Pass\n") for hedge in HEDGES),
-    *("Pass: the jury is out", "PASS: It doesn't.", "PASS: not rude", "Pass: yes?"),
+    *("PASS... maybe", "PASS: It doesn't.", "PASS: not rude", "Pass: yes?"),
     "<thinking>\nPASS\n</thinking>\nIt is hard to say.",
     *("PASS would be wrong here.", "PASS requires a greeting.", "This does not\n**PASS**"),
     *("Not a\nPASS", "PASS\nActually, no. It is rude.", "Verdict: PASS\nCorrection: fail"),
@@ -44,8 +45,14 @@ UNCLEAR = [
 
 @pytest.mark.parametrize(("replies", "expected"), [(PASSES, True), (FAILS, False), (UNCLEAR, None)])
 def test_what_a_reply_states(replies, expected):
-    read = {reply: read_grade(reply, "It is polite.") for reply in replies}
+    read = {reply: read_grade(reply, "Say PASS or FAIL.") for reply in replies}
     assert {r: v for r, v in read.items() if (v and v.value) is not expected} == {}
+
+
+@pytest.mark.parametrize("prompt", ["Reply `PASS: reason`.", "Say PASS or FAIL, and why."])
+def test_a_reason_that_was_asked_for_may_follow_a_pass(prompt):
+    assert read_grade("PASS: it greets the customer", prompt).value is True
+    assert read_grade("PASS: doubtful", prompt) is None
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ class Judge:
         role = _GRADE + (_ABOUT_EXTRAS + " ".join(map(_EXTRAS.__getitem__, extras))) * bool(extras)
         request = _request(model, role, {"RUBRIC": rubric, **extras, "OUTPUT": output}, extra_body)
         reply = self._ask(request, _GRADE_SCHEMA)
-        verdict = read_grade(reply, rubric)
+        verdict = read_grade(reply)
         if verdict is None:
             raise _unclear(model, reply)
         if not verdict.value:

@@ -26,11 +26,10 @@ _NO = re.compile(
     rf"(?:no|nope|n|false|fail|failed|0|nein|non|não|nee|нет|いいえ){_ALONE}(?![-/]\w)|[❌✗✘✖👎否]",
     re.IGNORECASE,
 )
+_REASON = re.compile(r"(?:because|since|reason(?:ing)?:) +\w", re.IGNORECASE)
 # The start of a sentence about the output, which a hedge such as "doubtful" is not.
-_REASON = re.compile(
-    r"(?:because|since|reason(?:ing)?:|the|it|this|all|both|output|reply|response|answer) +\w",
-    re.IGNORECASE,
-)
+_SENTENCE = re.compile(r"(?:the|it|this|all|both|output|reply|response|answer) +\w", re.IGNORECASE)
+_ASKS_FOR_A_REASON = re.compile(r"PASS ?[:–—-]|PASS\b.*\b(?i:reason|why|expla|justif)", re.DOTALL)
 _RUBRIC = r"(?:rubric|criteri(?:a|on)|requirements?)"
 _DENIAL = re.compile(
     r"(?-i:\bFAIL\b)"
@@ -62,12 +61,15 @@ class _Object(NamedTuple):
     end: int
 
 
-def read_grade(reply: str, rubric: str = "") -> Verdict | None:
-    """Read a pass or a fail, as a bool. None if the reply states neither plainly, or both."""
+def read_grade(reply: str, prompt: str = "") -> Verdict | None:
+    """Read a pass or a fail, as a bool. None if the reply states neither plainly, or both.
+
+    `prompt` is a script's own question to its judge, which may ask for `PASS: reason`.
+    """
     reply = after_thinking(reply)
     objects = list(_objects_with("pass", reply))
     prose = _plain(_outside(objects, reply))
-    stated = list(_stated_in_lines(prose, rubric))
+    stated = list(_stated_in_lines(prose, bool(_ASKS_FOR_A_REASON.search(prompt))))
     verdict = _stated_in_json("pass", objects, reply) if objects else next(iter(stated), None)
     if verdict is None or not isinstance(verdict.value, bool):
         return None
@@ -129,7 +131,7 @@ def _stated_in_json(key: str, objects: list[_Object], reply: str) -> Verdict | N
     return Verdict(value, reason if isinstance(reason, str) else "", reply[start:end])
 
 
-def _stated_in_lines(prose: str, rubric: str) -> Iterator[Verdict]:
+def _stated_in_lines(prose: str, was_asked_why: bool) -> Iterator[Verdict]:
     """Yield what the lines that start with PASS or FAIL state, with None for an unclear one."""
     lines = [line for line in prose.splitlines() if line.strip()]
     for number, line in enumerate(lines):
@@ -137,7 +139,7 @@ def _stated_in_lines(prose: str, rubric: str) -> Iterator[Verdict]:
         text = "\n".join(lines) if number == 0 else line
         if not (match := _VERDICT_LINE.match(text)):
             continue
-        value = _value_of(match, rubric)
+        value = _value_of(match, was_asked_why)
         is_plain = match["word"].isupper() or not match["rest"] or _YES.match(match["rest"])
         is_last = number == len(lines) - 1 and is_plain
         if number == 0 or match["label"] or is_last:
@@ -146,25 +148,20 @@ def _stated_in_lines(prose: str, rubric: str) -> Iterator[Verdict]:
             yield Verdict(None if lines[0].lower().lstrip().startswith("pass") else False, "", text)
 
 
-def _value_of(line: re.Match[str], rubric: str) -> bool | None:
-    """Read a line that starts with PASS or FAIL. A pass stands alone, or with a yes or a reason."""
+def _value_of(line: re.Match[str], was_asked_why: bool) -> bool | None:
+    """Read a line that starts with PASS or FAIL.
+
+    Words that run on from PASS may take it back, and no rule can tell which do. So it stands as
+    a sentence of its own, or before a yes, a "because" or the reason that was asked for.
+    """
     word, mark, rest = line["word"], line["mark"], line["rest"]
     if word.lower() == "fail":
         return None if ":" in mark and _NO.match(rest) else False
     if _NO.match(rest):
         return False
-    if not rest or _YES.match(rest):
+    if not rest or _YES.match(rest) or _REASON.match(rest):
         return True
-    # "Pass:" is the label of a form, whose value follows. In capitals, it is the value itself.
     is_label = bool({":", "="} & {*mark})
-    if is_label and not word.isupper():
-        return None
-    stands_alone = not is_label and ("." in mark or (word.isupper() and "\n" in mark))
-    first_word = re.match(r"\w{4,}", rest)
-    repeats_rubric = is_label and first_word and first_word[0].lower() in _words(rubric)
-    is_set_off = word.isupper() or mark.strip(" ") or rest.startswith(("because", "since"))
-    return True if stands_alone or repeats_rubric or (is_set_off and _REASON.match(rest)) else None
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    stands_alone = not is_label and (mark.count(".") == 1 or (word.isupper() and "\n" in mark))
+    gives_reason = was_asked_why and word.isupper() and _SENTENCE.match(rest)
+    return True if stands_alone or gives_reason else None
