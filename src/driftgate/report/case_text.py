@@ -122,7 +122,9 @@ def attempt_problems(attempt: Attempt, *, quoting: bool = True) -> list[Diagnost
         outcome = "failed" if result.status == "failed" else "could not be checked"
         turn = f" in turn {result.turn}" if result.turn else ""
         reason = result.reason if quoting else result.brief or result.reason
-        found.append(Diagnostic(f"{result.type} {outcome}{turn}: {reason}", result.location))
+        is_check = result.type not in ("setup", "user")
+        lead = f"{result.type} {outcome}{turn}" if is_check else result.type
+        found.append(Diagnostic(f"{lead}: {reason}", result.location))
     return found
 
 
