@@ -326,6 +326,18 @@ def test_a_call_between_cases_is_refused(address, start, server):
     assert server.seen == []
 
 
+def test_a_call_between_a_services_turns_waits_for_the_next(address, start):
+    session = start(KEYS).session()
+    with address.serving(session, "first"):
+        address.hold_calls()
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(address.running_job)
+        with pytest.raises(TimeoutError):
+            job.result(0.1)
+        with address.serving(session, "second"):
+            assert job.result().node == "second"
+
+
 def test_a_call_without_the_workers_token_is_refused(address, start, server):
     scheme, _, host, token, _ = os.environ["ANTHROPIC_BASE_URL"].split("/")
     url = f"{scheme}//{host}/other/openai/v1/chat/completions"

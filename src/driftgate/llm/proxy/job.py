@@ -35,6 +35,7 @@ from driftgate.llm.wires import wire_for
 TOKEN_BYTES = 24
 UNKNOWN_URL = LLMError("request", "this is not a base URL that driftgate gave to a worker", 404)
 NO_JOB = LLMError("request", "a model was called while no case was running")
+_LONGEST_HOLD_S = 5.0
 _TOKEN_IN_A_URL = re.compile(rf"/[\w-]{{32}}/(?=(?:{'|'.join(PROVIDERS)}|{BY_HOST})\b)")
 
 
@@ -58,6 +59,18 @@ class WorkerAddress:
         self.forks: dict[int, WorkerAddress] = {}
         """By process group. A fork may still use the URL that it inherited."""
         self._upstream = upstream
+        self._next_job: threading.Event | None = None
+
+    def hold_calls(self) -> None:
+        """Make calls wait for the next job, which is about to begin."""
+        self._next_job = threading.Event()
+
+    def running_job(self) -> "ProxyJob | None":
+        """Give the job that a call belongs to, if there is one."""
+        if self._next_job:
+            self._next_job.wait(_LONGEST_HOLD_S)
+        job = self.job
+        return None if job is None or job.is_over else job
 
     def redirect(
         self, environment: Mapping[str, str], session: Session, *, hooked: bool = True
@@ -80,6 +93,8 @@ class WorkerAddress:
     ) -> Iterator[None]:
         """Send the worker's calls to a session, for as long as the block lasts."""
         job = self.job = ProxyJob(self._upstream, session, node, timeout_s)
+        if self._next_job:
+            self._next_job.set()
         try:
             yield
         finally:

@@ -133,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         address = self._address()
         if address is None:
             return error_reply(UNKNOWN_URL)
-        if (job := address.job) is None or job.is_over:
+        if (job := address.running_job()) is None:
             return error_reply(NO_JOB)
         forwarded = [pair for pair in headers.items() if pair[0] not in _NOT_FORWARDED]
         request = HttpCall(self.command, self.path, forwarded, content)

@@ -63,8 +63,8 @@ def post(
 def _settle(task: NodeTask, server: "Server", artifacts: Artifacts | None) -> None:
     """Wait for the work that follows a reply, unless a simulated user's next turn takes it on."""
     reply = "\n".join(as_text(artifact.content) for artifact in artifacts or ())
-    goes_on = artifacts and not server.history.has_leaked and task.case.user_answers(reply)
-    if not server.end_turn(0 if goes_on else task.node.service.settle_s, task.case.deadline):
+    goes_on = bool(artifacts) and not server.history.has_leaked and task.case.user_answers(reply)
+    if not server.end_turn(task.node.service.settle_s, task.case.deadline, goes_on=goes_on):
         _stop(task, server)
         task.logs.append("The service had replied, but had not settled at the time limit.\n")
         raise task.timed_out()

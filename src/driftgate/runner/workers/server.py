@@ -69,6 +69,8 @@ class Server:
         self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         self._socket_address = parts.hostname or "", parts.port or 80
         self.history = HistoryWatch()
+        self.is_settled = True
+        self._works_late = False
         self._turn = contextlib.ExitStack()
         self._group = ProcessGroup()
         self._process: subprocess.Popen[bytes] | None = None
@@ -115,21 +117,31 @@ class Server:
         assert self.address.job
         self.address.job.admits = self.history.admits
 
-    def end_turn(self, quiet_s: float, deadline: float) -> bool:
-        """Wait until it has made no model call for `quiet_s`. False if the deadline came first."""
+    def end_turn(self, settle_s: float, deadline: float, *, goes_on: bool = False) -> bool:
+        """Wait until it has settled. False if the deadline came first.
+
+        If the conversation `goes_on`, the next turn takes over the work that has not yet begun."""
         job = self.address.job
         assert job
+        goes_on = goes_on and not self._works_late  # its calls then keep their order, for reuse
+        quiet_s, was_quiet = max(0 if goes_on else settle_s, _SHORTEST_QUIET_S), False
         with self._turn:
             quiet_since, calls = time.monotonic(), len(job.session.calls)
             while self.is_running:
                 now = time.monotonic()
                 if job.is_calling or calls != len(job.session.calls):
                     quiet_since, calls = now, len(job.session.calls)
-                elif now - quiet_since >= max(quiet_s, _SHORTEST_QUIET_S):
+                    self._works_late |= was_quiet
+                elif now - quiet_since >= quiet_s:
                     break
+                else:
+                    was_quiet = True
                 if now >= deadline:
                     return False
                 time.sleep(_PAUSE_S)
+            self.is_settled = not goes_on
+            if goes_on:
+                self.address.hold_calls()
         return True
 
     def ending(self) -> str | None:

@@ -129,7 +129,8 @@ class Supervisor:
     ) -> Server:
         """Give a slot's service, which is started unless it still runs. Raises NoVerdict."""
         if old := self._servers.get(slot):
-            if old.is_running and (old.service.command, old.url) == (service.command, url):
+            is_same = (old.service.command, old.url) == (service.command, url)
+            if is_same and old.is_running and old.is_settled:
                 return old
             old.close()
             self._proxy.forget(old.address)
