@@ -215,7 +215,7 @@ NEXT_DAY = chat({"role": "system", "content": "Today is 2026-12-30."}, "Where is
             DATED,
             {"headers": {"openai-beta": "b"}},
             1,
-            "a header differs (nothing → openai-beta: b)",
+            "the header openai-beta differs (nothing → openai-beta: b)",
         ),
         (DATED, {"timeout_s": 1}, 1, "the client's timeout is shorter than it was"),
         (DATED, {}, 2, "no answer is stored for the case or sample"),

@@ -1,5 +1,6 @@
 """Why calls went to the model in a run that reuses answers."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -70,7 +71,7 @@ def _difference(turn: Turn, calls: Sequence[Turn], reuser: Reuser) -> _Reason:
     )
     if found and found.cause.kind == "request":
         before, after = (_shown(words) for words in (*found.cause.edits, ("", ""))[0])
-        subject = "a header" if found.cause.name == "headers" else found.cause.subject
+        subject = _header_in(old, turn) if found.cause.name == "headers" else found.cause.subject
         return _Reason(f"{subject} differs", f"{before} → {after}" if found.cause.edits else "")
     if not _origin(old).reuse_key:
         return _Reason(_REASONS["unusable"])
@@ -78,6 +79,12 @@ def _difference(turn: Turn, calls: Sequence[Turn], reuser: Reuser) -> _Reason:
     fields = (name for name in {**new_body, **old_body} if old_body.get(name) != new_body.get(name))
     name = next(fields, None)
     return _Reason(f"the field `{name}` differs" if name else "the address or a secret differs")
+
+
+def _header_in(old: Turn, new: Turn) -> str:
+    """Name a header that differs. Its value may be shown only as a digest."""
+    before, after = ({*re.split(r", (?=[\w-]+: )", _origin(each).features)} for each in (old, new))
+    return f"the header {max(before ^ after, default='').partition(':')[0]}"
 
 
 def _with_edit(text: str, edits: Sequence[str]) -> str:

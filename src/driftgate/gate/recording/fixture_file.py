@@ -55,7 +55,7 @@ def record_into(
         write_fixture(path, every if leia and not kept else by_case(every), leia=leia)
     if not spared:
         return []
-    names = listed([key.case_id for key in spared])
+    names = listed(list(dict.fromkeys(key.case_id for key in spared)))
     message = f"the fixture keeps the turns that it had for {names}, which met errors this time"
     fix = "record again when they run; to record the failure, delete the file first"
     return [Finding("notice", "warning", Diagnostic(message, Location(display_path(path)), fix))]
