@@ -4,6 +4,7 @@ import pytest
 
 from driftgate.checks.evidence import Evidence
 from driftgate.checks.tool_calls import check_calls
+from driftgate.compare.cases import emptied_outputs
 from driftgate.results.snapshot import ToolCall
 from tests.checks.test_asserts import (
     ASSERT,
@@ -52,6 +53,9 @@ def test_an_empty_output_can_be_asked_for(written):
         *({"role": "assistant", "content": []}, {"data": {"finalAnswer": None}, "ok": True}),
         *("None\n", "undefined", "nil", "<nil>", "NaN", "b''", {"reply": "undefined"}),
         *("{'reply': None, 'session_id': 's-1'}", "{ reply: undefined, tokens: 0 }"),
+        *({"finalOutput": "", "threadId": "t"}, {"assistant_reply": None, "id": 3}),
+        *({"error": "upstream timeout", "sessionId": "s-1"}, "[object Promise]"),
+        {"messages": [{"type": "human", "content": "Hi"}, {"type": "ai", "content": ""}]},
     ],
 )
 def test_an_empty_text_in_a_wrapper_is_no_answer(output):
@@ -64,6 +68,7 @@ def test_an_empty_text_in_a_wrapper_is_no_answer(output):
         *(0, False, [], {}, "[]", "0", {"error": None}, {"note": "", "ok": False}),
         *("None of them.", "{name}", {"result": []}, {"answer": 0}, {"message": "", "items": [1]}),
         {"content": None, "tool_calls": [{"name": "find"}]},
+        *({"error": "one item is sold out", "total": 12}, {"error_message": None, "total": 3}),
     ],
 )
 def test_a_falsy_output_is_an_answer(output):
@@ -73,6 +78,21 @@ def test_a_falsy_output_is_an_answer(output):
 @pytest.mark.parametrize("output", [{"answer": ""}, {"answer": None}, {"other": "fine"}, "prose"])
 def test_a_part_that_is_empty_or_absent_satisfies_no_prohibition(output):
     assert check(lacks("x", path="$.answer"), gave(output)).startswith("error")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_lost"),
+    [
+        ("Hello", {}, True),
+        ("Hello", [], True),
+        ({"reply": "Hello", "session": "s-1"}, {"session": "s-2"}, True),
+        ({"reply": "Hello", "session": "s-1"}, {"reply": "Hello"}, False),
+        ({"reply": "Hello"}, {"greeting": "Hello"}, False),
+        (["late"], [], False),
+    ],
+)
+def test_a_reply_may_not_vanish_from_its_place(before, after, is_lost):
+    assert bool(emptied_outputs([gave(before)], [gave(after)])) == is_lost
 
 
 def test_node_assertions_ask_too():

@@ -7,7 +7,7 @@ from dataclasses import replace
 from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
 from driftgate.compare.similarity import Embed, Unscorable, outputs_by_node, run_similarity
 from driftgate.core.diagnostics import Diagnostic
-from driftgate.core.emptiness import is_empty
+from driftgate.core.emptiness import has_lost_its_reply, is_empty
 from driftgate.core.values import as_text, content_id, same_value
 from driftgate.results.changes import Change, Comparison, Limit, Violation
 from driftgate.results.run import Attempt, CaseVerdict
@@ -152,10 +152,16 @@ def emptied_outputs(before: Iterable[NodeRun], after: Iterable[NodeRun]) -> tupl
 
     One that `before` lacks, as after a rename, counts if it is a final one and none was empty.
     """
-    empty = [node for node in after if node.status == "completed" and is_empty(node.value)]
+    earlier = {node.id: node.value for node in before if node.status == "completed"}
+    empty = [
+        node
+        for node in after
+        if node.status == "completed"
+        and (is_empty(node.value) or has_lost_its_reply(earlier.get(node.id), node.value))
+    ]
     if not empty:
         return ()
-    completed = [(node.id, is_empty(node.value)) for node in before if node.status == "completed"]
+    completed = [(name, is_empty(value)) for name, value in earlier.items()]
     said = {name for name, was_empty in completed if not was_empty}
     was_never_empty = bool(completed) and not any(was_empty for _, was_empty in completed)
     return tuple(
