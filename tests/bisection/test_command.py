@@ -92,6 +92,25 @@ def test_a_model_that_got_worse_clears_the_change(prompted, model):
     assert (proof["culprits"], len(proof["not_the_change"])) == ([], 6)
 
 
+def test_a_change_that_cannot_be_undone_is_not_cleared(project, model):
+    model.answer = lambda body: "30 days" if "30" in body["messages"][0]["content"] else "No."
+    agent = {"agent": "llm://gpt-4o-mini", "system_prompt": "file://built.md"}
+    write_suite(project, agent)
+    project.write(".gitignore", "built.md\n")
+    for name in ("source.md", "built.md"):
+        project.write(f"evals/{name}", "\n".join(RULES))
+    project.commit()
+    bless(project)
+    for name in ("source.md", "built.md"):
+        project.write(f"evals/{name}", "\n".join(EDITED))
+    project.edit("evals/s.yaml", '"q0"', '"another"')
+    project.run("run", expect=1)
+
+    said = project.run("bisect", expect=2).stdout
+
+    assert "its checks were edited" in said and "may be in a build" in said
+
+
 def test_code_in_an_editable_install_is_bisected_with_no_call(project, model):
     model.answer = lambda body: " You have 30 days. "
     project.write(".gitignore", ".venv\n__pycache__\n")

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from driftgate.bisection.edits import Edit, edits_since
@@ -23,6 +24,8 @@ from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.samples import Count, CountPair
 from driftgate.results.snapshot import CaseKey
 from driftgate.runner.workers.interpreter import choose_python
+
+_DEMANDS = attrgetter("inputs", "turns", "user", "setup", "asserts", "thresholds", "unchanged")
 
 
 def bisect_run(
@@ -55,9 +58,8 @@ def bisect_run(
         scratch = Scratch(checkout.root, Path(folder))
         edits = edits_since(base, list(filter(scratch.holds, names)), checkout.root, git)
         described = {edit: edit.described(checkout.root) for edit in edits}
-        if python:
-            environment = scratch.environment(host.environment, python, _names(git, checkout))
-            host = replace(host, environment=environment)
+        environment = scratch.environment(host.environment, python, _names(git, checkout))
+        host = replace(host, environment=environment)
         with chdir(scratch.root / Path.cwd().relative_to(checkout.root)):
             edits = _without_edits_to_cases(edits, scratch, paths, host)
             if not edits:
@@ -74,14 +76,32 @@ def bisect_run(
             except Stop as stop:
                 stopped = stop.diagnostic.message
     found = search.findings
+    doubts = {key: _doubt(cases[key], key in trials.reached) for key in found.not_the_change}
+    found.not_the_change = [key for key, doubt in doubts.items() if not doubt]
     culprits = (
         Culprit(tuple(described[edits[number]] for number in sorted(each.edits)), each.cases)
         for each in found.guilty
     )
     proof = _proof(len(edits), tuple(culprits), found, counts)
-    stopped = stopped or found.stopped
+    reasons = dict.fromkeys(filter(None, (stopped, found.stopped, *doubts.values())))
+    stopped = "; ".join(reasons) or None
     proof = replace(proof, stopped=stopped, samples=trials.samples, spending=trials.spending)
     return host.redactor.apply(proof)
+
+
+def _doubt(case: CaseResult, is_reached: bool) -> str | None:
+    """Say why the change may be what breaks a case, although undoing the edits does not help."""
+    assert case.baseline
+    if _DEMANDS(case.baseline.snapshot.definition) != _DEMANDS(case.definition):
+        return "the case or its checks were edited, and bisect never undoes that"
+    cause = case.cause
+    points_at_checkout = cause and (cause.kind == "code" or cause.location)
+    if not is_reached and (points_at_checkout or not case.attempt.transcript):
+        return (
+            "undoing every edit does not help, but the change may be in a build, "
+            "an installed package or a running service, which bisect cannot undo"
+        )
+    return None
 
 
 def _counts(case: CaseResult) -> CountPair:

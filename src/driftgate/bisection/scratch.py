@@ -55,8 +55,9 @@ class Scratch:
         """Make the copy the working tree with these edits undone, and no others."""
         files = {edit.file for edit in edits}
         for file in files | self._undone:
-            path, original = self.root / file.name, self._original / file.name
-            path.unlink(missing_ok=True)  # it may be a link into the working tree
+            for name in filter(None, (file.name, file.former_name)):
+                (self.root / name).unlink(missing_ok=True)  # it may link to the working tree
+            path, original = self.root / file.name_with(edits), self._original / file.name
             if (content := file.content(edits)) is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
@@ -65,23 +66,51 @@ class Scratch:
         self._undone = files
 
     def environment(
-        self, environment: Mapping[str, str], python: str, names: Iterable[str]
+        self, environment: Mapping[str, str], python: str | None, names: Iterable[str]
     ) -> dict[str, str]:
-        """Give the variables under which Python imports the copy's code, however the project is
+        """Give the variables under which the user's code reads the copy, however the project is
         installed. `names` are the checkout's files."""
+        # A program or a service may start any of these.
+        pythons = {
+            python,
+            shutil.which("python3", path=environment.get("PATH")),
+            *(shutil.which(each / ".venv/bin/python") for each in (Path.cwd(), self._original)),
+        }
+        modules = json.dumps([name for name in names if name.endswith(".py")])
+        roots = {
+            str(self.root / root)
+            for each in filter(None, pythons)
+            for root in self._import_roots(each, modules, environment)
+        }
+        moved = {
+            name: os.pathsep.join(map(self._in_copy, value.split(os.pathsep)))
+            for name, value in environment.items()
+        }
+        return moved | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [*sorted(roots), moved.get("PYTHONPATH")])),
+            # Python would take "30" to "14", within one second, for the same file.
+            "PYTHONDONTWRITEBYTECODE": "1",
+            # `uv run` would install the copy into the user's own virtual environment.
+            "UV_NO_SYNC": "1",
+        }
+
+    def _import_roots(self, python: str, modules: str, environment: Mapping[str, str]) -> list[str]:
         probe = subprocess.run(
             [python, "-B", "-c", _IMPORT_ROOTS],
-            input=json.dumps([name for name in names if name.endswith(".py")]),
+            input=modules,
             cwd=self._original,
             env=without_action_variables(environment),
             capture_output=True,
             encoding="utf-8",
-            check=True,
+            check=False,
         )
-        roots = [str(self.root / each) for each in json.loads(probe.stdout.splitlines()[-1])]
-        path = os.pathsep.join(filter(None, [*roots, environment.get("PYTHONPATH")]))
-        # Python would take "30" to "14", within one second, for the same file.
-        return {**environment, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+        return [] if probe.returncode else list(json.loads(probe.stdout.splitlines()[-1]))
+
+    def _in_copy(self, text: str) -> str:
+        """Turn a path into the checkout into one into the copy. Other text stays as it is."""
+        moved = Path(str(self.root) + text.removeprefix(str(self._original)))
+        is_copied = Path(text).is_relative_to(self._original) and os.access(moved, os.F_OK)
+        return text.replace(str(self._original), str(self.root), 1) if is_copied else text
 
 
 def _copy(source: Path, target: Path, root: Path, copied_root: Path) -> None:

@@ -46,6 +46,8 @@ class Trials:
     host: Host
     spending: Spending = field(default_factory=Spending)
     samples: int = 0
+    reached: set[CaseKey] = field(default_factory=set)
+    """The cases in which some edit was seen to change a request."""
 
     def __post_init__(self) -> None:
         self._recordings: list[Recording] = []
@@ -67,6 +69,9 @@ class Trials:
                 return None
             unusable = []
             for key, drawn in zip(missing, tries, strict=True):
+                # The base is drawn first, so a mix that asks what it asked makes no call.
+                if mix and drawn.is_live:
+                    self.reached.add(key)
                 if drawn.sample.attempt.lost or self._is_new_crash(drawn.sample):
                     unusable.append((key, drawn.sample.attempt))
                 else:
