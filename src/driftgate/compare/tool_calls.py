@@ -7,7 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftgate.compare.actions import is_listed, is_reader, lacks_results
-from driftgate.compare.facts.values import shown, value_changes
+from driftgate.compare.arguments import argument_changes
+from driftgate.compare.facts.texts import text_changes
+from driftgate.compare.facts.values import CompareTexts, shown, value_changes
 from driftgate.compare.similarity import Unscorable, compared_part
 from driftgate.core.values import Json, as_text
 from driftgate.core.wording import clip, how_often
@@ -93,7 +95,9 @@ def _succeeded(calls: Sequence[_Call]) -> list[_Call]:
     return [call for call in calls if call.error is None]
 
 
-def _paired(before: Sequence[_Call], after: Sequence[_Call]) -> list[_Pair]:
+def _paired(
+    before: Sequence[_Call], after: Sequence[_Call], of_texts: CompareTexts = argument_changes
+) -> list[_Pair]:
     """Pair each call of a tool with the one most like it, since their order is free."""
     pairs: list[_Pair] = []
     for by_turn in True, False:
@@ -109,7 +113,7 @@ def _paired(before: Sequence[_Call], after: Sequence[_Call]) -> list[_Pair]:
         before, after = unmatched, [call for calls in waiting.values() for call in calls][::-1]
     spare = list(after)
     for old in before:
-        found = [_differences(old, new) for new in spare[:_CALLS_TRIED]]
+        found = [_differences(old, new, of_texts) for new in spare[:_CALLS_TRIED]]
         costs = [(len(changes), spare[at].turn != old.turn, at) for at, changes in enumerate(found)]
         if costs:
             *_, best = min(costs)
@@ -119,10 +123,10 @@ def _paired(before: Sequence[_Call], after: Sequence[_Call]) -> list[_Pair]:
     return pairs + [_Pair(None, new) for new in spare]
 
 
-def _differences(old: _Call, new: _Call) -> list[Change]:
+def _differences(old: _Call, new: _Call, of_texts: CompareTexts) -> list[Change]:
     return [
         replace(change, where=f"{old.tool} {change.where}".rstrip())
-        for change in value_changes(old.args, new.args)
+        for change in value_changes(old.args, new.args, of_texts)
     ]
 
 
@@ -181,9 +185,10 @@ def _count_changes(tool: str, before: Sequence[_Call], after: Sequence[_Call]) -
 def _without_repeats(before: Sequence[_Call], after: Sequence[_Call]) -> Iterator[_Pair]:
     """Pair a reading tool's calls, but for those that only repeat or reword one of the others."""
     old, new = (list({call.key: call for call in side}.values()) for side in (before, after))
-    for pair in _paired(old, new):
+    for pair in _paired(old, new, text_changes):  # a query for a search may be worded freely
         call, others = (pair.old, new) if pair.old else (pair.new, old)
-        is_repeat = call and any(not _differences(call, each) for each in others[:_CALLS_TRIED])
+        tried = others[:_CALLS_TRIED]
+        is_repeat = call and any(not _differences(call, each, text_changes) for each in tried)
         if pair.changes or not (all(pair[:2]) or is_repeat):
             yield pair
 

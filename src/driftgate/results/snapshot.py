@@ -15,7 +15,9 @@ RunStatus = Literal["completed", "failed", "over_budget"]
 # A hyphen ends one only before a name in snake case, as in `Shop-delete_account`.
 _NAMESPACE_END = re.compile(r"__+|[.:/]+|-(?=[^-]*_[^-]*$)")
 # The second is what the OpenAI Agents SDK sends for a tool that raised.
-_ERROR_TEXT = re.compile(r"\s*(?:error\b|an error occurred while running the tool)", re.I)
+_ERROR_TEXT = re.compile(
+    r"\s*(?:error\b|[\w.]*(?:error|exception)[:(]|traceback \(|an error occurred)", re.I
+)
 
 
 class CaseKey(NamedTuple):
