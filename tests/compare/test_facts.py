@@ -168,6 +168,11 @@ It pays for illness, but it does not cover fees for changes to your trip. ¦ It 
 Sorry about the tent. I have refunded $87. ¦ I am sorry that the tent did not suit you. I have refunded $87.
 I am sorry that the tent did not suit you. I have refunded $87. ¦ Sorry about the tent. I have refunded $87.
 Sure thing! ¦ No sweat!
+The key of api.example.com is old. ¦ api.example.com's key is old.
+You can pay by card or cash. ¦ You can pay by cash or card.
+Expect nausea, dizziness and headache. ¦ Expect headache, dizziness and nausea.
+- Hat⏎- Warm socks⏎- Boots ¦ - Boots⏎- Warm socks⏎- Hat
+Your cabin is basic_economy. ¦ Your cabin is basic economy.
 Your claim was approved. ¦ We have accepted your claim.
 Your claim was denied. ¦ Your claim was not approved.
 Your cancellation is confirmed. ¦ Your booking has been cancelled.
@@ -284,6 +289,11 @@ Order at least 5. ¦ Order at most 5. ¦ opposite ¦ least → most
 The limit is 100 miles. ¦ The limit is 100 mph. ¦ number ¦ 100 miles → 100 mph
 Order at shop.ca today. ¦ Order at store.ca today. ¦ url ¦ shop.ca → store.ca
 It flies to Paris today. ¦ It flies to Rome today. ¦ name ¦ Paris → Rome
+Move it from savings to checking. ¦ Move it from checking to savings. ¦ name ¦ savings → checking; checking → savings
+| auth | healthy |⏎| mail | slow | ¦ | auth | slow |⏎| mail | healthy | ¦ name ¦ healthy → slow; slow → healthy
+Rooms:⏎- Basic, city view, $120⏎- Deluxe, sea view, $180 ¦ We have:⏎- Basic, city view, $180⏎- Deluxe, sea view, $120 ¦ amount ¦ $120 → $180; $180 → $120
+Raise max_connections to 200. ¦ Raise idle_timeout to 200. ¦ id ¦ max_connections → idle_timeout
+Run `git push --dry-run` now. ¦ Run `git push --force` now. ¦ id ¦ --dry-run → --force
 Hello. Decision: APPROVED ¦ Good day. Decision: REJECTED ¦ opposite ¦ APPROVED → REJECTED
 **APPROVED**⏎Thank you. ¦ **DISMISSED**⏎Thanks. ¦ opposite ¦ APPROVED → DISMISSED
 """
@@ -353,6 +363,8 @@ def test_instructions_must_not_give_way_to_something_else(new):
     ("old", "new"),
     [
         ({"status": "in transit"}, {"status": "on hold"}),
+        ({"drug": "metformin 500 mg"}, {"drug": "metoprolol 500 mg"}),
+        ({"path": "/srv/app1/logs"}, {"path": "/srv/app1/data"}),
         ("positive", "negative\n"),
         ("It is approved.", " "),
         ({"reply": "It is approved."}, {"reply": ""}),
@@ -360,6 +372,18 @@ def test_instructions_must_not_give_way_to_something_else(new):
 )
 def test_another_label_or_a_blank_is_no_rewording(old, new):
     assert [change.kind for change in value_changes(old, new)] == ["value"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("about 3 days", "three days"),
+        ("https://www.shop.ca/", "shop.ca"),
+        ("已收到，请等待。", "请等待，已经收到。"),
+    ],
+)
+def test_a_short_field_may_be_written_another_way(old, new):
+    assert [change for change in value_changes({"x": old}, {"x": new}) if not change.minor] == []
 
 
 sentences = st.lists(st.sampled_from([row[0] for row in rows(CHANGED_FACTS)]), max_size=8)

@@ -12,7 +12,7 @@ _URL = (
     # Without a scheme: any dotted name in lower case, so that file names are kept too.
     r"(?<![\w.@-])(?:https?://|www\.|(?=(?:[a-z\d-]{1,63}\.){1,4}(?:com|org|net)\b"
     r"|(?-i:(?=\w*[a-z])(?:[a-z\d-]{2,63}\.){1,4}[a-z]{2,12}\b)))"
-    r"[^\s<>\"`|*\[\]\0]*[\w/=#&%+-]"
+    r"[^\s<>\"'`|*\[\]\0]*[\w/=#&%+-]"
 )
 _EMAIL = r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++"
 _PHONE = (
@@ -28,12 +28,12 @@ _STREET = (
     r"\b(?P<house>\d{1,5}[A-Za-z]?),? (?P<name>(?:(?:[A-Z][\w']{0,30}\.?|\d{1,3}[a-z]{2}) ){1,3})"
     rf"(?P<type>{one_of(name.title() for name in [*_STREETS, *_STREETS.values(), 'way'])})\b"
 )
-_TOKEN = r"\w++(?:[.-]\w++|(?<=\d),\d\w*+)*+"
+_TOKEN = r"(?:(?<!\S)--)?\w++(?:[.-]\w++|(?<=\d),\d\w*+)*+"
 _LABELS = (f"{label}{link} " for label in ("code", "reference") for link in ("", ":", " is"))
 _CODE = rf"\b(?=[A-Z]{{4}})(?i:{'|'.join(f'(?<={label})' for label in _LABELS)})[A-Z]++\b"
 _VERSION = r"\b(?:v|version )(\d{1,9}(?:\.\d{1,9}){1,4})(?![\w-]|\.\d)"
 _FLIGHT = r"(?<=\b[Ff]light )([A-Z]{2}) (\d{1,4})\b"
-_DIGIT = re.compile(r"\d")
+_NOT_A_WORD = re.compile(r"\d|^--|[^_]_[^_]")  # without a digit, a flag or a name in code is weak
 _NUMBER = r"\d{1,15}(?:\.\d{3}(?=[\d.]*,)|,\d{1,15}){0,8}(?:\.\d{1,20})?(?:e-?\d\d?)?"
 _SUFFIX = one_of([*UNITS, "st", "nd", "rd", "th", "s", "k", "b", "bn", "mn", "x"])
 # Digits among letters that are still a quantity: 5kg, 3rd, 3-5, USD20, 24-year-old, mid-2020.
@@ -48,10 +48,6 @@ _QUANTITY = re.compile(
 def _url(match: re.Match[str]) -> Iterator[Fact]:
     host, _, path = re.sub(r"(?i)^(?:https?://)?(?:www\.)?", "", match[0]).partition("/")
     yield Fact("url", ("url", host.lower(), path.rstrip("/")))
-
-
-def _email(match: re.Match[str]) -> Iterator[Fact]:
-    yield Fact("address", ("email", match[0].lower()))
 
 
 def _phone(match: re.Match[str]) -> Iterator[Fact]:
@@ -77,8 +73,9 @@ def _flight(match: re.Match[str]) -> Iterator[Fact]:
 
 
 def _id(match: re.Match[str]) -> Iterator[Fact]:
-    if _DIGIT.search(match[0]) and not _QUANTITY.fullmatch(match[0]):
-        yield Fact("id", ("id", re.sub(r"(?<=[a-z])-", "", match[0].lower())))
+    if _NOT_A_WORD.search(match[0]) and not _QUANTITY.fullmatch(match[0]):
+        is_weak = not any(map(str.isdigit, match[0]))
+        yield Fact("id", ("id", re.sub(r"(?<=[a-z])-", "", match[0].lower())), weak=is_weak)
 
 
 def _version(match: re.Match[str]) -> Iterator[Fact]:
@@ -87,13 +84,9 @@ def _version(match: re.Match[str]) -> Iterator[Fact]:
     yield Fact("id", ("id", match[1]), as_number)
 
 
-def _code(match: re.Match[str]) -> Iterator[Fact]:
-    yield Fact("id", ("id", match[0].lower()), weak=True)
-
-
 ADDRESS_READERS = (
     Reader(re.compile(_URL + r"(?![\w.+-]{0,64}@)", re.I), _url),
-    Reader(re.compile(_EMAIL), _email),
+    Reader(re.compile(_EMAIL), lambda match: [Fact("address", ("email", match[0].lower()))]),
     Reader(re.compile(_ACCOUNT), _account),
     Reader(re.compile(_PHONE), _phone),
     Reader(re.compile(_STREET), _street),
@@ -103,5 +96,5 @@ ID_READERS = (
     Reader(re.compile(_VERSION, re.I), _version),
     Reader(re.compile(_FLIGHT), _flight),
     Reader(re.compile(_TOKEN, re.A), _id),
-    Reader(re.compile(_CODE), _code),
+    Reader(re.compile(_CODE), lambda match: [Fact("id", ("id", match[0].lower()), weak=True)]),
 )

@@ -33,7 +33,7 @@ def mentions(old: Reading, new: Reading) -> Iterator[list[Mention]]:
 
 def _mentions(reading: Reading, roots: set[Hashable], names: set[str]) -> Iterator[Mention]:
     previous: list[Token] = []
-    for clause in reading.clauses:
+    for head, clause in ((s.clauses[0], each) for s in reading.sentences for each in s.clauses):
         for place, token in enumerate(clause.tokens):
             left = clause.tokens[max(place - REACH, 0) : place][::-1]
             right = clause.tokens[place + 1 : place + REACH]
@@ -51,9 +51,10 @@ def _mentions(reading: Reading, roots: set[Hashable], names: set[str]) -> Iterat
             if not left and reading.text.endswith((" - ", "— "), 0, token.start):
                 left = previous  # a label: "Deluxe - $175"
             left = left[1:] if left and left[0].is_weekday_of_date else left
-            context = {*_near(facts[0], left), *_near(facts[0], right)} or {*clause.labels}
-            # A clause may leave its subject to the one before: "For shipping, it is $5".
-            context = context - {token.term} or {*_near(facts[0], previous)}
+            context = {*_near(facts[0], left), *_near(facts[0], right)} - {token.term}
+            # A clause may leave its subject to the first one, the one before or the layout.
+            inherited = clause.labels or _near(facts[0], previous)
+            context = context or {*inherited, *_near(facts[0], head.tokens[:REACH])} - {token.term}
             if left and (role := _ROLES.get(left[0].text.lower())):
                 context.add(("after", role))
             yield from (Mention(fact, token, frozenset(context), clause.labels) for fact in facts)

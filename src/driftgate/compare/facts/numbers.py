@@ -182,14 +182,12 @@ def _loose(match: re.Match[str]) -> Iterator[Fact]:
     yield Fact("number", number_key(_LOOSE[match[0].lower()]), weak=True)
 
 
+def _every(period: str) -> Fact:
+    return Fact("number", number_key(UNITS[period].size, UNITS[period].base), weak=True)
+
+
 def _rate(match: re.Match[str]) -> Iterator[Fact]:
-    unit = UNITS[_PERIODS.get(match[0].lower()) or match["period"].lower()]
-    yield Fact("number", number_key(unit.size, unit.base), weak=True)
-
-
-def _around_the_clock(_: re.Match[str]) -> Iterator[Fact]:
-    for unit in UNITS["day"], UNITS["week"]:
-        yield Fact("number", number_key(unit.size, unit.base), weak=True)
+    yield _every(_PERIODS.get(match[0].lower()) or match["period"].lower())
 
 
 def _announced(match: re.Match[str]) -> Iterator[Fact]:
@@ -197,21 +195,14 @@ def _announced(match: re.Match[str]) -> Iterator[Fact]:
     yield Fact("number", number_key(small_number(match[0])), weak=True)
 
 
-def _free(_: re.Match[str]) -> Iterator[Fact]:
-    others = (number_key(0, "eur"), number_key(0, "gbp"))
-    yield Fact("amount", number_key(0, "usd"), others, weak=True)
-
-
-def _half(match: re.Match[str]) -> Iterator[Fact]:
-    yield Fact("number", number_key(50, "%"), (number_key(Decimal("0.5")),), weak=True)
-
-
+_FREE = Fact("amount", (0, "usd"), ((0, "eur"), (0, "gbp")), weak=True)
+_HALF = Fact("number", (50, "%"), ((Decimal("0.5"), None),), weak=True)
 READERS = (
-    Reader(re.compile(r"(?<![\d/])24/7(?![\d/])"), _around_the_clock),
+    Reader(re.compile(r"(?<![\d/])24/7(?![\d/])"), lambda _: map(_every, ("day", "week"))),
     Reader(re.compile(_ANNOUNCED, re.I | re.A), _announced),
-    Reader(re.compile(r"(?<!feel )\bfree\b", re.I), _free),
+    Reader(re.compile(r"(?<!feel )\bfree\b", re.I), lambda _: [_FREE]),
     Reader(re.compile(_QUANTITY, re.I | re.A), _quantity),
     Reader(re.compile(rf"\b{one_of(_LOOSE)}\b", re.I | re.A), _loose),
     Reader(re.compile(_RATE, re.I | re.A), _rate),
-    Reader(re.compile(r"\bhalf\b", re.I | re.A), _half),
+    Reader(re.compile(r"\bhalf\b", re.I | re.A), lambda _: [_HALF]),
 )

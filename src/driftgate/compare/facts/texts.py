@@ -1,5 +1,6 @@
 """The rules of `facts` for two texts: which differences fail, and which are minor details."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from driftgate.core.wording import clip_pair
 from driftgate.results.changes import Change
 
 _LONGEST_SHOWN = 200
+_SERIES = re.compile(r"(?:, [\w -]{1,60}?)*(?:,? (?:and|or|as well as) (?:[\w']+ )?|, )|\W*")
 _KEPT_BY_CHANCE, _KEPT_BY_AN_APOLOGY = 0.15, 0.4
 _FEWEST_TERMS = 6
 """A shorter text, such as "All done!", may be reworded without keeping a word."""
@@ -51,7 +53,21 @@ def _changes(old: Reading, new: Reading) -> Iterator[Change]:
         negations = [replace(negations[0], minor=False)]
     yield from negations
     is_negated = not all(change.minor for change in negations)  # "not approved" is told once
+    replaced = replaced or ([] if is_negated else _traded_words(old, new))
     yield from (change for change in replaced if not (is_negated and change.kind == "opposite"))
+
+
+def _traded_words(old: Reading, new: Reading) -> list[Change]:
+    """Find two words that trade places in an equal text, unless they are items of one series."""
+    moved = [(a, b) for a, b in zip(old.tokens, new.tokens, strict=False) if a.term != b.term]
+    if len(moved) != 2 or len(old.tokens) != len(new.tokens):
+        return []
+    (one, at_one), (other, at_other) = moved
+    is_trade = one.term and other.term and (one.term, other.term) == (at_other.term, at_one.term)
+    is_series = _SERIES.fullmatch(old.text, one.end, other.start)
+    is_reordered = {s.text for s in old.sentences} == {s.text for s in new.sentences}
+    found = [Change("name", was.text, now.text) for was, now in moved]
+    return found if is_trade and not (is_series or is_reordered) else []
 
 
 def _stated(reading: Reading) -> set[object]:

@@ -19,7 +19,7 @@ CompareTexts = Callable[[str, str], Iterable[Change]]
 
 _LONGEST_MOVED = 60
 _ROUNDING_NOISE = 1e-12
-_LABEL = re.compile(r"[^\W\d][^\s\d.!?]{0,63}(?: [^\s\d.!?]{1,63}){0,2}")
+_LABEL = re.compile(r"[^\s，。！？]{1,200}(?: \S{1,63}){0,2}(?<![.!?])")
 _ABSENT = object()
 
 
@@ -95,20 +95,18 @@ def _is_replaced(old: str, new: str, *, is_field: bool) -> bool:
 
     A whole output is a label if it is one word, and a field if it is up to three."""
     old, new = old.strip().casefold(), new.strip().casefold()
-    if old == new or not new:
-        return old != new
-    if not all(not text or _LABEL.fullmatch(text) for text in (old, new)):
-        return False
-    before, after = ({token.term or token.text for token in read(t).tokens} for t in (old, new))
-    return " " not in old + new or (is_field and before != after)
+    if old == new or not all(map(_LABEL.fullmatch, (old or new, new))):
+        return bool(old and not new)
+    was, now = ({t.term or t.text for t in read(x).tokens} for x in (old, new))
+    if re.search(r"[\d.]", old + new):  # its facts are left to their own rules
+        lost, gained = (any(isinstance(term, str) for term in x) for x in (was - now, now - was))
+        return is_field and lost and gained
+    return " " not in old + new or (is_field and was != now)
 
 
 def _equal(old: Json, new: Json) -> bool:
-    if same_value(old, new):
-        return True
-    types = {type(old), type(new)}
-    if float not in types or not types <= {int, float}:
-        return False
+    if (is_same := same_value(old, new)) or {type(old), type(new)} not in ({float}, {int, float}):
+        return is_same
     try:
         both_nan = math.isnan(old) and math.isnan(new)
         return both_nan or math.isclose(old, new, rel_tol=_ROUNDING_NOISE, abs_tol=1e-15)
