@@ -9,7 +9,7 @@ from driftgate.compare.facts.texts import clipped, text_changes
 from driftgate.results.changes import Change
 
 _FEWEST_WORDS = 4
-_SENTENCE_END = re.compile(r"""[\w%)"'][.!?](?!\S)""")
+_SENTENCE_END = re.compile(r"""[\w%)"'][.!?](?!\S)|。""")
 _CODE_MARK = re.compile(r"(?<!\S)(?:--?[a-zA-Z]|[.~]*/[\w*])|[=<>{}\\]|&&|\w\(")
 _NOT_A_PHRASE = re.compile(r"[^\w\s,.'’$€£%-]|_|[^\W\d]\.\w")
 
@@ -27,8 +27,8 @@ def _is_prose(text: str) -> bool:
     """Tell whether it has sentences or small words, and no more marks of code than sentences."""
     words, sentences = text.split(), len(_SENTENCE_END.findall(text))
     has_small_word = any(word.islower() and stem(word) is None for word in words)
-    is_worded = len(words) >= _FEWEST_WORDS and (sentences or has_small_word)
-    return "。" in text or bool(is_worded and len(_CODE_MARK.findall(text)) <= sentences)
+    is_worded = len(words) >= _FEWEST_WORDS and (sentences > 0 or has_small_word)
+    return (is_worded or "。" in text) and len(_CODE_MARK.findall(text)) <= sentences
 
 
 def _spelling(text: str) -> str | list[Hashable]:
