@@ -80,5 +80,8 @@ def test_a_swapped_run_is_priced_run_and_reproduced_but_never_blessed(project, m
     assert [row["estimated_cost"] for row in estimate["cases"]] == pytest.approx(costs)
     assert "--model gpt-4o-mini=gpt-4o cannot be blessed" in project.run("bless", expect=2).output
     project.run("reproduce", "out", expect=1)
+    assert "driftgate bisect" not in swapped.stdout
+    unswapped = project.run("run", "--dry-run", "--json", expect=0).json
+    assert [row["estimated_cost"] for row in unswapped["cases"]] == [None, None]
     missed = project.run("run", "--model", "gpt-4o-mimi=gpt-4o", expect=2).output
     assert "asked for gpt-4o-mimi" in missed and "it asked for gpt-4o-mini" in missed

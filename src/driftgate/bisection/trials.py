@@ -128,6 +128,8 @@ class Trials:
         self.spending += traffic.spending
         self.samples += len(ended.results)
         self._recordings.append(traffic.for_bundle())
+        if ended.interrupted:
+            raise Stop(Diagnostic("the search was interrupted"))
         if ended.stop:
             is_spent = limit is not None and (self.spending.spent or 0) >= limit
             raise Stop(Diagnostic(f"the budget of ${limit:g} ran out") if is_spent else ended.stop)

@@ -63,7 +63,7 @@ def _refuse_unless_red(run: RunResult) -> None:
     if run.verdict == "pass":
         fix = "run `driftgate run` on the change that breaks something, and then bisect"
         raise no_verdict("that run is not red, so there is nothing to bisect", fix=fix)
-    if swaps := [flag for flag in run.overrides if flag.startswith("--model")]:
+    if swaps := run.model_swaps:
         fix = "run again without it, or set two runs side by side with `driftgate compare`"
         raise no_verdict(f"that run was made with {swaps[0]}, which is no edit to undo", fix=fix)
     if not run.regressed_cases:

@@ -44,7 +44,9 @@ def dry_run(
     warnings += (each.diagnostic for each in base_state.findings if each.kind != "store_new")
     for warning in warnings:
         host.announce(f"warning: {warning}")
-    latest, answers = project.runs.latest(keys), project.stored_answers(view, keys).reusable()
+    # A run under --model says nothing of the models that the agent names.
+    latest = {key: ran for key, ran in project.runs.latest(keys).items() if not ran[0].model_swaps}
+    answers = project.stored_answers(view, latest).reusable()
     prices = _Prices(ModelSwaps(settings.models), host.environment)
     rows = []
     for case in selected:

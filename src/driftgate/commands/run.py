@@ -108,7 +108,8 @@ def _next_commands(bundle: Bundle, project: LocalProject, out: Path | None) -> C
     if (selection := _flags_to_bless(run, settings)) is not None:
         paths = () if settings.paths == RunSettings.paths else settings.paths
         accept = shlex.join(["driftgate", "bless", *paths, *selection, *project.store_flags])
-    can_bisect = run.regressed_cases and run.context.commit and not settings.replay
+    is_of_checkout = run.context.commit and not (settings.replay or settings.models)
+    can_bisect = run.regressed_cases and is_of_checkout
     bisect = shlex.join(["driftgate", "bisect", *project.store_flags]) if can_bisect else None
     return Commands(reproduce=reproduce, accept=accept, bisect=bisect)
 

@@ -13,6 +13,7 @@ from driftgate.clients.git import Git
 from driftgate.clients.http import HttpClient
 from driftgate.core.diagnostics import no_verdict
 from driftgate.gate.settings import Host
+from driftgate.github.api.errors import GitHubError
 from driftgate.github.api.job import Access
 from driftgate.github.api.repository import GitHub
 from driftgate.github.earlier_runs import latest_base_answers
@@ -33,6 +34,16 @@ def download_store(gate: str, repository: str | None, branch: str | None, host: 
     access = _access(repository, host.environment)
     host.redactor.add_from({"GITHUB_TOKEN": access.token})
     github = GitHub(access, HttpClient(host.environment))
+    try:
+        return _download(github, access, gate, branch)
+    except GitHubError as error:
+        if not error.is_outage:
+            raise
+        fix = "check your connection and proxy, and try again"
+        raise no_verdict(error.diagnostics[0].message, fix=fix) from None
+
+
+def _download(github: GitHub, access: Access, gate: str, branch: str | None) -> Database:
     if not (default := github.default_branch()):
         raise no_verdict(
             f"GitHub shows no repository {access.repository} to this token",

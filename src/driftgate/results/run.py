@@ -467,6 +467,11 @@ class RunResult:
         }
 
     @property
+    def model_swaps(self) -> list[str]:
+        """The `--model` flags among its `overrides`."""
+        return [flag for flag in self.overrides if flag.startswith("--model")]
+
+    @property
     def regressed_cases(self) -> dict[CaseKey, CaseResult]:
         """The cases that block and do worse than their baselines, through no outage."""
         blocked = self.blocked_keys
