@@ -27,6 +27,7 @@ LEAVES_DATA = [
     "class Bot:\n __slots__ = ['n']\nbot = Bot()\ndef f(q): bot.n = 1",
     "import collections\nH = collections.deque([0], 1)\ndef f(q): H.append(1)",
     "import functools\n@functools.cache\ndef f(q): return 1",
+    "import os\ndef f(q): os.environ['LAST_QUESTION'] = q",
     "chat = lib.Chat()\ndef f(q): chat.send(q)",
     "chat = None\ndef f(q):\n global chat; chat = lib.Chat(); chat.send(q)",
     "import json, sqlite3\ndb = sqlite3.connect(':memory:'); db.execute('create table t(x)')\n"
@@ -48,6 +49,7 @@ LEAVES_NONE = [
 def test_data_that_a_case_leaves_is_told_from_a_librarys_own_work(monkeypatch, source):
     library, app = ModuleType("lib"), ModuleType("app")
     app.lib = library
+    monkeypatch.setenv("LAST_QUESTION", "")
     monkeypatch.setitem(sys.modules, "app", app)
     exec(LIBRARY, vars(library))
     exec(source, vars(app))

@@ -105,6 +105,14 @@ def test_a_refusal_is_red_until_a_baseline_has_met_the_same(project, model, samp
     assert "did not happen in the baseline" in project.run("run", expect=1).stdout
 
 
+def test_a_case_whose_only_call_is_filtered_needs_a_persons_yes(project, model):
+    gated(project)
+    model.answer = in_turn(Reply("Blocked by the content filter.", status=400))
+    assert "bless or accept it" in project.run("run", expect=1).stdout
+    project.run("bless", expect=0)
+    project.run("run", expect=0)
+
+
 def test_an_answer_that_was_whole_may_not_be_cut(project, model):
     gated(project)
     project.run("run", expect=0)

@@ -88,7 +88,7 @@ OUTCOMES = {
     AT_ONCE.format(["down"], ["ok"]): "error: HTTP 500",
     AT_ONCE.format(["down", "ok"], ["ok"]): "error: HTTP 500",
     "ask('refused')": "error: HTTP 400",
-    "ask('unsafe')": "error: every model call was refused",
+    "ask('unsafe')": "error: bless or accept it",
     "ask('unsafe'); ask('ok')": "warning: HTTP 400",
     caught(turn("refused")): "warning: HTTP 400",
     "ask('cut')": "error: cut off",

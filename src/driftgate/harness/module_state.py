@@ -11,6 +11,7 @@ import contextlib
 import gc
 import json
 import operator
+import os
 import sys
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
@@ -55,10 +56,11 @@ class ModuleState:
         self._before = _Contents({}, [], [], [])
         self._library_texts: dict[int, Any] = {}
         self._texts: list[str] = []
+        self._environment: set[str] = set()
 
     def remember(self, modules: Iterable[str]) -> None:
         """Take these modules, as they are now, for what every case starts from."""
-        self._modules = frozenset(modules)
+        self._modules, self._environment = frozenset(modules), set(os.environ.values())
         if not self._has_changed:
             with self._assuming_a_change_on_error():
                 self._before = _read(_variables(self._modules), self._modules)
@@ -100,7 +102,8 @@ class ModuleState:
         earlier = self._library_texts
         self._library_texts = _texts_within([*now.of_libraries, *added])
         new = (text for key, text in self._library_texts.items() if key not in earlier)
-        return any(map(self._is_of_the_case, new))
+        set_since = set(os.environ.values()) - self._environment
+        return any(map(self._is_of_the_case, (*new, *set_since)))
 
     def _is_of_the_case(self, text: str | bytes) -> bool:
         text = text if isinstance(text, str) else text.decode(errors="replace")

@@ -76,16 +76,25 @@ def _conversation(call: Metered) -> int | str:
 def never_answered(calls: Sequence[Metered]) -> Diagnostic | None:
     """Give the error of a try whose every question to a model was refused.
 
-    Its output is only an apology, so no baseline may excuse it. An embedding is no answer.
+    Its output is only an apology, so no baseline may excuse it, unless a filter refused what the
+    case is about, such as a jailbreak.
     """
-    refused = next((call for call in calls if call.model and is_refusal(call)), None)
-    answers = (call for call in calls if not call.error)
-    if not refused or any(
-        one.text or one.tool_calls or one.model == refused.model for one in answers
-    ):
+    refusals = (call for call in calls if call.model and is_refusal(call))
+    refused = next((call for call in refusals if not _is_about_the_content(call)), None)
+    if not refused or _is_beside_an_answer(refused, calls):
         return None
     message = f"it answered although every model call was refused: {refused.error}"
     return Diagnostic(message, fix="mend the request: no model wrote this output")
+
+
+def _is_about_the_content(refused: Metered) -> bool:
+    return bool(_ABOUT_THE_CONTENT.search(refused.error or ""))
+
+
+def _is_beside_an_answer(refused: Metered, calls: Sequence[Metered]) -> bool:
+    """Tell whether a model answered another call of the try. An embedding is no answer."""
+    answers = (call for call in calls if not call.error)
+    return any(one.text or one.tool_calls or one.model == refused.model for one in answers)
 
 
 class ModelFault(NamedTuple):
@@ -98,7 +107,7 @@ class ModelFault(NamedTuple):
     """It is no expected outcome even in a case that has no baseline."""
 
 
-def model_faults(calls: Iterable[Metered]) -> list[ModelFault]:
+def model_faults(calls: Sequence[Metered]) -> list[ModelFault]:
     """List each kind of fault among an agent's calls. An outage is an error, and not listed."""
     faults = {}
     for call in unanswered(calls):
@@ -113,7 +122,8 @@ def model_faults(calls: Iterable[Metered]) -> list[ModelFault]:
             # Without the server's address, and without ids and counts.
             kind = " ".join(_WITH_A_DIGIT.sub("", call.error.partition(" answered ")[2]).split())
             message = f"a model call was refused: {call.error}"
-            faults[kind] = ModelFault(kind, message, not _ABOUT_THE_CONTENT.search(call.error))
+            is_usual = _is_about_the_content(call) and _is_beside_an_answer(call, calls)
+            faults[kind] = ModelFault(kind, message, needs_approval=not is_usual)
     return list(faults.values())
 
 
