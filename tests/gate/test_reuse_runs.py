@@ -102,6 +102,13 @@ def test_a_change_is_red_and_is_shown_once_with_its_line(
     assert not place or outcome.stdout.count(place) == 1
 
 
+def test_undoing_an_edit_gets_the_blessed_answers_back(shop, model):
+    shop.edit("policy.md", "30", "14")
+    shop.run("run", "--reuse", expect=1)
+    shop.edit("policy.md", "14", "30")
+    assert result(shop, "run", "--reuse", expect=0)[0]["spending"]["made"] == 0
+
+
 def test_the_cause_is_found_without_reuse_kept_by_merge_and_shown_by_reproduce(shop, model):
     shop.edit("policy.md", "30", "14")
     for index in (1, 2):

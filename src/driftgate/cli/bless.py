@@ -25,8 +25,9 @@ def bless(store: str, **flags: Any) -> None:
     """Make each case's latest run its baseline.
 
     It runs nothing, and prints the id of the new version. Without --case, --tag or --run, it also
-    drops the baselines of removed cases. Nothing is blessed if a chosen case errored or failed an
-    assert. If the run had uncommitted changes, the blessing stays on this machine.
+    drops the baselines of removed cases. Nothing is blessed if a chosen case errored, or failed an
+    assert other than in some of its samples. If the run had uncommitted changes, the blessing
+    stays on this machine.
     """
     from driftgate.commands.bless import BlessSettings, bless_runs
     from driftgate.report.listings import version_summary

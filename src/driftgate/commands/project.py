@@ -114,11 +114,15 @@ class LocalProject:
         return read_base_state(view, plan, keys)
 
     def stored_answers(self, view: StoreView, keys: Collection[CaseKey]) -> StoredAnswers:
-        """Give the blessed answers for finding causes, and each case's latest ones for reuse."""
+        """Give the blessed answers for finding causes, and each case's latest ones for reuse.
+
+        The blessed ones answer what those do not, as after a bad edit was undone.
+        """
         blessed = cache(lambda: answers_in_checkout(view, self.context, with_local=True))
         return StoredAnswers(
             blessed,
             lambda: join_answers([(blessed(), None), *_read(self.runs.latest_answers(keys))]),
+            lambda: list(filter(None, [blessed()])),
         )
 
     def add_answers(

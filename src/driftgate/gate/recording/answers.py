@@ -20,7 +20,7 @@ class StoredAnswers(NamedTuple):
     """Those of the base's run, which a cause is sought against."""
     reusable: Callable[[], Recording | None] = lambda: None
     own: Callable[[], Sequence[Recording]] = lambda: ()
-    """A pull request's earlier runs, newest first. They answer what `reusable` does not."""
+    """Runs that answer what `reusable` does not, such as a pull request's own, newest first."""
 
 
 NO_ANSWERS = StoredAnswers()
