@@ -110,7 +110,8 @@ def not_reused(run: RunResult) -> Figure | None:
 
 def cost(run: RunResult) -> Figure | None:
     """Say what the run spent and saved. Nothing is said when no model call was seen."""
-    deltas = [case.changes.cost_delta for case in run.cases]
+    # A sampled case's change is of its mean, and what was spent is of all its samples.
+    deltas = [(delta := c.changes.cost_delta) and delta * c.count.total for c in run.cases]
     change = ""
     if round(sum(delta or 0 for delta in deltas), 6):
         change = _against(deltas, lambda known: formats.money_change(sum(known)))

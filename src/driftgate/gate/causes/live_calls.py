@@ -72,7 +72,9 @@ def _difference(turn: Turn, calls: Sequence[Turn], reuser: Reuser) -> _Reason:
     if found and found.cause.kind == "request":
         before, after = (_shown(words) for words in (*found.cause.edits, ("", ""))[0])
         subject = _header_in(old, turn) if found.cause.name == "headers" else found.cause.subject
-        return _Reason(f"{subject} differs", f"{before} → {after}" if found.cause.edits else "")
+        more = f", and {len(found.cause.edits) - 1:,} more" if found.cause.edits[1:] else ""
+        edit = f"{before} → {after}{more}" if found.cause.edits else ""
+        return _Reason(f"{subject} differs", edit)
     if not _origin(old).reuse_key:
         return _Reason(_REASONS["unusable"])
     old_body, new_body = _body(old), _body(turn)
