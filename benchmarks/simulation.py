@@ -20,17 +20,10 @@ from driftgate.gate.settings import RunSettings
 from driftgate.gate.tries.case_rules import Draw, Drawn, SingleCase
 from driftgate.gate.tries.run_rule import RunRule
 from driftgate.gate.tries.sampled_case import Case, SampledCase
+from driftgate.results.attempt import AssertResult, Attempt, Sample
 from driftgate.results.baselines import Baseline, BaseState
 from driftgate.results.changes import Comparison, Violation
-from driftgate.results.run import (
-    AssertResult,
-    Attempt,
-    CaseResult,
-    RunContext,
-    RunResult,
-    Sample,
-    Shard,
-)
+from driftgate.results.run import CaseResult, RunContext, RunResult, Shard
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
 PASS, DIFFER, FAIL, CRASH, LEAK = "pass", "differ", "fail", "crash", "leak"

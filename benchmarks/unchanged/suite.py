@@ -12,7 +12,8 @@ from functools import cache
 from benchmarks.simulation import SimulatedCase, simulate_run
 from benchmarks.unchanged.data import PATTERNS, Call, Conversation
 from driftgate.gate.tries.case_rules import Draw
-from driftgate.results.run import Attempt, RunResult, Sample
+from driftgate.results.attempt import Attempt, Sample
+from driftgate.results.run import RunResult
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot, ToolCall
 
 STRAY = Call("cancel_reservation", {"reservation_id": "ZZZZZZ"}, "{}")

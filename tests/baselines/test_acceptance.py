@@ -7,9 +7,9 @@ from driftgate.baselines.choice import on_branch
 from driftgate.baselines.store_view import StoreView
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
 from driftgate.gate.bundle.contents import Bundle
+from driftgate.results.attempt import Attempt, Sample, Sampling
 from driftgate.results.baselines import BaseCase, BaseState, Blessing, Entry
 from driftgate.results.findings import Finding
-from driftgate.results.run import Attempt, Sample, Sampling
 from driftgate.results.snapshot import CaseKey
 from driftgate.store.remote import PathRemote
 from driftgate.store.store import Store

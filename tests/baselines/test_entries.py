@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from driftgate.baselines.entries import first_entry
-from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.attempt import Attempt, Sample, Sampling
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import BaselineSamples
 from driftgate.store.remote import PathRemote

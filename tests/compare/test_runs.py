@@ -6,7 +6,7 @@ import pytest
 
 from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import Diagnostic, NoVerdict
-from driftgate.results.run import Attempt, Sample, Sampling
+from driftgate.results.attempt import Attempt, Sample, Sampling
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import Metric
 from tests.support.results import case, check, run, snapshot

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import Redactor
+from driftgate.results.attempt import Attempt
 from driftgate.results.codec import encode
 from driftgate.results.findings import Finding
-from driftgate.results.run import Attempt
 from tests.support.rows import snapshot_of
 from tests.support.strategies import json_values
 

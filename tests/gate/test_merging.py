@@ -12,8 +12,9 @@ from driftgate.gate.merge import merge
 from driftgate.gate.planning.plan import Plan
 from driftgate.gate.run import Base, EarlierResults, run_gate
 from driftgate.gate.settings import Host, RunSettings
+from driftgate.results.attempt import AssertResult, Attempt
 from driftgate.results.baselines import BaseCase, Baseline, BaseState
-from driftgate.results.run import AssertResult, Attempt, RunContext, Shard
+from driftgate.results.run import RunContext, Shard
 from driftgate.results.snapshot import CaseKey, Definition, NodeRun, Snapshot, Thresholds
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
 

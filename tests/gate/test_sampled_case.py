@@ -11,8 +11,8 @@ from driftgate.compare.similarity import Unscorable
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.gate.tries.case_rules import Drawn
 from driftgate.gate.tries.sampled_case import FollowUp, SampledCase
+from driftgate.results.attempt import AssertResult, Attempt, Sample
 from driftgate.results.baselines import Baseline
-from driftgate.results.run import AssertResult, Attempt, Sample
 from driftgate.results.samples import Count, Score
 from driftgate.results.snapshot import CaseKey, Definition, NodeRun, Snapshot, Thresholds
 

@@ -10,7 +10,7 @@ from driftgate.compare.runs import compare_runs
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.report.escaping import json_text
 from driftgate.report.two_runs import comparison_html, comparison_json, comparison_text
-from driftgate.results.run import Attempt
+from driftgate.results.attempt import Attempt
 from driftgate.results.snapshot import Metric
 from driftgate.results.transcript import TranscriptCall
 from tests.report.reading import Markup, commands_in

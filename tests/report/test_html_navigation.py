@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from driftgate.report.html import anchor
-from driftgate.results.run import Attempt
+from driftgate.results.attempt import Attempt
 from driftgate.results.snapshot import CaseKey
 from tests.report.reading import listed
 from tests.support.browser import PHONE

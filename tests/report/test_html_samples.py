@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from driftgate.report.html import anchor
 from driftgate.report.transcript_view import Column, Focus, transcript_view
+from driftgate.results.attempt import Sample
 from driftgate.results.changes import Change, Violation
-from driftgate.results.run import Sample
 from driftgate.results.snapshot import BaselineSamples, CaseKey, PassingSample
 from driftgate.results.transcript import TranscriptCall, TranscriptEntry
 from tests.report.airline import Airline

@@ -14,9 +14,10 @@ from driftgate.report.junit import junit_xml
 from driftgate.report.listings import version_summary
 from driftgate.report.markdown import job_summary, pr_comment
 from driftgate.report.sections import Sections
+from driftgate.results.attempt import Attempt
 from driftgate.results.baselines import Version
 from driftgate.results.changes import Violation
-from driftgate.results.run import Attempt, Commands, PairedTest
+from driftgate.results.run import Commands, PairedTest
 from driftgate.results.snapshot import Snapshot
 from driftgate.results.spending import Spending
 from tests.report.reading import on_every_page, terminal_text

@@ -4,20 +4,17 @@ import random
 from dataclasses import replace
 
 from driftgate.core.diagnostics import Diagnostic, Location
+from driftgate.results.attempt import AssertResult, Attempt, Sample, Sampling
 from driftgate.results.baselines import Baseline, BaseRun, Blessing, VersionInfo
 from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.changes import Change, Comparison, Flip, MetricChange, Violation
 from driftgate.results.findings import Finding
 from driftgate.results.run import (
-    AssertResult,
-    Attempt,
     CaseResult,
     Commands,
     PairedTest,
     RunContext,
     RunResult,
-    Sample,
-    Sampling,
     SuiteResult,
 )
 from driftgate.results.samples import Count, PassRate, RateChange, Score, TagRate

@@ -23,8 +23,9 @@ from driftgate.gate.tries.case_rules import MOST_REDRAWS, Draw, Drawn, SingleCas
 from driftgate.gate.tries.case_runner import CaseRunner
 from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.llm.replay.recording import Recording
+from driftgate.results.attempt import Sample
 from driftgate.results.changes import Comparison
-from driftgate.results.run import CaseResult, Sample
+from driftgate.results.run import CaseResult
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import Spending

@@ -11,7 +11,7 @@ from driftgate.checks.python import CallCheck, python_check
 from driftgate.core.patterns import PatternError
 from driftgate.core.values import Json, as_text
 from driftgate.llm.gateway import Session
-from driftgate.results.run import AssertResult
+from driftgate.results.attempt import AssertResult
 from driftgate.results.snapshot import NodeRun
 from driftgate.spec import assertions
 from driftgate.spec.assertions import (

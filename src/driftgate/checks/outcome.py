@@ -4,7 +4,7 @@ import string
 from typing import NamedTuple
 
 from driftgate.core.values import Json, as_text
-from driftgate.results.run import AssertStatus
+from driftgate.results.attempt import AssertStatus
 
 QUOTED_CHARACTERS = 160
 LONGEST_WORD = 80

@@ -9,8 +9,9 @@ from driftgate.compare.similarity import Embed, Unscorable, outputs_by_node, run
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.emptiness import has_lost_its_reply, is_empty
 from driftgate.core.values import as_text, content_id, same_value
+from driftgate.results.attempt import Attempt
 from driftgate.results.changes import Change, Comparison, Limit, Violation
-from driftgate.results.run import Attempt, CaseVerdict
+from driftgate.results.run import CaseVerdict
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot, percentage
 
 _LATENCY_JITTER_MS = 100

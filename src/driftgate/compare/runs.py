@@ -14,9 +14,10 @@ from driftgate.compare.samples.suspects import RECURRING_SHARE
 from driftgate.compare.similarity import Unscorable
 from driftgate.compare.statistics import fisher_p_value
 from driftgate.core.diagnostics import no_verdict
+from driftgate.results.attempt import Attempt
 from driftgate.results.changes import Change, MetricChange
 from driftgate.results.comparison import CaseDifference, RunComparison, Side
-from driftgate.results.run import Attempt, CaseResult, RunResult
+from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.samples import Count, CountPair
 from driftgate.results.snapshot import CaseKey, Snapshot
 from driftgate.results.spending import total_cost

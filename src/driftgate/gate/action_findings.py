@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from driftgate.compare.actions import actions_line, drafted_actions, is_listed, lacks_results
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.wording import listed
+from driftgate.results.attempt import Attempt
 from driftgate.results.findings import Finding
-from driftgate.results.run import Attempt, CaseResult
+from driftgate.results.run import CaseResult
 
 _REVIEW = "add this line to the suite, with only the tools that change something: "
 

@@ -10,9 +10,10 @@ from driftgate.compare.samples.suspects import can_gate_a_case
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.core.wording import listed
+from driftgate.results.attempt import Sampling
 from driftgate.results.changes import Comparison
 from driftgate.results.findings import Finding, FindingKind, Severity
-from driftgate.results.run import LOW_RATE_FINDINGS, CaseResult, Sampling
+from driftgate.results.run import LOW_RATE_FINDINGS, CaseResult
 from driftgate.results.samples import Count, CountPair, PassRate
 
 Extent = Literal["whole", "selection", "fragment"]

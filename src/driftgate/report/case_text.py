@@ -11,8 +11,9 @@ from driftgate.core.values import Json
 from driftgate.core.wording import how_often, listed
 from driftgate.report import formats
 from driftgate.report.formats import one_line, some_of
+from driftgate.results.attempt import Attempt, Sample
 from driftgate.results.changes import Change, Comparison, MetricChange, Violation
-from driftgate.results.run import Attempt, CaseResult, Sample
+from driftgate.results.run import CaseResult
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import Snapshot, ToolCall
 

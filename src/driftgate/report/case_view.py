@@ -10,7 +10,8 @@ from driftgate.report import case_text
 from driftgate.report.diff.layout import Diff
 from driftgate.report.diff.snapshots import STATE, TOOL_CALLS, Section, diff_snapshots, diff_values
 from driftgate.report.transcript_view import Column, Focus, TranscriptView, transcript_view
-from driftgate.results.run import CaseResult, Sample
+from driftgate.results.attempt import Sample
+from driftgate.results.run import CaseResult
 from driftgate.results.snapshot import Snapshot
 
 _MOST_EARLIER_TRIES = 4

@@ -10,7 +10,8 @@ from driftgate.report.diff.layout import Diff, Hunk, Span
 from driftgate.report.diff.snapshots import brief_diff, status_changes
 from driftgate.report.escaping import visible
 from driftgate.report.formats import MINUS, one_line, plural
-from driftgate.results.run import Attempt, CaseResult
+from driftgate.results.attempt import Attempt
+from driftgate.results.run import CaseResult
 from driftgate.results.snapshot import Snapshot
 
 ROOM = 500

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from driftgate.core.values import Json
+from driftgate.results.attempt import AssertResult, Sample, Sampling
 from driftgate.results.cause import Cause, CauseGroup
 from driftgate.results.findings import Finding
 from driftgate.results.proof import Proof
-from driftgate.results.run import AssertResult, CaseResult, RunResult, Sample, Sampling
+from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.samples import PassRate, RateChange
 from driftgate.results.snapshot import CaseKey
 

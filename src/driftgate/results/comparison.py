@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from driftgate.core.diagnostics import Location
+from driftgate.results.attempt import Attempt
 from driftgate.results.changes import Change, MetricChange, Violation
-from driftgate.results.run import Attempt
 from driftgate.results.samples import Count, PassRate
 from driftgate.results.snapshot import CaseKey
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from driftgate.core.wording import clip
-from driftgate.results.run import CaseResult, RunContext, RunResult, RunVerdict, TryUsage
+from driftgate.results.attempt import TryUsage
+from driftgate.results.run import CaseResult, RunContext, RunResult, RunVerdict
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import CaseKey
 from driftgate.results.spending import total_cost

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
-from driftgate.results.run import AssertResult
+from driftgate.results.attempt import AssertResult
 from driftgate.results.snapshot import NodeRun, RunStatus, ToolCall
 from driftgate.results.spending import total_cost
 from driftgate.runner.budget import BudgetTracker

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.llm.gateway import Metered
-from driftgate.results.run import AssertResult
+from driftgate.results.attempt import AssertResult
 from driftgate.results.snapshot import Snapshot, ToolCall
 from driftgate.results.spending import total_cost
 from driftgate.runner.task import NodeFailure, NodeTask

@@ -8,7 +8,7 @@ from driftgate.checks.checker import Checker
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.limits import MAX_NESTING, MAX_OUTPUT_BYTES
 from driftgate.core.values import Json, as_text, nests_too_deep
-from driftgate.results.run import AssertResult
+from driftgate.results.attempt import AssertResult
 from driftgate.results.snapshot import NodeRun, ToolCall
 from driftgate.runner.agents import AGENTS
 from driftgate.runner.budget import BudgetTracker

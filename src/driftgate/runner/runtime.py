@@ -8,7 +8,7 @@ from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.redaction import Redactor
 from driftgate.llm.gateway import Session
 from driftgate.llm.turns import Endpoint
-from driftgate.results.run import Attempt
+from driftgate.results.attempt import Attempt
 from driftgate.results.snapshot import CaseKey, Definition, Snapshot
 
 if TYPE_CHECKING:

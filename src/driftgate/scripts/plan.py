@@ -10,8 +10,8 @@ from driftgate.core.diagnostics import Diagnostic, Location, no_verdict
 from driftgate.core.files import display_path
 from driftgate.core.wording import listed
 from driftgate.llm.gateway import Metered
+from driftgate.results.attempt import AssertResult, Attempt
 from driftgate.results.block_run import BlockCall, BlockFailure, BlockRun
-from driftgate.results.run import AssertResult, Attempt
 from driftgate.results.snapshot import Definition, Snapshot, ToolCall
 from driftgate.runner.runtime import PlannedCase, PlannedSuite, Runtime
 from driftgate.scripts.blocks import run_block

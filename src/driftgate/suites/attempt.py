@@ -12,7 +12,7 @@ from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
 from driftgate.core.patterns import timeout_among
 from driftgate.core.values import Json
 from driftgate.llm.gateway import Metered
-from driftgate.results.run import AssertResult, AssertStatus, Attempt
+from driftgate.results.attempt import AssertResult, AssertStatus, Attempt
 from driftgate.results.snapshot import Definition, Snapshot
 from driftgate.runner.conversation import Conversation, TurnRun, joined, run_conversation
 from driftgate.runner.execute import WorkflowRun, run_workflow

@@ -8,7 +8,7 @@ from itertools import count, takewhile
 from driftgate.checks.checker import Checker
 from driftgate.checks.evidence import Evidence
 from driftgate.core.values import Json
-from driftgate.results.run import AssertResult, AssertStatus
+from driftgate.results.attempt import AssertResult, AssertStatus
 from driftgate.results.snapshot import Definition, NodeRun, Snapshot
 from driftgate.runner.conversation import Conversation, turn_label
 from driftgate.runner.execute import WorkflowRun

@@ -15,7 +15,7 @@ from driftgate.core.values import Json
 from driftgate.harness import messages
 from driftgate.llm.replay.turn import CHECK_NODE
 from driftgate.llm.turns import LLMError
-from driftgate.results.run import AssertResult
+from driftgate.results.attempt import AssertResult
 from driftgate.runner.model_calls import in_live_order, is_outage
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.workers.pool import Lease, Needs

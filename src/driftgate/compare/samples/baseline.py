@@ -14,8 +14,8 @@ from driftgate.compare.samples.matching import (
 )
 from driftgate.compare.similarity import Embed, Unscorable
 from driftgate.core.diagnostics import Diagnostic
+from driftgate.results.attempt import Sample
 from driftgate.results.changes import Comparison
-from driftgate.results.run import Sample
 from driftgate.results.samples import Count
 from driftgate.results.snapshot import BaselineSamples, Definition, PassingSample, Snapshot
 

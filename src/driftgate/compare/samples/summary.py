@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from driftgate.core.values import as_text
-from driftgate.results.run import Attempt, Sample, Sampling, mean_usage
+from driftgate.results.attempt import Attempt, Sample, Sampling, mean_usage
 from driftgate.results.samples import Score
 from driftgate.results.snapshot import BaselineSamples, PassingSample, Snapshot
 

@@ -11,8 +11,9 @@ from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
 from driftgate.llm.replay.recording import by_sample, of_try
 from driftgate.llm.replay.turn import Turn
+from driftgate.results.attempt import Attempt, Sample
 from driftgate.results.cause import Cause, CauseGroup
-from driftgate.results.run import Attempt, CaseResult, RunResult, Sample
+from driftgate.results.run import CaseResult, RunResult
 from driftgate.results.snapshot import CaseKey
 
 

@@ -23,8 +23,9 @@ from driftgate.gate.recording.transcripts import transcript_of
 from driftgate.gate.settings import Host
 from driftgate.llm.replay.recording import Recording, by_sample, of_try
 from driftgate.llm.replay.turn import Turn
+from driftgate.results.attempt import Attempt
 from driftgate.results.cause import Cause, CauseKind
-from driftgate.results.run import Attempt, CaseResult
+from driftgate.results.run import CaseResult
 
 # Each search reads the whole checkout.
 _MOST_SEARCHES = 100

@@ -10,13 +10,10 @@ from typing import NamedTuple, Self
 
 from driftgate.compare.cases import verdict_of
 from driftgate.core.diagnostics import Location
+from driftgate.results.attempt import Sample
 from driftgate.results.baselines import Baseline
 from driftgate.results.findings import Finding
-from driftgate.results.run import (
-    CaseResult,
-    CaseVerdict,
-    Sample,
-)
+from driftgate.results.run import CaseResult, CaseVerdict
 from driftgate.results.snapshot import CaseKey, Definition
 from driftgate.results.spending import total_cost
 

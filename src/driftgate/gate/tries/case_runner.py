@@ -16,9 +16,10 @@ from driftgate.gate.tries.masking import aligned_baseline, with_secrets_masked
 from driftgate.gate.tries.sampled_case import Case, SampledCase
 from driftgate.llm.gateway import Gateway, Session
 from driftgate.llm.turns import LLMError
+from driftgate.results.attempt import Attempt, Sample
 from driftgate.results.changes import Comparison
 from driftgate.results.codec import encode
-from driftgate.results.run import Attempt, CaseResult, Sample
+from driftgate.results.run import CaseResult
 from driftgate.results.snapshot import CaseKey, Snapshot
 from driftgate.results.spending import total_cost
 from driftgate.runner.runtime import PlannedCase, Runtime

@@ -12,8 +12,8 @@ from driftgate.core.redaction import MASK, REDACTED, Redactor, holds_mask, map_t
 from driftgate.llm.gateway import Session
 from driftgate.llm.replay.matching import filling, fingerprint
 from driftgate.llm.replay.turn import LiveAssert, LiveChecks
+from driftgate.results.attempt import AssertResult, Attempt
 from driftgate.results.baselines import Baseline, BaseState
-from driftgate.results.run import AssertResult, Attempt
 from driftgate.results.snapshot import Metric, Snapshot
 
 _FAILED_LIVE = Diagnostic(

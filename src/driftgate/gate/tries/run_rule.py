@@ -25,8 +25,9 @@ from driftgate.gate.conclusion import UnconcludedRun, conclude
 from driftgate.gate.planning.changes import block_changes
 from driftgate.gate.tries.case_rules import Draw, Drawn
 from driftgate.gate.tries.sampled_case import Case, FollowUp, SampledCase
+from driftgate.results.attempt import Attempt, Sample
 from driftgate.results.changes import Comparison
-from driftgate.results.run import LOW_RATE_FINDINGS, Attempt, RunResult, Sample
+from driftgate.results.run import LOW_RATE_FINDINGS, RunResult
 from driftgate.results.samples import Count, CountPair
 from driftgate.results.snapshot import CaseKey, Snapshot
 

@@ -16,8 +16,9 @@ from driftgate.compare.samples.baseline import BaselineCount, SampledBaseline
 from driftgate.compare.samples.summary import mean_scores, mean_snapshot, most_typical
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.gate.tries.case_rules import MOST_REDRAWS, CaseSoFar, Draw, Drawn, SingleCase
+from driftgate.results.attempt import Sample, SampleFault, Sampling
 from driftgate.results.changes import Comparison
-from driftgate.results.run import CaseResult, CaseVerdict, Sample, SampleFault, Sampling
+from driftgate.results.run import CaseResult, CaseVerdict
 from driftgate.results.samples import Count, CountPair
 
 MOST_REPEATS = 10

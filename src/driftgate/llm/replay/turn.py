@@ -6,7 +6,7 @@ from typing import Literal
 
 from driftgate.core.values import Json
 from driftgate.llm.turns import LLMError, Request, Result, StreamEvent
-from driftgate.results.run import AssertStatus
+from driftgate.results.attempt import AssertStatus
 from driftgate.results.snapshot import CaseKey, Metric
 
 AGENT, SERVICE, PROVIDER = "agent", "service", "provider"
