@@ -19,7 +19,7 @@ from driftgate.runner.execute import WorkflowRun, run_workflow
 from driftgate.runner.model_calls import check_faults, model_faults, never_answered
 from driftgate.runner.runtime import Runtime
 from driftgate.runner.simulated_user import UserSimulator
-from driftgate.runner.workers.pool import Lease
+from driftgate.runner.workers.lease import Lease
 from driftgate.spec.case import CaseAssert
 from driftgate.spec.service import with_numbers
 from driftgate.spec.workflow import Workflow

@@ -11,7 +11,7 @@ from driftgate.core.redaction import Redactor
 from driftgate.results.snapshot import CaseKey, Definition, Thresholds
 from driftgate.runner.agents.model import endpoint_of
 from driftgate.runner.runtime import PlannedCase, PlannedSuite
-from driftgate.runner.workers.pool import Needs
+from driftgate.runner.workers.lease import Needs
 from driftgate.spec.assertions import PythonCheck
 from driftgate.spec.case import CONVERSATION_INPUTS, Case
 from driftgate.spec.discovery import (

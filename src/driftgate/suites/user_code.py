@@ -18,7 +18,7 @@ from driftgate.llm.turns import LLMError
 from driftgate.results.attempt import AssertResult
 from driftgate.runner.model_calls import in_live_order, is_outage
 from driftgate.runner.runtime import Runtime
-from driftgate.runner.workers.pool import Lease, Needs
+from driftgate.runner.workers.lease import Lease, Needs
 from driftgate.runner.workers.process import WorkerResult, user_location
 
 _LEAST_TIME_S = 10.0

@@ -7,7 +7,7 @@ from driftgate.clients.http import HttpError
 from driftgate.core.values import Json, as_text
 from driftgate.llm.turns import Posted
 from driftgate.runner.task import Artifacts, NodeFailure, NodeTask
-from driftgate.runner.workers.pool import Lease
+from driftgate.runner.workers.lease import Lease
 from driftgate.runner.workers.process import ends_of
 
 if TYPE_CHECKING:

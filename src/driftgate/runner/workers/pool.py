@@ -3,10 +3,10 @@
 import itertools
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from driftgate.core.diagnostics import Diagnostic, no_verdict
 from driftgate.core.limits import MAX_NESTING, MAX_OUTPUT_BYTES
@@ -14,48 +14,16 @@ from driftgate.core.values import Json, nests_too_deep
 from driftgate.harness import messages
 from driftgate.harness.messages import Target as Target
 from driftgate.llm.gateway import Session
+from driftgate.runner.workers.lease import NO_NEEDS, Lease, Needs
 from driftgate.runner.workers.process import WorkerResult
 
 if TYPE_CHECKING:
-    from driftgate.runner.workers.server import Server
-    from driftgate.runner.workers.supervisor import Supervisor, Worker
+    from driftgate.runner.workers.supervisor import Supervisor
     from driftgate.runner.workers.worker import Answerer
     from driftgate.spec.service import Service
 
 _NOTHING: Mapping[str, Json] = {}
 _STOPPED = WorkerResult(error=Diagnostic("the run was stopped"))
-
-
-class Needs(NamedTuple):
-    """What a try needs of the pool."""
-
-    functions: tuple[str, ...] = ()
-    """Its agents, tools, `setup` and `state`, which are imported together."""
-    checks: tuple[str, ...] = ()
-    world: Literal["none", "shared", "isolated"] = "none"
-    """Tries with a `shared` world take turns in slot 1. With an `isolated` one, each slot imports
-    the user's modules for itself, so that they may read its number."""
-    folders: tuple[str, ...] = ()
-    """Where all of them are looked for, if their own folders differ. They then share modules."""
-
-
-@dataclass
-class Lease:
-    """The slot and the workers of one try. No other try uses them until it ends."""
-
-    needs: Needs = Needs()
-    slot: int | None = None
-    workers: "list[Worker]" = field(default_factory=list)
-    worker_of: "dict[str | None, Worker]" = field(default_factory=dict)
-    """By node, so that each turn of a conversation finds what the last one left."""
-    server: "Server | None" = None
-    restart: Callable[[], bool] = lambda: False
-    """Replaces the server, and runs `setup` again for the new one. False if that failed."""
-
-    @property
-    def port(self) -> int | None:
-        """What `${port}` stands for."""
-        return self.server.port if self.server else None
 
 
 class WorkerPool:
@@ -70,7 +38,7 @@ class WorkerPool:
         self._closed = False
 
     @contextmanager
-    def holding(self, session: Session, needs: Needs = Needs()) -> Iterator[Lease]:
+    def holding(self, session: Session, needs: Needs = NO_NEEDS) -> Iterator[Lease]:
         """Give the try of this session a slot, and keep its workers for it. May wait its turn."""
         with self._slots.take(first=needs.world == "shared") as slot:
             lease = self._leases[session] = Lease(needs, slot)

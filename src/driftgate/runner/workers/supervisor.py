@@ -4,14 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from driftgate.core.diagnostics import Diagnostic, no_verdict
 from driftgate.harness import messages
 from driftgate.llm.gateway import Session
 from driftgate.llm.proxy.job import WorkerAddress, without_tokens
 from driftgate.llm.proxy.server import Proxy
-from driftgate.runner.workers.pool import Lease, Needs
+from driftgate.runner.workers.lease import Imports, Lease, Needs, Worker
 from driftgate.runner.workers.process import (
     ProcessGroup,
     WorkerResult,
@@ -23,24 +23,6 @@ from driftgate.runner.workers.program import run_program
 from driftgate.runner.workers.server import Server
 from driftgate.runner.workers.worker import Answerer, WorkerLost, WorkerProcess, fork_of, new_python
 from driftgate.spec.service import Service
-
-
-class _Imports(NamedTuple):
-    """What a worker has imported before its first job."""
-
-    folder: str
-    functions: frozenset[str]
-    slot: int | None
-    """Set if the modules may have read it."""
-
-
-@dataclass(eq=False)
-class Worker:
-    process: WorkerProcess
-    address: WorkerAddress
-    imports: _Imports | None
-    """None for one that was started for a script's block, which imports afresh."""
-    running: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass
@@ -65,7 +47,7 @@ class Supervisor:
         self._proxy = Proxy(environment)
         self._idle: list[Worker] = []
         self._leased: set[Worker] = set()
-        self._templates: dict[_Imports, _Template] = {}
+        self._templates: dict[Imports, _Template] = {}
         self._servers: dict[int, Server] = {}
         """By slot."""
         self._programs: set[ProcessGroup] = set()
@@ -220,7 +202,7 @@ class Supervisor:
             template.ready.set()
         return worker, log
 
-    def _take_idle(self, imports: _Imports | None) -> Worker | None:
+    def _take_idle(self, imports: Imports | None) -> Worker | None:
         """Take one that has these imports. If none has, one that has others imports them too."""
         slot = imports and imports.slot
         while usable := [one for one in self._idle if (one.imports and one.imports.slot) == slot]:
@@ -235,7 +217,7 @@ class Supervisor:
     def _prepared(
         self,
         prepare: messages.Prepare,
-        imports: _Imports,
+        imports: Imports,
         session: Session,
         node: str | None,
         timeout_s: float,
@@ -251,7 +233,7 @@ class Supervisor:
             raise _NotStarted(result)
         return worker, result.value, result.log
 
-    def _start(self, session: Session, imports: _Imports | None) -> Worker:
+    def _start(self, session: Session, imports: Imports | None) -> Worker:
         if self._closed:
             raise WorkerLost("the run was stopped")
         address = self._proxy.new_address()
@@ -299,12 +281,12 @@ def _all_at_once(actions: Iterable[Callable[[], None]]) -> None:
         thread.join()
 
 
-def _imports_of(work: Any, lease: Lease) -> _Imports | None:
+def _imports_of(work: Any, lease: Lease) -> Imports | None:
     if not hasattr(work, "target"):
         return None
     functions = frozenset((work.target.name, *lease.needs.functions, *lease.needs.checks))
     slot = None if lease.needs.world == "none" else lease.slot
-    return _Imports(work.target.folder, functions, slot)
+    return Imports(work.target.folder, functions, slot)
 
 
 def _prepare(work: Any, needs: Needs, may_fork: bool) -> messages.Prepare:
