@@ -1,6 +1,7 @@
 """`driftgate run`."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import click
 
 from driftgate.cli import options
 from driftgate.cli.options import setting_option
+from driftgate.core.diagnostics import NoVerdict
 from driftgate.gate.settings import parse_shard
+from driftgate.runner.workers.head_start import head_start
 
 _FOR_SUITES = (
     *("cases", "parallel", "format", "strict_baseline", "base", "regression_threshold"),
@@ -64,6 +67,11 @@ def run(as_json: bool, out: Path | None, variables: dict[str, str], **flags: Any
     PATH is a suite, a script or a folder of them (default: evals). Given a workflow file, runs it
     once and prints the run id.
     """
+    if not (flags["dry_run"] or flags["install"]):
+        with suppress(NoVerdict):  # a bad `.env` is reported once the --out folder is ready
+            early = head_start(flags["paths"], flags["python"], options.this_host().environment)
+            click.get_current_context().with_resource(early)
+
     from driftgate.cli.printing import end_with, end_with_single
     from driftgate.commands.run import run_here
     from driftgate.gate.bundle.out_folder import prepare_out_folder

@@ -1,7 +1,11 @@
-"""A worker's entry point: `boot.py CONNECTION`, in a Python that need not have driftgate."""
+"""A worker's entry point. Run by path, in a Python that need not have driftgate installed.
+
+boot.py CONNECTION [FOLDER LIBRARY...]
+"""
 
 import importlib
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -22,7 +26,13 @@ def main() -> None:
     sys.modules["driftgate"].__path__ = []  # the rest of driftgate needs its own dependencies
     _load_package("driftgate.harness", here, [str(here)])
     worker = importlib.import_module("driftgate.harness.worker")
-    worker.serve(int(sys.argv.pop()))
+    script, connection, *early = sys.argv
+    del sys.argv[1:]
+    if early:
+        preload = importlib.import_module("driftgate.harness.preloading").preload
+        if not preload(early[0], early[1:]):
+            os.execv(sys.executable, [sys.executable, "-u", "-X", "utf8", script, connection])
+    worker.serve(int(connection))
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ class Start(NamedTuple):
 
     capture: dict[str, Any]
     """The settings of `harness/capture`."""
+    variables: dict[str, str]
 
 
 @message

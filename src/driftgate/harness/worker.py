@@ -26,6 +26,7 @@ def serve(descriptor: int) -> None:
     channel = Channel(descriptor)
     # The hooks talk to the gateway, which listens only once there is a job.
     start, job = channel.next_job(), channel.next_job()
+    os.environ.update(start.variables)
     capture.install(start.capture)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):

@@ -49,6 +49,14 @@ def choose_python(
     return named or (_virtual_python(Path(folder), environment) if folder else sys.executable)
 
 
+def likely_python(python: str | None, environment: Mapping[str, str]) -> str:
+    """Guess what `choose_python` gives without `install`, running nothing."""
+    if python and not Path(python).is_dir():
+        return str(Path(python).absolute())
+    folder = python or environment.get("VIRTUAL_ENV") or (Path(".venv").is_dir() and ".venv")
+    return str(Path(folder).absolute() / "bin" / "python") if folder else sys.executable
+
+
 def _python_in(folder: str | Path) -> str:
     return str(Path(folder).absolute() / "bin" / "python")
 

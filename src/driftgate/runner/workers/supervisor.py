@@ -9,8 +9,9 @@ from typing import Any
 from driftgate.core.diagnostics import Diagnostic, no_verdict
 from driftgate.harness import messages
 from driftgate.llm.gateway import Session
-from driftgate.llm.proxy.job import WorkerAddress, without_tokens
+from driftgate.llm.proxy.job import WorkerAddress, load_prices_for, without_tokens
 from driftgate.llm.proxy.server import Proxy
+from driftgate.runner.workers.head_start import take_started
 from driftgate.runner.workers.lease import Imports, Lease, Needs, Worker
 from driftgate.runner.workers.process import (
     ProcessGroup,
@@ -224,7 +225,7 @@ class Supervisor:
     ) -> tuple[Worker, str | None, str]:
         """Start a worker and have it import. Gives why it cannot be forked, and its log."""
         with self._lock:
-            worker = self._start(session, imports)
+            worker = self._start(session, imports, prepare.target.name)
         job, deadline = messages.Job(prepare, imports.slot), time.monotonic() + timeout_s
         with worker.address.serving(session, node, timeout_s):
             result = worker.process.run(job, timeout_s, deadline, session.redactor)
@@ -233,13 +234,17 @@ class Supervisor:
             raise _NotStarted(result)
         return worker, result.value, result.log
 
-    def _start(self, session: Session, imports: Imports | None) -> Worker:
+    def _start(self, session: Session, imports: Imports | None, name: str = "") -> Worker:
         if self._closed:
             raise WorkerLost("the run was stopped")
         address = self._proxy.new_address()
         variables = address.redirect(worker_variables(self._python, self._environment), session)
-        process = WorkerProcess(new_python(self._python, variables))
-        process.send(messages.Start(address.capture_settings(variables, session)))
+        process = imports and take_started(self._python, self._environment, imports.folder, name)
+        if process:
+            load_prices_for(session)  # its hooks would ask for that too late
+        else:
+            process = WorkerProcess(new_python(self._python, variables))
+        process.send(messages.Start(address.capture_settings(variables, session), variables))
         worker = Worker(process, address, imports)
         self._leased.add(worker)
         return worker

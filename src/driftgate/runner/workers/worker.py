@@ -51,10 +51,10 @@ class WorkerLost(Exception):
     """The process can take no more jobs. The message says what became of it."""
 
 
-def new_python(python: str, variables: Mapping[str, str]) -> Starter:
-    """Start workers as interpreters of their own."""
+def new_python(python: str, variables: Mapping[str, str], *early: str) -> Starter:
+    """Start workers as interpreters of their own. `early` is a folder and libraries to preload."""
     return lambda connection, output, group: subprocess.Popen(
-        [python, "-u", "-X", "utf8", _BOOT, str(connection)],
+        [python, "-u", "-X", "utf8", _BOOT, str(connection), *early],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
