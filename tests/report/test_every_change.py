@@ -2,14 +2,13 @@
 
 import random
 import re
-from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftgate.core.values import same_value
-from driftgate.report import excerpts, html, outline
+from driftgate.report import excerpts, html
 from driftgate.report.diff.snapshots import diff_values
 from driftgate.results.changes import Violation
 from tests.report.reading import PAGES
@@ -56,9 +55,7 @@ def test_every_change_is_shown_or_counted(seed, monkeypatch):
     rng = random.Random(seed)
     old, new, count = planted(rng)
     room = rng.choice([0, 50, 400, 1500, 5000])
-    in_room = partial(excerpts.excerpt, room=room)
-    for module in outline, excerpts:
-        monkeypatch.setattr(module, "excerpt", in_room)
+    monkeypatch.setattr(excerpts, "ROOM", room)
     monkeypatch.setattr(html, "_MOST_TEXT", max(room, 400))
     for name, read in PAGES.items():
         text = read(failing(old, new))
