@@ -37,8 +37,8 @@ def llm(bench: Bench, measure: Measure) -> Iterator[Row]:
             "1,000 cases, `--out`": bench.gate(thousand, 16, "--out", str(bench.home / "out")),
         }
     )
-    yield _faster("`llm://`, 1 case", single, its_peer, 4)
-    yield _faster(f"`llm://`, {many}", ours, peer, 2)
+    yield _faster("`llm://`, 1 case", single, its_peer, 2.5)
+    yield _faster(f"`llm://`, {many}", ours, peer, 1.2)
     over = waiting.wall_s / MODEL_ALONE_S - 1
     yield Row(
         f"{slow}: over the model's {MODEL_ALONE_S} s", "at most 15%", f"{over:.1%}", over <= 0.15

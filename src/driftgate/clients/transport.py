@@ -28,6 +28,7 @@ from driftgate.core.container import refused_advice
 _CONNECT_SECONDS = 5.0
 _CHUNK_BYTES = 2**16
 _KEPT_CONNECTIONS = 1000
+_TIMEOUT_SLACK_S = 0.02
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
 _DEFAULT_HEADERS = {"User-Agent": "driftgate", "Accept": "*/*", "Accept-Encoding": "gzip"}
 # A model may think for minutes, and a NAT drops a connection that is silent for that long.
@@ -234,7 +235,9 @@ class _TimedReader(io.RawIOBase):
         left = deadline - time.monotonic()
         if left <= 0:
             raise TimeoutError("timed out")
-        self._sock.settimeout(min(left, silence_s))
+        # Setting it lets other threads run, which is dear when there are many.
+        if abs((self._sock.gettimeout() or 0) - min(left, silence_s)) > _TIMEOUT_SLACK_S:
+            self._sock.settimeout(min(left, silence_s))
         return self._raw.readinto(buffer)
 
     def close(self) -> None:

@@ -253,13 +253,17 @@ def _joined(value: object) -> str:
 
 def _texts(value: Any) -> list[str]:
     parts, texts = [value], []
-    for part in parts:
-        if not part:
-            continue
-        if isinstance(part, str):
+    for part in filter(None, parts):  # it grows meanwhile
+        if (kind := type(part)) is str:
             texts.append(part)
-        elif hasattr(part, "__dataclass_fields__"):
-            parts += vars(part).values()
+        elif kind is tuple:
+            parts += part
+        elif kind is int or kind is bool:
+            continue
+        elif hasattr(kind, "__dataclass_fields__"):
+            parts += part.__dict__.values()
+        elif isinstance(part, str):
+            texts.append(part)
         elif isinstance(part, (tuple, list)):
             parts += part
         elif isinstance(part, dict):

@@ -28,9 +28,9 @@ def _layout(kind: Any) -> tuple[tuple[str, object], ...]:
 def _fields(value: Any) -> dict[str, Any]:
     held = vars(value)
     return {
-        name: held[name]
+        name: given
         for name, omitted in _layout(value.__class__)
-        if omitted is MISSING or held[name] != omitted
+        if (given := held[name]) is not omitted and (omitted is MISSING or given != omitted)
     }
 
 
