@@ -1,13 +1,14 @@
 """Checks asserts: a case's own, and those that a node's assertions stand for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from driftgate.checks import bounds, structure, text, tool_calls
 from driftgate.checks.evidence import Evidence, NoSuchPart, NotJson, content_of, parts_at
 from driftgate.checks.outcome import BadOutput, Outcome, Skipped, Uncheckable, failed
 from driftgate.checks.python import CallCheck, python_check
+from driftgate.core.copying import replace
 from driftgate.core.patterns import PatternError
 from driftgate.core.values import Json, as_text
 from driftgate.llm.gateway import Session

@@ -212,7 +212,27 @@ class _Adapter(HTTPAdapter):
 
 @cache
 def _timed(connection: type) -> type:
-    return type(connection.__name__, (connection,), {"response_class": _TimedResponse})
+    return type(connection.__name__, (_OneWrite, connection), {"response_class": _TimedResponse})
+
+
+class _OneWrite(http.client.HTTPConnection):
+    """Sends a request's head and body together. Each write lets the other threads take over."""
+
+    _held: list[bytes] | None = None
+
+    def request(self, *args: Any, **options: Any) -> None:
+        held = self._held = []
+        try:
+            super().request(*args, **options)
+        finally:
+            self._held = None
+        self.send(b"".join(held))
+
+    def send(self, data: Any) -> None:
+        if self._held is None:
+            super().send(data)
+        else:
+            self._held.append(data)
 
 
 class _TimedResponse(http.client.HTTPResponse):

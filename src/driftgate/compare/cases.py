@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 
 from driftgate.compare.metrics import compare_metrics, dropped, flipped_subcases
 from driftgate.compare.similarity import Embed, Unscorable, outputs_by_node, run_similarity
+from driftgate.core.copying import replace
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.emptiness import has_lost_its_reply, is_empty
 from driftgate.core.values import as_text, content_id, same_value

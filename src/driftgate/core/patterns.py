@@ -7,6 +7,7 @@ from typing import Any
 from driftgate.core.limits import MAX_REGEX_SECONDS
 from driftgate.core.values import Json
 
+_LONG_TEXT = 10_000
 _timed_out: set[str] = set()
 
 
@@ -26,7 +27,11 @@ def compile_regex(pattern: str) -> Any:
 
 def regex_finds(pattern: str, text: str) -> bool:
     try:
-        return compile_regex(pattern).search(text, timeout=MAX_REGEX_SECONDS) is not None
+        # Handing over to other threads takes longer than searching a reply does.
+        found = compile_regex(pattern).search(
+            text, timeout=MAX_REGEX_SECONDS, concurrent=len(text) > _LONG_TEXT
+        )
+        return found is not None
     except TimeoutError as error:
         raise _too_slow(pattern) from error
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+from driftgate.core.copying import replace
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.values import as_text, nests_too_deep
 from driftgate.llm.prices import Tokens, Variant, cost_of, flat_rates, listed_rates

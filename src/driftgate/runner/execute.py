@@ -3,8 +3,9 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from driftgate.core.copying import replace
 from driftgate.core.diagnostics import Diagnostic, Location
 from driftgate.core.values import Json
 from driftgate.results.attempt import AssertResult

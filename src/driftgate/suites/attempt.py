@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from urllib.parse import urlsplit
 
 from driftgate.checks.checker import Checker, as_in_a_sample
 from driftgate.checks.evidence import Evidence
+from driftgate.core.copying import replace
 from driftgate.core.diagnostics import Diagnostic, Location, NoVerdict
 from driftgate.core.patterns import timeout_among
 from driftgate.core.values import Json

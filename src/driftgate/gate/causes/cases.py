@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
+from driftgate.core.copying import replace
 from driftgate.gate.causes.changed_files import Checksums
 from driftgate.gate.recording.answers import StoredAnswers
 from driftgate.gate.recording.traffic import Traffic

@@ -4,11 +4,12 @@ All of this is pure. A case is a value, and `after` gives the case with one more
 a case with `samples` is in `sampled_case.py`.
 """
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from driftgate.compare.cases import verdict_of
+from driftgate.core.copying import replace
 from driftgate.core.diagnostics import Location
 from driftgate.results.attempt import Sample
 from driftgate.results.baselines import Baseline

@@ -5,9 +5,10 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from driftgate.core.copying import replace
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor, holds_mask
 from driftgate.llm.gateway.ledger import Ledger

@@ -8,9 +8,9 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 
 from driftgate.clients.http import HttpClient, HttpError, HttpReply, shown_url
+from driftgate.core.copying import replace
 from driftgate.core.diagnostics import Diagnostic
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import Json

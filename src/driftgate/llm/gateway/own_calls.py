@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache, partial
 
 from driftgate.clients.http import HttpReply, host_of, shown_url
+from driftgate.core.copying import replace
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import Json, content_id

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from driftgate.clients.http import (
@@ -15,6 +15,7 @@ from driftgate.clients.http import (
     retry_after,
     shown_url,
 )
+from driftgate.core.copying import replace
 from driftgate.core.limits import MAX_OUTPUT_BYTES
 from driftgate.core.redaction import Redactor
 from driftgate.core.values import Json
