@@ -51,7 +51,7 @@ def catch_accept_and_merge(hub, model):
 
 def reproduce_commands(red):
     blocks = re.findall(r"^`{3,}\w*\n(.*?)^`{3,}$", red.summary, re.MULTILINE | re.DOTALL)
-    return next(block for block in blocks if "gh run download" in block)
+    return next(block for block in blocks if " reproduce " in block)
 
 
 def paste(hub, red, functions="", **variables):
